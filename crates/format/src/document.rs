@@ -1,0 +1,239 @@
+//! Documents: every value is one 64-bit word, which holds it or says where it lies.
+
+use crate::MAX_OBJECT_BYTES;
+
+/// A value as it is stored. All zeros is null.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Word(pub u64);
+
+/// What a word says.
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Meaning {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    /// This many bytes of UTF-8, in the word itself from its second byte on.
+    ShortText(usize),
+    Text(Blob),
+    /// An integer beyond 62 bits, in decimal.
+    BigInt(Blob),
+    /// The offset of a float that does not fit a word.
+    BoxedFloat(u64),
+    /// The offset of a [`Node`].
+    List(u64),
+    Map(u64),
+    /// The offset of a link: a pointer, a generation and a path.
+    Link(u64),
+    /// In a table, the key of an entry that was removed.
+    Removed,
+    Invalid,
+}
+
+/// Bytes in an allocation of their own.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Blob {
+    pub offset: u64,
+    /// `None` from [`LONG_BLOB_BYTES`] on: the length is then a word before the bytes.
+    pub bytes: Option<u64>,
+}
+
+pub const SHORT_TEXT_BYTES: usize = 7;
+pub const LONG_BLOB_BYTES: u64 = 0xffff;
+
+const TAG_INT: u64 = 1;
+const TAG_FLOAT: u64 = 2;
+const TAG_SHORT_TEXT: u64 = 3;
+/// Floats whose exponent lies within 255 of zero fit a word once this is taken off it.
+const FLOAT_BIAS: u64 = 768 << 53;
+
+/// The kinds of word whose low two bits are zero.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Kind {
+    Bool = 1,
+    ZeroFloat = 2,
+    BoxedFloat = 3,
+    Text = 4,
+    BigInt = 5,
+    List = 6,
+    Map = 7,
+    Link = 8,
+    Removed = 9,
+}
+
+impl Word {
+    pub const NULL: Self = Self(0);
+    pub const REMOVED: Self = Self::new(Kind::Removed, 0, 0);
+
+    #[inline]
+    pub const fn new(kind: Kind, extra: u64, offset: u64) -> Self {
+        Self((kind as u64) << 2 | extra << 8 | offset << 24)
+    }
+
+    #[inline]
+    pub const fn bool(value: bool) -> Self {
+        Self::new(Kind::Bool, value as u64, 0)
+    }
+
+    #[inline]
+    pub fn int(value: i64) -> Option<Self> {
+        (value << 2 >> 2 == value).then_some(Self((value << 2) as u64 | TAG_INT))
+    }
+
+    #[inline]
+    pub fn float(value: f64) -> Option<Self> {
+        let sign_last = value.to_bits().rotate_left(1);
+        if sign_last <= 1 {
+            return Some(Self::new(Kind::ZeroFloat, sign_last, 0));
+        }
+        let rebased = sign_last.wrapping_sub(FLOAT_BIAS);
+        (rebased >> 62 == 0).then_some(Self(rebased << 2 | TAG_FLOAT))
+    }
+
+    #[inline]
+    pub fn short_text(text: &[u8]) -> Option<Self> {
+        if text.len() > SHORT_TEXT_BYTES {
+            return None;
+        }
+        let packed = text.iter().rev().fold(0, |word, byte| word << 8 | u64::from(*byte));
+        Some(Self(packed << 8 | (text.len() as u64) << 2 | TAG_SHORT_TEXT))
+    }
+
+    #[inline]
+    pub fn meaning(self) -> Meaning {
+        let (extra, offset) = (self.0 >> 8 & 0xffff, self.0 >> 24);
+        let blob = Blob { offset, bytes: (extra != LONG_BLOB_BYTES).then_some(extra) };
+        match (self.0 & 3, self.0 as u8 >> 2) {
+            (TAG_INT, _) => Meaning::Int(self.0 as i64 >> 2),
+            (TAG_FLOAT, _) => {
+                Meaning::Float(f64::from_bits(((self.0 >> 2) + FLOAT_BIAS).rotate_right(1)))
+            }
+            (TAG_SHORT_TEXT, bytes @ 0..=7) => Meaning::ShortText(bytes.into()),
+            (0, 0) if self.0 == 0 => Meaning::Null,
+            (0, 1) => Meaning::Bool(extra != 0),
+            (0, 2) => Meaning::Float(if extra == 0 { 0.0 } else { -0.0 }),
+            (0, 3) => Meaning::BoxedFloat(offset),
+            (0, 4) => Meaning::Text(blob),
+            (0, 5) => Meaning::BigInt(blob),
+            (0, 6) => Meaning::List(offset),
+            (0, 7) => Meaning::Map(offset),
+            (0, 8) => Meaning::Link(offset),
+            (0, 9) => Meaning::Removed,
+            _ => Meaning::Invalid,
+        }
+    }
+}
+
+/// How a container holds its values, and what the word after its header means.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Form {
+    /// A list whose values follow. The word is their number.
+    ShortList = 1,
+    /// A list whose values are in a sequence. The word is the sequence's offset.
+    LongList = 2,
+    /// A map whose values follow. The word is the offset of the shape that lists its keys.
+    Record = 3,
+    /// A map in a hash table. The word is the table's offset.
+    Table = 4,
+}
+
+/// The first word of a list or map. The node never moves, so links and views can name it.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Node {
+    /// Tells this container from others that have had or will have its place.
+    pub generation: u32,
+    /// How many words and links in this object refer to it, or [`Node::PINNED`].
+    pub references: u16,
+    pub form: Form,
+    /// How many values fit after the header.
+    pub room: u8,
+}
+
+impl Node {
+    /// No longer counted: other objects may link to it, so only a trace can free it.
+    pub const PINNED: u16 = u16::MAX;
+    pub const BODY: u64 = 8;
+    pub const VALUES: u64 = 16;
+    pub const MAX_ROOM: usize = 128;
+
+    #[inline]
+    pub fn bytes(&self) -> u64 {
+        Self::VALUES + 8 * u64::from(self.room)
+    }
+
+    #[inline]
+    pub fn is_list(&self) -> bool {
+        matches!(self.form, Form::ShortList | Form::LongList)
+    }
+
+    #[inline]
+    pub fn encode(&self) -> u64 {
+        u64::from(self.generation)
+            | u64::from(self.references) << 32
+            | (self.form as u64) << 48
+            | u64::from(self.room) << 56
+    }
+
+    #[inline]
+    pub fn decode(word: u64) -> Option<Self> {
+        let form = match (word >> 48) as u8 {
+            1 => Form::ShortList,
+            2 => Form::LongList,
+            3 => Form::Record,
+            4 => Form::Table,
+            _ => return None,
+        };
+        let references = (word >> 32) as u16;
+        Some(Self { generation: word as u32, references, form, room: (word >> 56) as u8 })
+    }
+}
+
+/// The root of a document object.
+pub mod root {
+    pub const VALUE: u64 = 0;
+    /// The offset of a table from the hash of a shape's keys to its offset, or 0.
+    pub const SHAPES: u64 = 8;
+    pub const BYTES: u64 = 16;
+}
+
+/// The keys that records share, in order.
+pub mod shape {
+    pub const REFERENCES: u64 = 0;
+    pub const COUNT: u64 = 8;
+    pub const KEYS: u64 = 16;
+}
+
+/// A growable row of words. Past one chunk its data is a directory of chunks, so that growing
+/// never copies the words.
+pub mod sequence {
+    pub const DATA: u64 = 0;
+    pub const LENGTH: u64 = 8;
+    pub const CAPACITY: u64 = 16;
+    pub const BYTES: u64 = 24;
+    pub const CHUNK_WORDS: u64 = 4096;
+    pub const MAX_CAPACITY: u64 = super::MAX_OBJECT_BYTES / 8;
+}
+
+/// A map that keeps insertion order: its entries in order, and an index over them.
+pub mod table {
+    /// A sequence of key and value words.
+    pub const ENTRIES: u64 = 0;
+    /// A sequence of slots, probed linearly: 0, or 32 bits of hash above an entry's number from 1.
+    pub const INDEX: u64 = 24;
+    /// How many entries have not been removed.
+    pub const LENGTH: u64 = 48;
+    pub const BYTES: u64 = 56;
+    /// Up to this many entries there is no index.
+    pub const SCANNED_ENTRIES: u64 = 8;
+}
+
+/// A link to a value that is not simply a container of the same object.
+pub mod link {
+    /// A pointer to a container, or with offset 0 to a document.
+    pub const POINTER: u64 = 0;
+    /// The container's generation.
+    pub const GENERATION: u64 = 8;
+    /// A text word: a JSON Pointer from there to the value.
+    pub const PATH: u64 = 16;
+    pub const BYTES: u64 = 24;
+}

@@ -1,0 +1,85 @@
+//! The files of a store directory, and the one that says what it is.
+
+use crate::{ObjectId, VERSION, checksum, id_at, word_at};
+use alloc::{format, string::String};
+
+/// Makes a directory a store. Written last, and never changed.
+pub const META: &str = "meta";
+/// Locks and other state that means nothing once no process has the store open.
+pub const CONTROL: &str = "control";
+pub const REDO: &str = "redo";
+pub const OBJECTS: &str = "objects";
+pub const VOLATILE: &str = "volatile";
+pub const DRAFTS: &str = "drafts";
+pub const UNDO: &str = "undo";
+pub const DIRECTORIES: [&str; 4] = [OBJECTS, VOLATILE, DRAFTS, UNDO];
+
+pub fn object(id: ObjectId) -> String {
+    format!("{}/{id}", if id.is_volatile() { VOLATILE } else { OBJECTS })
+}
+
+/// An object that is being filled. It is rubbish once nobody holds the token `owner`.
+pub fn draft(owner: u64, id: ObjectId) -> String {
+    format!("{DRAFTS}/{owner:016x}-{id}")
+}
+
+pub fn draft_owner(file_name: &str) -> Option<u64> {
+    u64::from_str_radix(file_name.split_once('-')?.0, 16).ok()
+}
+
+pub fn undo(slot: usize) -> String {
+    format!("{UNDO}/{slot}")
+}
+
+const META_MAGIC: [u8; 8] = *b"PERDURES";
+pub const META_BYTES: usize = 40;
+
+/// Why a header cannot be used.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Refusal {
+    Magic,
+    Checksum,
+    Version(u32),
+    Features(u32),
+}
+
+/// Writes the frame that the store's and every object's header share: a magic number, the version,
+/// no feature flags, and in the last eight bytes a checksum.
+pub(crate) fn seal(bytes: &mut [u8], magic: [u8; 8]) {
+    bytes[..8].copy_from_slice(&magic);
+    bytes[8..16].copy_from_slice(&u64::from(VERSION).to_le_bytes());
+    let (body, sum) = bytes.split_at_mut(bytes.len() - 8);
+    sum.copy_from_slice(&checksum::of(body, 0).to_le_bytes());
+}
+
+pub(crate) fn check_seal(bytes: &[u8], magic: [u8; 8]) -> Result<(), Refusal> {
+    let (body, sum) = bytes.split_last_chunk::<8>().ok_or(Refusal::Magic)?;
+    if !body.starts_with(&magic) {
+        return Err(Refusal::Magic);
+    }
+    let word = word_at(body, 8).ok_or(Refusal::Magic)?;
+    let (version, features) = (word as u32, (word >> 32) as u32);
+    // The version comes first: a later one may checksum other bytes.
+    if version != VERSION {
+        Err(Refusal::Version(version))
+    } else if checksum::of(body, 0) != u64::from_le_bytes(*sum) {
+        Err(Refusal::Checksum)
+    } else if features != 0 {
+        Err(Refusal::Features(features))
+    } else {
+        Ok(())
+    }
+}
+
+/// The contents of [`META`] for a store whose root directory is the object `root`.
+pub fn encode_meta(root: ObjectId) -> [u8; META_BYTES] {
+    let mut bytes = [0; META_BYTES];
+    bytes[16..32].copy_from_slice(&root.to_bytes());
+    seal(&mut bytes, META_MAGIC);
+    bytes
+}
+
+pub fn decode_meta(bytes: &[u8; META_BYTES]) -> Result<ObjectId, Refusal> {
+    check_seal(bytes, META_MAGIC)?;
+    id_at(bytes, 16).ok_or(Refusal::Magic)
+}
