@@ -1,0 +1,108 @@
+//! Contestants that live in a process of their own.
+//!
+//! A peer sets itself up and prints `ready`. For each empty line that it then reads, it runs one
+//! round and prints the nanoseconds that took and the result, so the pipe is never timed. It
+//! exits at the end of its input.
+
+use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::harness::{Contestant, Round};
+
+/// How PMDK makes its writes last.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Persistence {
+    /// It does not, which is enough on tmpfs.
+    NoFlush,
+    /// It flushes cache lines, as on persistent memory.
+    CacheFlush,
+    /// It calls `msync`, as on a disk.
+    Sync,
+}
+
+/// A program built from `peers/NAME.c`, with its files in `dir`.
+pub fn c_program(name: &str, dir: &Path) -> Command {
+    let mut command = Command::new(Path::new(env!("OUT_DIR")).join(name));
+    command.arg(dir);
+    command
+}
+
+/// A [`c_program`] with PMDK's settings in its environment.
+pub fn pmdk_program(name: &str, dir: &Path, persistence: Persistence) -> Command {
+    let flag = |is_set| if is_set { "1" } else { "0" };
+    let mut command = c_program(name, dir);
+    command.env("PMEM_IS_PMEM_FORCE", flag(persistence != Persistence::Sync));
+    command.env("PMEM_NO_FLUSH", flag(persistence == Persistence::NoFlush));
+    // Shutdown state needs real persistent memory. Prefaulting keeps page faults out of the
+    // rounds, but on a disk it would leave the whole pool dirty.
+    let prefault = flag(persistence != Persistence::Sync);
+    let settings = format!("sds.at_create=0;prefault.at_create={prefault}");
+    command.env("PMEMOBJ_CONF", settings);
+    command
+}
+
+/// The system's Python if there is one: distributions build theirs with profile-guided
+/// optimisation, and version managers by default do not.
+pub fn python() -> Command {
+    let system_python = Some("/usr/bin/python3").filter(|path| Path::new(path).exists());
+    Command::new(system_python.unwrap_or("python3"))
+}
+
+/// The `perdure` command that `cargo xtask bench` built beside this program, set to use `store`.
+pub fn perdure_command(store: &Path) -> Result<Command> {
+    let mut command = Command::new(std::env::current_exe()?.with_file_name("perdure"));
+    command.arg("--store").arg(store);
+    Ok(command)
+}
+
+/// Starts a peer and waits until it is ready. It ends when the contestant is dropped.
+pub fn start(command: &mut Command) -> Result<Contestant> {
+    let program = command.get_program().display().to_string();
+    let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+    let mut child = spawned.with_context(|| format!("cannot start {program}"))?;
+    let answers = BufReader::new(child.stdout.take().context("no pipe from the peer")?);
+    let mut peer = Peer { program, child, answers };
+    let greeting = peer.read_line()?;
+    ensure!(greeting == "ready", "{} said {greeting:?}", peer.program);
+    Ok(Box::new(move || peer.run_round()))
+}
+
+struct Peer {
+    program: String,
+    child: Child,
+    answers: BufReader<ChildStdout>,
+}
+
+impl Peer {
+    fn run_round(&mut self) -> Result<Round> {
+        let requests = self.child.stdin.as_mut().context("the peer has ended")?;
+        requests.write_all(b"\n").context("the peer has ended")?;
+        let answer = self.read_line()?;
+        let round = answer.split_once(' ').and_then(|(elapsed_ns, result)| {
+            Some(Round {
+                elapsed: Duration::from_nanos(elapsed_ns.parse().ok()?),
+                result: result.parse().ok()?,
+            })
+        });
+        round.with_context(|| format!("{} said {answer:?}, not two numbers", self.program))
+    }
+
+    fn read_line(&mut self) -> Result<String> {
+        let mut line = String::new();
+        if self.answers.read_line(&mut line)? == 0 {
+            bail!("{} ended early ({})", self.program, self.child.wait()?);
+        }
+        Ok(line.trim_end().into())
+    }
+}
+
+impl Drop for Peer {
+    fn drop(&mut self) {
+        // Waiting closes the peer's input first, which tells it to exit.
+        let _ = self.child.wait();
+    }
+}

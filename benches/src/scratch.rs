@@ -1,0 +1,123 @@
+//! Where the benchmarks keep their files.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use rustix::fs::{FlockOperation, flock, statfs, statvfs};
+
+const MEMORY_DIR: &str = "/dev/shm";
+const MEMORY_NEEDED_MIB: u64 = 256;
+const TMPFS_MAGIC: u32 = 0x0102_1994;
+const RAMFS_MAGIC: u32 = 0x8584_58f6;
+const SCRATCH_PREFIX: &str = "perdure-bench-scratch-";
+
+/// `bench/` in Cargo's target directory, which holds inputs, results and disk scratch.
+pub fn bench_dir() -> Result<PathBuf> {
+    let program = std::env::current_exe()?;
+    let target_dir = program.parent().and_then(Path::parent);
+    let dir = target_dir.context("no target directory")?.join("bench");
+    fs::create_dir_all(&dir).with_context(|| format!("cannot make {}", dir.display()))?;
+    Ok(dir)
+}
+
+/// One workload's room on disk and in memory, removed when this is dropped.
+pub struct Scratch {
+    disk: OwnedDir,
+    memory: OwnedDir,
+}
+
+impl Scratch {
+    pub fn new() -> Result<Self> {
+        Ok(Self {
+            disk: OwnedDir::create_in(&bench_dir()?)?,
+            memory: OwnedDir::create_in(Path::new(MEMORY_DIR))?,
+        })
+    }
+
+    /// A new, empty directory on a real disk.
+    pub fn on_disk(&self, name: &str) -> Result<PathBuf> {
+        ensure!(
+            !is_in_memory(&self.disk.path)?,
+            "{} is in memory, where a sync costs nothing; \
+             set CARGO_TARGET_DIR to a directory on a disk",
+            bench_dir()?.display()
+        );
+        self.disk.subdirectory(name)
+    }
+
+    /// A new, empty directory on tmpfs.
+    pub fn in_memory(&self, name: &str) -> Result<PathBuf> {
+        let space = statvfs(&self.memory.path)?;
+        ensure!(
+            is_in_memory(&self.memory.path)?
+                && space.f_bavail * space.f_frsize >= MEMORY_NEEDED_MIB << 20,
+            "{MEMORY_DIR} must be a tmpfs with {MEMORY_NEEDED_MIB} MiB free \
+             (in Docker, pass --shm-size=1g)"
+        );
+        self.memory.subdirectory(name)
+    }
+}
+
+fn is_in_memory(path: &Path) -> Result<bool> {
+    Ok([TMPFS_MAGIC, RAMFS_MAGIC].contains(&(statfs(path)?.f_type as u32)))
+}
+
+/// A directory that is locked while in use, so that a later run can tell when it was abandoned.
+struct OwnedDir {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl OwnedDir {
+    fn create_in(parent: &Path) -> Result<Self> {
+        let create = || {
+            remove_abandoned(parent)?;
+            // It takes its name only once locked, or another run could sweep it away.
+            let name = format!("{SCRATCH_PREFIX}{:016x}", fastrand::u64(..));
+            let (hidden, path) = (parent.join(format!(".{name}")), parent.join(name));
+            fs::create_dir(&hidden)?;
+            let _lock = lock(&hidden)?;
+            fs::rename(&hidden, &path)?;
+            anyhow::Ok(Self { path, _lock })
+        };
+        create().with_context(|| format!("cannot make a directory in {}", parent.display()))
+    }
+
+    fn subdirectory(&self, name: &str) -> Result<PathBuf> {
+        let path = self.path.join(name);
+        fs::create_dir(&path).with_context(|| format!("cannot make {}", path.display()))?;
+        Ok(path)
+    }
+}
+
+impl Drop for OwnedDir {
+    fn drop(&mut self) {
+        remove_or_warn(&self.path);
+    }
+}
+
+fn lock(dir: &Path) -> Result<File> {
+    let file = File::open(dir)?;
+    flock(&file, FlockOperation::NonBlockingLockExclusive)?;
+    Ok(file)
+}
+
+/// Removes what interrupted runs left behind.
+fn remove_abandoned(parent: &Path) -> Result<()> {
+    for entry in fs::read_dir(parent)? {
+        let entry = entry?;
+        if entry.file_name().to_string_lossy().starts_with(SCRATCH_PREFIX)
+            && let Ok(_lock) = lock(&entry.path())
+        {
+            remove_or_warn(&entry.path());
+        }
+    }
+    Ok(())
+}
+
+fn remove_or_warn(dir: &Path) {
+    if let Err(error) = fs::remove_dir_all(dir) {
+        eprintln!("bench: cannot remove {}: {error}", dir.display());
+    }
+}

@@ -1,0 +1,78 @@
+//! Picks the workloads that a filter names, and collects what they find.
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+
+use crate::harness::{Findings, Race, Tally, Unit};
+use crate::scratch::Scratch;
+
+#[derive(Serialize)]
+pub struct Outcome {
+    pub workload: &'static str,
+    #[serde(flatten)]
+    pub findings: Findings,
+}
+
+pub struct Suite {
+    filter: String,
+    known_workloads: Vec<&'static str>,
+    outcomes: Vec<Outcome>,
+}
+
+impl Suite {
+    pub fn new(filter: &str) -> Self {
+        Self { filter: filter.into(), known_workloads: Vec::new(), outcomes: Vec::new() }
+    }
+
+    /// Sets a race up and runs it, if the filter names it.
+    pub fn race(
+        &mut self,
+        workload: &'static str,
+        set_up: impl FnOnce(&mut Race, &Scratch) -> Result<()>,
+    ) -> Result<()> {
+        self.measure(workload, |scratch| {
+            let mut race = Race::default();
+            set_up(&mut race, scratch)?;
+            race.run()
+        })
+    }
+
+    /// Takes a tally, if the filter names it.
+    pub fn tally(
+        &mut self,
+        workload: &'static str,
+        unit: Unit,
+        take: impl FnOnce(&mut Tally, &Scratch) -> Result<()>,
+    ) -> Result<()> {
+        self.measure(workload, |scratch| {
+            let mut tally = Tally::new(unit);
+            take(&mut tally, scratch)?;
+            Ok(tally.finish())
+        })
+    }
+
+    /// Fails if the filter matched nothing.
+    pub fn finish(self) -> Result<Vec<Outcome>> {
+        ensure!(
+            !self.outcomes.is_empty(),
+            "no benchmark's name contains {:?}; the names are:\n  {}",
+            self.filter,
+            self.known_workloads.join("\n  ")
+        );
+        Ok(self.outcomes)
+    }
+
+    fn measure(
+        &mut self,
+        workload: &'static str,
+        work: impl FnOnce(&Scratch) -> Result<Findings>,
+    ) -> Result<()> {
+        self.known_workloads.push(workload);
+        if workload.contains(&self.filter) {
+            eprintln!("measuring {workload}");
+            let findings = work(&Scratch::new()?).context(workload)?;
+            self.outcomes.push(Outcome { workload, findings });
+        }
+        Ok(())
+    }
+}

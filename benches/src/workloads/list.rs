@@ -1,0 +1,54 @@
+//! Following pointers. A list holds the values `0..NODES`, laid out in that order on tmpfs.
+//! A round walks it `WALKS` times, and its result is the sum of all the values that it saw.
+
+use anyhow::Result;
+
+use super::raw_list::RawList;
+use super::{PERDURE, PMDK, PMDK_HEADERLESS};
+use crate::harness::{Contestant, Goal, Race, Round};
+use crate::peer::{self, Persistence};
+use crate::scratch::Scratch;
+use crate::suite::Suite;
+
+const NODES: u64 = 1_000_000;
+const WALKS: u64 = 4;
+const RAW: &str = "raw pointers";
+
+pub fn run(suite: &mut Suite) -> Result<()> {
+    suite.race("list/packed", |race, scratch| {
+        prepare(race);
+        race.add(PMDK, pmdk(scratch, "packed")?);
+        race.goal(Goal::at_most_times(PERDURE, 1.4, RAW));
+        Ok(())
+    })?;
+    // Even nodes lie packed in one object or pool, and odd nodes in another.
+    suite.race("list/crossing", |race, scratch| {
+        prepare(race);
+        race.add(PMDK, pmdk(scratch, "crossing")?);
+        race.goal(Goal::at_most_times(PERDURE, 3.2, RAW));
+        race.goal(Goal::times_as_fast(PERDURE, 1.3, PMDK));
+        Ok(())
+    })?;
+    // Each node is an allocation of its own.
+    suite.race("list/allocated", |race, scratch| {
+        prepare(race);
+        race.add(PMDK, pmdk(scratch, "allocated")?);
+        race.add(PMDK_HEADERLESS, pmdk(scratch, "headerless")?);
+        race.goal(Goal::times_as_fast(PERDURE, 5.0, PMDK));
+        Ok(())
+    })
+}
+
+/// Sets the size of a round, and enters the packed raw list as the floor.
+fn prepare(race: &mut Race) {
+    race.per_round(NODES * WALKS, "node");
+    race.warm_each_turn();
+    let list = RawList::new(NODES);
+    race.add(RAW, move || Round::time(|| Ok((0..WALKS).map(|_| list.sum()).sum())));
+}
+
+fn pmdk(scratch: &Scratch, layout: &str) -> Result<Contestant> {
+    let dir = scratch.in_memory(&format!("pmdk-{layout}"))?;
+    let mut program = peer::pmdk_program("pmdk_list", &dir, Persistence::NoFlush);
+    peer::start(program.args([layout, &NODES.to_string(), &WALKS.to_string()]))
+}

@@ -1,0 +1,27 @@
+//! The workloads, one file for each group. A file's opening comment says what a round must do.
+
+pub mod commit;
+mod document;
+mod list;
+mod mapping;
+mod raw_list;
+mod transaction;
+
+use anyhow::Result;
+
+use crate::suite::Suite;
+
+/// The contestant that most goals are about.
+const PERDURE: &str = "Perdure";
+const PMDK: &str = "PMDK";
+/// PMDK with an allocation class made for the one size in use. No goal is set against it.
+const PMDK_HEADERLESS: &str = "PMDK (headerless class)";
+
+pub fn run_all(suite: &mut Suite) -> Result<()> {
+    list::run(suite)?;
+    transaction::run(suite)?;
+    mapping::run(suite)?;
+    // Before the documents, because syncs are slow for a while after heavy writing.
+    commit::run(suite)?;
+    document::run(suite)
+}

@@ -1,0 +1,60 @@
+//! Small transactions on tmpfs, with and without cache-line flushes. A round commits
+//! `TRANSACTIONS` of one kind. Stored words start at zero and keep their values between rounds.
+//!
+//! | Kind | Each transaction | Result, read outside the timing |
+//! |---|---|---|
+//! | `empty` | changes nothing | the number of commits |
+//! | `word` | adds one to a `u64` | that word |
+//! | `page` | sets 512 words to the first one plus one | the sum of the words |
+//! | `allocate` | allocates 8 words, each set to its index in the round | the sum of the first words |
+//!
+//! What a round allocated is freed after it, also outside the timing.
+
+use anyhow::Result;
+
+use super::{PERDURE, PMDK, PMDK_HEADERLESS};
+use crate::harness::{Contestant, Goal};
+use crate::peer;
+use crate::peer::Persistence::{self, CacheFlush, NoFlush};
+use crate::scratch::Scratch;
+use crate::suite::Suite;
+
+const TRANSACTIONS: u64 = 20_000;
+
+/// The name, the kind of transaction, the flushing, and how many times as fast as PMDK to be.
+const WORKLOADS: [(&str, &str, Persistence, f64); 6] = [
+    ("transaction/no-flush/empty", "empty", NoFlush, 4.0),
+    ("transaction/no-flush/8-bytes", "word", NoFlush, 3.0),
+    ("transaction/no-flush/allocate", "allocate", NoFlush, 2.0),
+    ("transaction/flush/8-bytes", "word", CacheFlush, 1.3),
+    ("transaction/flush/4-kib", "page", CacheFlush, 1.3),
+    ("transaction/flush/allocate", "allocate", CacheFlush, 1.3),
+];
+
+pub fn run(suite: &mut Suite) -> Result<()> {
+    for (workload, kind, persistence, speed_up) in WORKLOADS {
+        suite.race(workload, |race, scratch| {
+            race.per_round(TRANSACTIONS, "transaction");
+            race.warm_each_turn();
+            race.add(PMDK, pmdk(scratch, kind, persistence)?);
+            if kind == "allocate" {
+                race.add(PMDK_HEADERLESS, pmdk(scratch, "headerless", persistence)?);
+            }
+            race.goal(Goal::times_as_fast(PERDURE, speed_up, PMDK));
+            Ok(())
+        })?;
+    }
+    // PMDK has no table of foreign objects, so the only rival is Perdure with a small one.
+    suite.race("transaction/store-pointer", |race, _scratch| {
+        let (large, small) = ("Perdure (100,000 entries)", "Perdure (10 entries)");
+        race.warm_each_turn();
+        race.goal(Goal::at_most_times(large, 1.0, small));
+        Ok(())
+    })
+}
+
+fn pmdk(scratch: &Scratch, kind: &str, persistence: Persistence) -> Result<Contestant> {
+    let dir = scratch.in_memory(&format!("pmdk-{kind}"))?;
+    let mut program = peer::pmdk_program("pmdk_transaction", &dir, persistence);
+    peer::start(program.args([kind, &TRANSACTIONS.to_string()]))
+}

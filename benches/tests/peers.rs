@@ -1,0 +1,97 @@
+//! The peers and probes, as real processes on small inputs.
+
+use std::fs;
+use std::process::Command;
+
+use perdure_benches::peer::{self, Persistence};
+use perdure_benches::{inputs, probes};
+
+/// The results of a peer's first two rounds.
+fn results(command: &mut Command) -> [u64; 2] {
+    let mut run_round = peer::start(command).unwrap();
+    [(); 2].map(|()| run_round().unwrap().result)
+}
+
+/// Any directory will do for checking results, so tests ask for no disk and no large tmpfs.
+fn temporary_dir() -> tempfile::TempDir {
+    tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap()
+}
+
+#[test]
+fn every_pmdk_list_holds_all_its_values() {
+    for layout in ["packed", "crossing", "allocated", "headerless"] {
+        let dir = temporary_dir();
+        let mut program = peer::pmdk_program("pmdk_list", dir.path(), Persistence::NoFlush);
+        program.args([layout, "101", "2"]);
+        assert_eq!(results(&mut program), [2 * 5050; 2], "{layout}");
+    }
+}
+
+#[test]
+fn every_pmdk_transaction_gives_its_documented_result() {
+    for (kind, expected) in [
+        ("empty", [10, 10]),
+        ("word", [10, 20]),
+        ("page", [10 * 512, 20 * 512]),
+        ("allocate", [45, 45]),
+        ("headerless", [45, 45]),
+    ] {
+        let dir = temporary_dir();
+        let mut program = peer::pmdk_program("pmdk_transaction", dir.path(), Persistence::NoFlush);
+        assert_eq!(results(program.args([kind, "10"])), expected, "{kind}");
+    }
+}
+
+#[test]
+fn lmdb_keeps_its_counter_between_rounds() {
+    let dir = temporary_dir();
+    let mut program = peer::c_program("lmdb_commit", dir.path());
+    assert_eq!(results(program.arg("3")), [3, 6]);
+}
+
+#[test]
+fn python_finds_the_string_that_rust_finds() {
+    let path = inputs::records(1).unwrap();
+    let document: serde_json::Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+    let name = |record: &serde_json::Value| record["name"].as_str().unwrap().to_owned();
+    let mut names = document["639-3"].as_array().unwrap().iter().map(name).enumerate();
+    let (index, name) = names.find(|(_, name)| name.len() > 12 && !name.is_ascii()).unwrap();
+
+    let mut python = peer::python();
+    python.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/peers/json_load.py"));
+    python.arg(path).arg(format!("/639-3/{index}/name"));
+    assert_eq!(results(&mut python), [inputs::fingerprint(&name); 2]);
+}
+
+#[test]
+fn a_peer_that_dies_is_an_error() {
+    let mut shell = Command::new("sh");
+    let mut run_round = peer::start(shell.args(["-c", "echo ready; read _; exit 3"])).unwrap();
+    let message = run_round().unwrap_err().to_string();
+    assert!(message.contains("exit status: 3"), "{message}");
+}
+
+#[test]
+fn syncs_are_counted_whether_called_or_implied() {
+    let script = "
+import os, sys
+plain = os.open(sys.argv[1], os.O_WRONLY | os.O_CREAT)
+waiting = os.open(sys.argv[1], os.O_WRONLY | os.O_DSYNC)
+os.write(plain, b'free')
+os.fdatasync(plain)
+os.write(waiting, b'counted')
+os.close(waiting)
+os.write(os.open(sys.argv[1], os.O_WRONLY), b'free, under the same descriptor')
+";
+    let dir = temporary_dir();
+    let mut python = peer::python();
+    python.args(["-c", script]).arg(dir.path().join("file"));
+    assert_eq!(probes::count_syncs(&python).unwrap(), 2);
+}
+
+#[test]
+fn the_heap_probe_sees_what_a_program_holds() {
+    let script = "import time; held = b'x' * 50_000_000; time.sleep(0.5)";
+    let peak_bytes = probes::peak_heap_bytes(peer::python().args(["-c", script])).unwrap();
+    assert!((50_000_000..90_000_000).contains(&peak_bytes), "{peak_bytes}");
+}

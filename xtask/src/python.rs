@@ -1,0 +1,89 @@
+//! Lints and type-checks the project's Python with pinned tools.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::shell::{Workspace, ask, run};
+
+const PINNED_TOOLS: [(&str, &str); 2] = [("ruff", "0.17.8"), ("mypy", "2.5.0")];
+
+/// Makes a virtual environment with the pinned tools, unless a working one is there.
+pub fn install_tools(workspace: &Workspace) -> Result<()> {
+    let is_ready = PINNED_TOOLS.iter().all(|(name, version)| {
+        ask(tool(workspace, name).arg("--version"))
+            .is_some_and(|answer| answer.split_whitespace().nth(1) == Some(version))
+    });
+    if is_ready {
+        return Ok(());
+    }
+    // The python3-venv package serves the system's Python, which need not be first on the path.
+    let system_python = Some("/usr/bin/python3").filter(|path| Path::new(path).exists());
+    run(workspace
+        .command(system_python.unwrap_or("python3"))
+        .args(["-m", "venv", "--clear"])
+        .arg(environment_dir(workspace)))?;
+    run(tool(workspace, "pip")
+        .args(["install", "--quiet", "--disable-pip-version-check"])
+        .args(PINNED_TOOLS.map(|(name, version)| format!("{name}=={version}"))))
+}
+
+pub fn check(workspace: &Workspace) -> Result<()> {
+    let files = python_files(&workspace.root).context("cannot list the Python files")?;
+    let ruff = || {
+        let mut ruff = tool(workspace, "ruff");
+        ruff.env("RUFF_CACHE_DIR", workspace.target_dir.join("ruff-cache"));
+        ruff
+    };
+    run(ruff().arg("check").args(&files))?;
+    run(ruff().args(["format", "--check"]).args(&files))?;
+    run(tool(workspace, "mypy")
+        .env("MYPY_CACHE_DIR", workspace.target_dir.join("mypy-cache"))
+        .args(files.iter().filter(|file| !is_test(file))))
+}
+
+fn environment_dir(workspace: &Workspace) -> PathBuf {
+    workspace.target_dir.join("python-tools")
+}
+
+fn tool(workspace: &Workspace, name: &str) -> Command {
+    workspace.command(environment_dir(workspace).join("bin").join(name))
+}
+
+/// Paths relative to `root`, leaving out hidden directories, build output and environments.
+fn python_files(root: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    let mut pending_dirs = vec![PathBuf::new()];
+    while let Some(dir) = pending_dirs.pop() {
+        for entry in fs::read_dir(root.join(&dir))? {
+            let entry = entry?;
+            let path = dir.join(entry.file_name());
+            if !entry.file_type()?.is_dir() {
+                if path.extension().is_some_and(|e| e == "py" || e == "pyi") {
+                    files.push(path);
+                }
+            } else if !is_generated(&entry) {
+                pending_dirs.push(path);
+            }
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+fn is_generated(dir: &fs::DirEntry) -> bool {
+    let name = dir.file_name();
+    let holds = |marker| dir.path().join(marker).exists();
+    name == "target"
+        || name.as_encoded_bytes().starts_with(b".")
+        || holds("CACHEDIR.TAG")
+        || holds("pyvenv.cfg")
+}
+
+fn is_test(file: &Path) -> bool {
+    file.iter().any(|part| {
+        part == "tests" || part == "conftest.py" || part.as_encoded_bytes().starts_with(b"test_")
+    })
+}

@@ -1,0 +1,105 @@
+//! Installs the system packages and the parts of Rust that the machine lacks.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+
+use crate::shell::{Workspace, ask, run};
+
+/// A target with no standard library, so nothing built for it can lean on one.
+pub const BARE_TARGET: &str = "x86_64-unknown-none";
+const STATIC_TARGET: &str = "x86_64-unknown-linux-musl";
+
+const DEBIAN_PACKAGES: [&str; 11] = [
+    "build-essential",
+    "pkg-config",
+    "libpmemobj-dev",
+    "liblmdb-dev",
+    "wordnet-base",
+    "iso-codes",
+    "python3",
+    "python3-venv",
+    "strace",
+    "util-linux",
+    "musl-tools",
+];
+
+pub fn system_packages() -> Result<()> {
+    if ask(Command::new("apt-get").arg("--version")).is_none() {
+        // Carry on: the packages may be here under other names, and a step that lacks one fails.
+        eprintln!(
+            "xtask: there is no apt here, so no system packages were checked or installed.\n\
+             If a step fails, install your system's equivalents of these Debian packages:\n  {}",
+            DEBIAN_PACKAGES.join(" ")
+        );
+        return Ok(());
+    }
+    let mut missing = DEBIAN_PACKAGES.to_vec();
+    missing.retain(|package| !is_installed(package));
+    if missing.is_empty() {
+        return Ok(());
+    }
+    install_packages(&missing).with_context(|| {
+        format!(
+            "packages are missing; as root, run `apt-get update && apt-get install {}`",
+            missing.join(" ")
+        )
+    })
+}
+
+fn is_installed(package: &str) -> bool {
+    let query = ["--show", "--showformat=${db:Status-Status}\n", package];
+    ask(Command::new("dpkg-query").args(query))
+        .is_some_and(|states| states.lines().any(|state| state == "installed"))
+}
+
+fn install_packages(packages: &[&str]) -> Result<()> {
+    // One unreachable source fails the update, yet the others may have all that we need.
+    if let Err(error) = run(apt_get()?.arg("update")) {
+        eprintln!("xtask: {error:#}; trying the package lists as they are");
+    }
+    run(apt_get()?.args(["install", "--yes", "--no-install-recommends"]).args(packages))
+}
+
+fn apt_get() -> Result<Command> {
+    let mut command = if ask(Command::new("id").arg("-u")).as_deref() == Some("0") {
+        Command::new("env")
+    } else if ask(Command::new("sudo").arg("--version")).is_some() {
+        let mut sudo = Command::new("sudo");
+        sudo.arg("env");
+        sudo
+    } else {
+        bail!("this user is not root, and there is no sudo");
+    };
+    // A machine that has just booted may still be installing its own updates.
+    command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get"]);
+    command.args(["-o", "DPkg::Lock::Timeout=300"]);
+    Ok(command)
+}
+
+pub fn rust_linters(workspace: &Workspace) -> Result<()> {
+    for (component, probe) in [("rustfmt", "fmt --version"), ("clippy", "clippy --version")] {
+        if ask(&mut workspace.cargo(probe)).is_none() {
+            rustup_add(workspace, "component", component)?;
+        }
+    }
+    Ok(())
+}
+
+pub fn rust_targets(workspace: &Workspace) -> Result<()> {
+    for target in [BARE_TARGET, STATIC_TARGET] {
+        let query = ["--print", "target-libdir", "--target", target];
+        let library_dir = ask(workspace.command("rustc").args(query));
+        if !library_dir.is_some_and(|dir| Path::new(&dir).is_dir()) {
+            rustup_add(workspace, "target", target)?;
+        }
+    }
+    Ok(())
+}
+
+fn rustup_add(workspace: &Workspace, kind: &str, name: &str) -> Result<()> {
+    run(workspace.command("rustup").args([kind, "add", name])).with_context(|| {
+        format!("Rust's {name} {kind} is missing; install it the way you installed Rust")
+    })
+}

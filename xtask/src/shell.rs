@@ -1,0 +1,64 @@
+//! Running other programs from the workspace's root.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+pub struct Workspace {
+    pub root: PathBuf,
+    pub target_dir: PathBuf,
+}
+
+impl Workspace {
+    pub fn locate() -> Result<Self> {
+        // Cargo's run-time value stays right when a checkout moves after it was built.
+        let manifest_dir = std::env::var_os("CARGO_MANIFEST_DIR")
+            .map_or_else(|| env!("CARGO_MANIFEST_DIR").into(), PathBuf::from);
+        let root = manifest_dir.parent().context("xtask is in no workspace")?;
+        // This program is TARGET/PROFILE/xtask, however Cargo was told where TARGET is.
+        let program = std::env::current_exe().context("cannot find the running program")?;
+        let target_dir = program.parent().and_then(Path::parent);
+        Ok(Self {
+            root: root.into(),
+            target_dir: target_dir.context("run this as `cargo xtask`")?.into(),
+        })
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.root);
+        command
+    }
+
+    /// Cargo, with `arguments` split at spaces.
+    pub fn cargo(&self, arguments: &str) -> Command {
+        let mut command = self.command(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+        command.args(arguments.split_whitespace());
+        command
+    }
+}
+
+/// Shows a command, runs it, and fails if it does.
+pub fn run(command: &mut Command) -> Result<()> {
+    let shown = describe(command);
+    eprintln!("$ {shown}");
+    let status = command.status().with_context(|| format!("cannot start `{shown}`"))?;
+    ensure!(status.success(), "`{shown}` failed ({status})");
+    Ok(())
+}
+
+/// What a command prints, or `None` if it is missing or fails.
+pub fn ask(command: &mut Command) -> Option<String> {
+    let output = command.stdin(Stdio::null()).output().ok()?;
+    let text = String::from_utf8_lossy(&output.stdout);
+    output.status.success().then(|| text.trim().to_owned())
+}
+
+fn describe(command: &Command) -> String {
+    let program = Path::new(command.get_program()).file_name();
+    let words = program.into_iter().chain(command.get_args());
+    let words: Vec<_> = words.map(OsStr::to_string_lossy).collect();
+    words.join(" ")
+}
