@@ -1,7 +1,5 @@
 //! Documents: every value is one 64-bit word, which holds it or says where it lies.
 
-use crate::MAX_OBJECT_BYTES;
-
 /// A value as it is stored. All zeros is null.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Word(pub u64);
@@ -200,18 +198,23 @@ pub mod root {
 pub mod shape {
     pub const REFERENCES: u64 = 0;
     pub const COUNT: u64 = 8;
-    pub const KEYS: u64 = 16;
+    /// Its key in the table of shapes: an integer word.
+    pub const HASH: u64 = 16;
+    pub const KEYS: u64 = 24;
+    /// A map with a longer key than this is never a record.
+    pub const MAX_KEY_BYTES: usize = 255;
 }
 
-/// A growable row of words. Past one chunk its data is a directory of chunks, so that growing
-/// never copies the words.
+/// A growable row of words. With a capacity past `FLAT_WORDS` its data is a directory of chunks,
+/// so that growing never copies the words.
 pub mod sequence {
     pub const DATA: u64 = 0;
     pub const LENGTH: u64 = 8;
     pub const CAPACITY: u64 = 16;
     pub const BYTES: u64 = 24;
-    pub const CHUNK_WORDS: u64 = 4096;
-    pub const MAX_CAPACITY: u64 = super::MAX_OBJECT_BYTES / 8;
+    /// With its extent's header a chunk is as large as a slab, so the two pack with no gaps.
+    pub const CHUNK_WORDS: u64 = 510;
+    pub const FLAT_WORDS: u64 = 8 * CHUNK_WORDS;
 }
 
 /// A map that keeps insertion order: its entries in order, and an index over them.

@@ -71,7 +71,7 @@ impl Entry {
     }
 }
 
-/// The hash that chains an entry with an ID. A late entry's is the key hash of its text.
+/// The hash that chains an entry with an ID. A late entry has the key hash of its name.
 #[inline]
 pub fn id_hash(id: ObjectId, seed: u64) -> u64 {
     mix(mix(id.bits() as u64 ^ seed) ^ (id.bits() >> 64) as u64)

@@ -1,0 +1,42 @@
+//! Internal to Perdure: objects, their heaps, locks, transactions and recovery, over a
+//! [`Platform`].
+//!
+//! A [`Store`] is what a process shares between its threads. A [`Session`] runs one transaction at
+//! a time and keeps its mappings between them. A [`Scope`] reads one object and an [`Editor`]
+//! changes one.
+
+#![no_std]
+#![deny(unsafe_code)]
+
+extern crate alloc;
+
+#[cfg(not(all(target_endian = "little", target_pointer_width = "64")))]
+compile_error!("objects are used in place, which takes a 64-bit little-endian processor");
+
+mod error;
+mod fot;
+mod heap;
+mod lock;
+mod log;
+#[allow(unsafe_code)]
+mod memory;
+#[allow(unsafe_code)]
+pub mod platform;
+mod session;
+mod store;
+#[allow(unsafe_code)]
+mod stored;
+mod types;
+#[allow(unsafe_code)]
+mod view;
+
+pub use error::{Error, ErrorKind, Result};
+pub use fot::{Destination, Foreign, LateName};
+pub use heap::{Allocation, Layout, Survey};
+pub use lock::Holder;
+pub use platform::{Medium, Platform};
+pub use session::{Lifetime, Mode, Session};
+pub use store::{Settings, Store};
+pub use stored::{MAX_ALIGN, Stored};
+pub use types::TypeSpec;
+pub use view::{Editor, Scope};

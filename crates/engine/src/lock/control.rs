@@ -1,0 +1,211 @@
+//! The layout of the control file, which every member maps.
+
+use super::{STRIPES, Stripe};
+use crate::Result;
+use crate::memory::Atomics;
+use crate::platform::File;
+use core::sync::atomic::{AtomicU16, AtomicU64, Ordering::*};
+
+pub(super) const INCARNATION: usize = 0;
+const SLOT_COUNT: usize = 8;
+const GATE: usize = 16;
+const SETTLED: usize = 24;
+const TICKETS: usize = 64;
+const OBJECTS_MADE: usize = 72;
+const REDO_SALT: usize = 128;
+const REDO_TAIL: usize = 136;
+const REDO_CAPACITY: usize = 144;
+const LOCKS: usize = 256;
+const SLOTS: usize = LOCKS + 4 * STRIPES + 64;
+const SLOT_HEADER_BYTES: usize = 64;
+const SLOT_BYTES: usize = SLOT_HEADER_BYTES + STRIPES / 8;
+
+pub(super) const MAX_SLOTS: usize = 8192;
+/// Slots that have their blocks from the start, so that a full disk keeps nobody out.
+pub(super) const RESERVED_SLOTS: usize = 16;
+/// Set in an owner while it waits for guests to finish, and has changed nothing.
+pub(super) const DRAINING: u16 = 1 << 15;
+
+pub(super) const fn file_bytes(slots: usize) -> u64 {
+    (SLOTS + slots * SLOT_BYTES) as u64
+}
+
+pub(super) fn owner_offset(stripe: Stripe) -> usize {
+    LOCKS + 4 * usize::from(stripe.0)
+}
+
+/// What stands for a slot in a lock word, where 0 is nobody.
+#[inline]
+pub(super) fn mark(slot: usize) -> u16 {
+    slot as u16 + 1
+}
+
+#[inline]
+pub(super) fn marked_slot(mark: u16) -> Option<usize> {
+    usize::from(mark & !DRAINING).checked_sub(1)
+}
+
+pub(crate) struct Control(Atomics);
+
+/// Where the next redo record goes. Guarded by [`Stripe::LOG`].
+pub(crate) struct RedoState<'a> {
+    pub salt: &'a AtomicU64,
+    pub tail: &'a AtomicU64,
+    /// 0 while the log holds nothing and has yet to be given a durable salt.
+    pub capacity: &'a AtomicU64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Slot<'a> {
+    memory: &'a Atomics,
+    start: usize,
+}
+
+impl Control {
+    /// Nothing may be touched until a member has given the file its length.
+    pub fn map(file: &dyn File) -> Result<Self> {
+        Atomics::map(file, file_bytes(MAX_SLOTS) as usize).map(Self)
+    }
+
+    /// Changes whenever the first member has joined.
+    pub(super) fn incarnation(&self) -> &AtomicU64 {
+        self.0.word(INCARNATION)
+    }
+
+    /// How many slots have been used.
+    #[inline]
+    pub(super) fn slot_count(&self) -> usize {
+        (self.0.word(SLOT_COUNT).load(SeqCst) as usize).min(MAX_SLOTS)
+    }
+
+    pub(super) fn set_slot_count(&self, count: usize) {
+        self.0.word(SLOT_COUNT).store(count as u64, SeqCst);
+    }
+
+    /// A writer that keeps losing deadlocks, and how long new transactions wait for it.
+    #[inline]
+    pub(super) fn gate(&self) -> &AtomicU64 {
+        self.0.word(GATE)
+    }
+
+    /// Not 0 once the store's creation is known to be durable.
+    pub(super) fn settled(&self) -> &AtomicU64 {
+        self.0.word(SETTLED)
+    }
+
+    pub(super) fn next_ticket(&self) -> u64 {
+        self.0.word(TICKETS).fetch_add(1, Relaxed).wrapping_add(1)
+    }
+
+    pub fn count_object(&self) -> u64 {
+        self.0.word(OBJECTS_MADE).fetch_add(1, Relaxed)
+    }
+
+    pub fn redo(&self) -> RedoState<'_> {
+        let [salt, tail, capacity] =
+            [REDO_SALT, REDO_TAIL, REDO_CAPACITY].map(|at| self.0.word(at));
+        RedoState { salt, tail, capacity }
+    }
+
+    /// The writer that holds the lock.
+    #[inline]
+    pub(super) fn owner(&self, stripe: Stripe) -> &AtomicU16 {
+        self.0.short(owner_offset(stripe))
+    }
+
+    /// Who has waited longest for the lock, and should have it next.
+    #[inline]
+    pub(super) fn heir(&self, stripe: Stripe) -> &AtomicU16 {
+        self.0.short(owner_offset(stripe) + 2)
+    }
+
+    #[inline]
+    pub(super) fn slot(&self, slot: usize) -> Slot<'_> {
+        Slot { memory: &self.0, start: SLOTS + slot * SLOT_BYTES }
+    }
+
+    /// The slot that a lock word names, if there is such a slot.
+    pub(super) fn named_slot(&self, mark: u16) -> Option<usize> {
+        marked_slot(mark).filter(|slot| *slot < self.slot_count())
+    }
+
+    pub(super) fn stripes() -> impl Iterator<Item = Stripe> {
+        (0..=Stripe::LOG.0).map(Stripe)
+    }
+
+    /// Forgets everything that earlier members left.
+    pub(super) fn reset(&self) {
+        for at in [SLOT_COUNT, GATE, TICKETS, REDO_CAPACITY] {
+            clear(self.0.word(at));
+        }
+        for lock in Self::stripes().flat_map(|stripe| [self.owner(stripe), self.heir(stripe)]) {
+            if lock.load(Relaxed) != 0 {
+                lock.store(0, Relaxed);
+            }
+        }
+    }
+
+    /// Releases all that a slot holds.
+    pub(super) fn release_all(&self, slot: usize) {
+        for stripe in Self::stripes() {
+            for lock in [self.owner(stripe), self.heir(stripe)] {
+                let seen = lock.load(Relaxed);
+                if marked_slot(seen) == Some(slot) {
+                    let _ = lock.compare_exchange(seen, 0, SeqCst, Relaxed);
+                }
+            }
+        }
+        self.slot(slot).clear();
+    }
+}
+
+/// Leaves a page clean where it can, since on disk a dirty one is written back.
+fn clear(word: &AtomicU64) {
+    if word.load(Relaxed) != 0 {
+        word.store(0, SeqCst);
+    }
+}
+
+impl<'a> Slot<'a> {
+    /// Not 0 from when a member takes the slot until it leaves in good order or is repaired.
+    pub fn in_use(self) -> &'a AtomicU64 {
+        self.memory.word(self.start)
+    }
+
+    pub fn process_id(self) -> &'a AtomicU64 {
+        self.memory.word(self.start + 8)
+    }
+
+    /// The stripe that it waits for plus 1, or 0.
+    pub fn waits_for(self) -> &'a AtomicU64 {
+        self.memory.word(self.start + 16)
+    }
+
+    /// While it waits: its age, as a ticket that is lower the older it is.
+    pub fn ticket(self) -> &'a AtomicU64 {
+        self.memory.word(self.start + 24)
+    }
+
+    /// While it waits: whether it can back off.
+    pub fn is_writer(self) -> &'a AtomicU64 {
+        self.memory.word(self.start + 32)
+    }
+
+    /// The word that says whether it reads `stripe`, and the bit in it.
+    #[inline]
+    pub fn read_bit(self, stripe: Stripe) -> (&'a AtomicU64, u64) {
+        let stripe = usize::from(stripe.0) % STRIPES;
+        (self.memory.word(self.start + SLOT_HEADER_BYTES + stripe / 64 * 8), 1 << (stripe % 64))
+    }
+
+    #[inline]
+    pub fn reads(self, stripe: Stripe) -> bool {
+        let (word, bit) = self.read_bit(stripe);
+        stripe != Stripe::LOG && word.load(SeqCst) & bit != 0
+    }
+
+    /// Backwards, so that `in_use` goes last.
+    pub fn clear(self) {
+        (0..SLOT_BYTES / 8).rev().for_each(|at| clear(self.memory.word(self.start + at * 8)));
+    }
+}

@@ -1,0 +1,126 @@
+//! Atomicity in memory and on pmem: a transaction changes objects in place, and first saves what
+//! it overwrites in its slot's undo log.
+//!
+//! 1. [`UndoLog::save`]: the old bytes are logged, durably, before they are changed.
+//! 2. The session flushes the new bytes.
+//! 3. [`UndoLog::empty`]: the salt changes, so no record counts any more. This is the commit.
+//!
+//! Until step 3, [`recover`] puts the old bytes back. On pmem each step ends with a fence. In
+//! memory only the compiler needs holding back, since a process that dies loses no store.
+
+use super::{Patches, change_salt, read};
+use crate::error::if_found;
+use crate::memory::Exclusive;
+use crate::platform::{File, Medium, Open, Platform};
+use crate::{Result, Store};
+use alloc::boxed::Box;
+use core::sync::atomic::{Ordering, compiler_fence};
+use perdure_format::files;
+use perdure_format::log::{self, FIRST_RECORD, Patch, RECORD_HEADER_BYTES};
+
+pub(super) const RESTING_BYTES: usize = 16 << 10;
+/// A log that grew past this gives the space back when its transaction ends.
+const KEPT_BYTES: usize = 4 << 20;
+
+pub(crate) struct UndoLog {
+    file: Box<dyn File>,
+    memory: Exclusive,
+    salt: u64,
+    end: usize,
+}
+
+impl UndoLog {
+    /// Opens the log of a slot that has been recovered.
+    pub fn open(platform: &dyn Platform, slot: usize) -> Result<Self> {
+        let file = platform.open(&files::undo(slot), Open::Create)?;
+        file.truncate(file.length()?.min(RESTING_BYTES as u64))?;
+        file.reserve(RESTING_BYTES as u64)?;
+        // With a new salt, no part of a record that a crash tore can be completed by a later one.
+        let salt = platform.random()? as u64;
+        file.write_at(0, &salt.to_le_bytes())?;
+        file.sync()?;
+        platform.sync_directory(files::UNDO)?;
+        let memory = Exclusive::map(&*file, RESTING_BYTES)?;
+        Ok(Self { file, memory, salt, end: FIRST_RECORD })
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.end == FIRST_RECORD
+    }
+
+    /// Logs the patches that would undo a change, as one record.
+    #[inline]
+    pub fn save(&mut self, store: &Store, patches: &[Patch<'_>]) -> Result<()> {
+        let patch_bytes: usize = patches.iter().map(Patch::encoded_bytes).sum();
+        let end = self.end + RECORD_HEADER_BYTES + patch_bytes;
+        if end > self.memory.bytes().len() {
+            self.grow(end)?;
+        }
+        let record = &mut self.memory.bytes()[self.end..end];
+        let mut at = RECORD_HEADER_BYTES;
+        for patch in patches {
+            patch.encode(&mut record[at..][..patch.encoded_bytes()]);
+            at += patch.encoded_bytes();
+        }
+        log::seal(record, self.salt);
+        if store.medium == Medium::Pmem {
+            store.platform.flush(record);
+            store.platform.fence();
+        }
+        compiler_fence(Ordering::SeqCst);
+        self.end = end;
+        Ok(())
+    }
+
+    #[cold]
+    fn grow(&mut self, end: usize) -> Result<()> {
+        let length = (end + end / 2).next_multiple_of(RESTING_BYTES);
+        self.file.reserve(length as u64)?;
+        self.file.sync()?;
+        self.memory.resize(length)
+    }
+
+    /// What has been saved, oldest first.
+    pub fn patches(&mut self) -> impl Iterator<Item = Patch<'_>> {
+        log::records(&self.memory.bytes()[..self.end]).flat_map(log::patches)
+    }
+
+    /// Call with the objects' bytes flushed: the new ones to commit, the old ones to abort.
+    #[inline]
+    pub fn empty(&mut self, store: &Store) {
+        let is_pmem = store.medium == Medium::Pmem;
+        if is_pmem {
+            store.platform.fence();
+        }
+        self.salt = self.salt.wrapping_add(1);
+        self.memory.publish_first_word(self.salt); // The commit point.
+        if is_pmem {
+            store.platform.flush(&self.memory.bytes()[..8]);
+            store.platform.fence();
+        }
+        self.end = FIRST_RECORD;
+        if self.memory.bytes().len() > KEPT_BYTES && self.memory.resize(RESTING_BYTES).is_ok() {
+            // A log that stays long is only untidy.
+            let _ = self.file.truncate(RESTING_BYTES as u64);
+        }
+    }
+}
+
+/// Rolls back the transaction that a slot's owner left unfinished, if there is one.
+pub(crate) fn recover(platform: &dyn Platform, slot: usize) -> Result<()> {
+    let Some(file) = if_found(platform.open(&files::undo(slot), Open::Write))? else {
+        return Ok(());
+    };
+    let bytes = read(&*file)?;
+    let mut patches = Patches::default();
+    patches.add_undo(&bytes);
+    patches.apply(platform)?;
+    // Even a log that looks empty gets a durable salt: its owner may have died between committing
+    // and flushing, and a later power loss must not bring its records back.
+    if file.length()? >= 8 {
+        change_salt(&*file, &bytes)?;
+        file.sync()?;
+    }
+    Ok(())
+}

@@ -1,0 +1,122 @@
+//! What the engine asks of the system beneath it. Paths are relative to the store's directory.
+//!
+//! None of this is on the path of a pointer whose target is mapped.
+
+use crate::Result;
+use alloc::{boxed::Box, string::String, vec::Vec};
+use core::{fmt, ops::Range, ptr::NonNull, sync::atomic::AtomicU64};
+
+/// What a store lies on, which decides what a commit survives.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub enum Medium {
+    /// tmpfs. A commit survives the death of any process, but not a restart.
+    Memory,
+    /// Persistent memory, mapped directly. A commit survives power loss.
+    Pmem,
+    /// Anything else. A commit survives power loss.
+    Disk,
+}
+
+impl fmt::Display for Medium {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Memory => "memory",
+            Self::Pmem => "pmem",
+            Self::Disk => "disk",
+        })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Open {
+    Read,
+    Write,
+    /// For writing, and empty if it was absent.
+    Create,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Sharing {
+    ReadOnly,
+    /// Stores reach the file.
+    Shared,
+    /// Stores stay in the mapping. Pages that it has not stored to follow the file.
+    Private,
+}
+
+pub trait Platform: Send + Sync + 'static {
+    /// How messages name the store.
+    fn location(&self) -> String;
+    /// Asked once the control file exists.
+    fn medium(&self) -> Result<Medium>;
+
+    /// Makes a directory if it is absent. `""` is the store's own, made durably with its parents.
+    fn make_directory(&self, path: &str) -> Result<()>;
+    fn list(&self, directory: &str) -> Result<Vec<String>>;
+    fn open(&self, path: &str, how: Open) -> Result<Box<dyn File>>;
+    fn rename(&self, from: &str, to: &str) -> Result<()>;
+    fn remove(&self, path: &str) -> Result<()>;
+    /// Makes the directory's entries durable.
+    fn sync_directory(&self, path: &str) -> Result<()>;
+    /// Like [`File::sync`] on every file, for when there are many.
+    fn sync_all_files(&self) -> Result<()>;
+
+    /// Starts writing back the cache lines under `bytes`, which lie in a shared mapping.
+    fn flush(&self, bytes: &[u8]);
+    /// Waits until the lines that this thread flushed are durable.
+    fn fence(&self);
+
+    /// A new holder of tokens. Only one that is `writable` can take them exclusively.
+    fn tokens(&self, writable: bool) -> Result<Box<dyn Tokens>>;
+
+    fn now_ns(&self) -> u64;
+    /// A cheap clock that changes every few milliseconds, for all processes at the same moment.
+    fn tick(&self) -> u64;
+    /// Lets others run. Zero asks for the shortest wait there is, without sleeping.
+    fn pause(&self, duration_ns: u64);
+    fn random(&self) -> Result<u128>;
+    /// Differs each time the machine starts.
+    fn boot_id(&self) -> Result<u128>;
+    /// For messages only.
+    fn process_id(&self) -> u64;
+    /// Changes in the child of a fork, which holds none of its parent's tokens.
+    fn forks(&self) -> &'static AtomicU64;
+}
+
+pub trait File: Send {
+    fn length(&self) -> Result<u64>;
+    /// Makes the file at least this long, with zeros, and gives all of it blocks. A failure leaves
+    /// its length as it was.
+    fn reserve(&self, length: u64) -> Result<()>;
+    fn truncate(&self, length: u64) -> Result<()>;
+    /// Fills `out`, as far as the file goes, and says how many bytes that was.
+    fn read_at(&self, offset: u64, out: &mut [u8]) -> Result<usize>;
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()>;
+    /// Makes the file's length durable, and what was written to it. On pmem that need not cover
+    /// stores through a mapping. After a failure, bytes must be written again to become durable.
+    fn sync(&self) -> Result<()>;
+    /// Maps the file from its start. The mapping may reach past its end, and outlive `self`.
+    fn map(&self, length: usize, sharing: Sharing) -> Result<Box<dyn Mapping>>;
+}
+
+/// # Safety
+///
+/// `base` is aligned to 4096 and, as far as the file reaches, valid for `length` bytes of reads,
+/// and of writes unless the mapping is read-only, until `resize` succeeds or the mapping is dropped.
+pub unsafe trait Mapping: Send {
+    fn base(&self) -> NonNull<u8>;
+    fn length(&self) -> usize;
+    /// Keeps the contents, private ones too. The mapping may move.
+    fn resize(&mut self, length: usize) -> Result<()>;
+    /// Forgets the private stores to every page that `range` touches.
+    fn discard(&mut self, range: Range<usize>) -> Result<()>;
+}
+
+/// Numbered locks that the system releases when their holder is dropped or its process dies.
+pub trait Tokens: Send {
+    fn try_take(&self, token: u64, exclusive: bool) -> Result<bool>;
+    fn release(&self, token: u64) -> Result<()>;
+    /// Whether any other holder, in this process or another, has it.
+    fn is_taken(&self, token: u64) -> Result<bool>;
+}

@@ -1,0 +1,284 @@
+//! Ending a transaction. The protocols themselves are in `log::undo` and `log::redo`.
+//!
+//! A new object is first made durable under its final name, still marked unborn. The transaction
+//! then changes that mark like any other word, so the object is born exactly when it commits.
+
+use super::{Locks, Mode, Session, State, merge};
+use crate::log::{redo::RedoLog, undo};
+use crate::platform::Medium;
+use crate::view::{Access, Object};
+use crate::{Error, Result, Scope};
+use alloc::{collections::BTreeSet, vec, vec::Vec};
+use perdure_format::checksum::content_sum;
+use perdure_format::log::{self, Patch};
+use perdure_format::{ObjectId, files, header};
+
+/// From this many new objects on, one sync of the file system beats one sync each.
+const MANY_DRAFTS: usize = 64;
+const UNBORN: [u8; 8] = header::UNBORN.to_le_bytes();
+const LIVE: [u8; 8] = header::LIVE.to_le_bytes();
+
+fn states(ids: &BTreeSet<ObjectId>, state: &'static [u8]) -> impl Iterator<Item = Patch<'static>> {
+    ids.iter().map(|&id| Patch { id, offset: header::STATE, bytes: state })
+}
+
+impl Session {
+    /// Commits and ends the transaction. After a failure it is still there, to abort or restart.
+    #[inline]
+    pub fn commit(&mut self) -> Result<()> {
+        self.check_running()?;
+        if self.journal.get_mut().has_changes() || !self.drafts.is_empty() {
+            self.make_durable().map_err(|error| self.doom(error))?;
+        }
+        self.finish();
+        Ok(())
+    }
+
+    #[inline]
+    fn make_durable(&mut self) -> Result<()> {
+        if !self.drafts.is_empty() {
+            self.place_drafts()?;
+        }
+        if self.store.medium == Medium::Disk {
+            self.commit_on_disk()
+        } else {
+            self.commit_in_place()
+        }?;
+        if !self.drafts.is_empty() {
+            self.drafts.clear();
+        }
+        self.view.try_for_each_written(|object| {
+            if object.access.get() == Access::Deleted {
+                self.remove_file(object.id, &files::object(object.id));
+            }
+            Ok(())
+        })
+    }
+
+    /// A file that stays is only rubbish: its header says that it is not alive.
+    #[cold]
+    pub(super) fn remove_file(&self, id: ObjectId, path: &str) {
+        self.close_file(id);
+        let _ = self.store.platform.remove(path);
+    }
+
+    #[cold]
+    fn place_drafts(&mut self) -> Result<()> {
+        let drafts: Vec<_> = self.drafts.iter().copied().collect();
+        // A conflict comes now or never, and leaves the drafts as they were.
+        for &id in &drafts {
+            self.as_member(|member, control| member.exclude(&self.store, control, id))?;
+        }
+        let store = self.store.clone();
+        let (platform, many) = (&*store.platform, drafts.len() >= MANY_DRAFTS);
+        for &id in &drafts {
+            let mut editor = self.edit(id)?;
+            let size = editor.seal_draft()?;
+            if store.medium == Medium::Pmem && !id.is_volatile() {
+                platform.flush(editor.scope().bytes(0, size)?);
+            }
+            self.with_file(id, |file| {
+                file.truncate(size)?;
+                if many || id.is_volatile() { Ok(()) } else { file.sync() }
+            })?;
+            platform.rename(&self.path_of(id), &files::object(id))?;
+        }
+        self.view.untouch(&store, |object| object.access.get() == Access::Draft);
+        if drafts.iter().any(|id| !id.is_volatile()) {
+            if many {
+                platform.sync_all_files()?;
+            }
+            platform.sync_directory(files::OBJECTS)?;
+        }
+        self.drafts_are_placed = true;
+        Ok(())
+    }
+
+    #[inline]
+    fn commit_in_place(&mut self) -> Result<()> {
+        if !self.drafts.is_empty() {
+            self.give_birth_in_place()?;
+        }
+        if self.store.medium == Medium::Pmem {
+            self.view.try_for_each_written(|object| self.flush_changes(object))?;
+        }
+        if let Some(log) = self.journal.get_mut().undo.as_mut().filter(|log| !log.is_empty()) {
+            log.empty(&self.store);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn give_birth_in_place(&self) -> Result<()> {
+        let unborn: Vec<_> = states(&self.drafts, &UNBORN).collect();
+        self.undo_log(&mut self.journal.borrow_mut())?.save(&self.store, &unborn)?;
+        self.drafts.iter().try_for_each(|&id| {
+            self.with_file(id, |file| {
+                file.write_at(header::STATE, &LIVE)?;
+                if self.store.medium == Medium::Pmem && !id.is_volatile() {
+                    file.sync()
+                } else {
+                    Ok(())
+                }
+            })
+        })
+    }
+
+    fn flush_changes(&self, object: &Object) -> Result<()> {
+        let scope = Scope { session: self, object, read_only: false };
+        let mut changed = object.changed.borrow_mut();
+        if changed.len() > 2 {
+            merge(&mut changed, 64);
+        }
+        for range in changed.iter().filter(|_| !object.id.is_volatile()) {
+            self.store.platform.flush(scope.bytes(range.start, range.end - range.start)?);
+        }
+        Ok(())
+    }
+
+    fn commit_on_disk(&mut self) -> Result<()> {
+        let mut record = self.redo_record()?;
+        self.as_member(|member, control| member.lock_log(&self.store, control))?;
+        let log = match self.journal.get_mut().redo.take() {
+            Some(log) => log,
+            None => RedoLog::open(&*self.store.platform)?,
+        };
+        self.as_member(|_, control| log.make_room(&self.store, control, record.len() as u64))?;
+        let durably = log::patches(&record).any(|patch| !patch.id.is_volatile());
+        if let Err(error) = self.as_member(|_, control| log.append(control, &mut record, durably)) {
+            return Err(self.abandon(error, "the commit may or may not take effect"));
+        }
+        let apply = |patch: Patch<'_>| {
+            self.with_file(patch.id, |file| file.write_at(patch.offset, patch.bytes))
+        };
+        if let Err(error) = log::patches(&record).try_for_each(apply) {
+            return Err(self.abandon(error, "the commit is logged, and takes effect on recovery"));
+        }
+        self.journal.get_mut().redo = Some(log);
+        Ok(())
+    }
+
+    /// All that the transaction changed, with each object's new content sum.
+    fn redo_record(&self) -> Result<Vec<u8>> {
+        self.check_private_bytes()?;
+        let mut record = vec![0; log::RECORD_HEADER_BYTES];
+        let mut old = Vec::new();
+        self.view.try_for_each_written::<Error>(|object| {
+            let (scope, id) = (Scope { session: self, object, read_only: false }, object.id);
+            let mut sum = object.header(header::SUM);
+            for range in object.changed.borrow().iter() {
+                let (offset, bytes) =
+                    (range.start, scope.bytes(range.start, range.end - range.start)?);
+                Patch { id, offset, bytes }.append_to(&mut record);
+                for (at, new) in (offset..).step_by(1 << 20).zip(bytes.chunks(1 << 20)) {
+                    old.resize(new.len(), 0);
+                    self.with_file(id, |file| file.read_at(at, &mut old))?;
+                    sum =
+                        sum.wrapping_add(content_sum(at, new)).wrapping_sub(content_sum(at, &old));
+                }
+            }
+            Patch { id, offset: header::SUM, bytes: &sum.to_le_bytes() }.append_to(&mut record);
+            Ok(())
+        })?;
+        states(&self.drafts, &LIVE).for_each(|patch| patch.append_to(&mut record));
+        Ok(record)
+    }
+
+    /// Plays dead, with every lock held: whoever next wants one runs recovery first.
+    #[cold]
+    fn abandon(&mut self, error: Error, outcome: &str) -> Error {
+        *self.locks.get_mut() = Locks::Abandoned;
+        error.context(outcome)
+    }
+
+    /// Undoes and ends the transaction, if there is one.
+    #[inline]
+    pub fn abort(&mut self) {
+        if self.state.get() != State::Idle {
+            self.roll_back(None);
+            self.finish();
+        }
+    }
+
+    /// Undoes a transaction that lost a conflict, and begins it again at the same age. The new
+    /// object `keep` is carried over as it is.
+    #[cold]
+    pub fn restart(&mut self, keep: Option<ObjectId>) {
+        self.roll_back(keep);
+        self.finish();
+        if let (Locks::Member(member), Some(control)) = (self.locks.get_mut(), &self.store.control)
+        {
+            member.back_off(&self.store, control);
+            self.state.set(State::Running(Mode::Write));
+        }
+    }
+
+    #[cold]
+    fn roll_back(&mut self, keep: Option<ObjectId>) {
+        if !self.is_usable() {
+            // The files and the log are the parent process's, or recovery's.
+            self.drafts.clear();
+            return;
+        }
+        if self.undo_in_place().is_err() {
+            *self.locks.get_mut() = Locks::Abandoned;
+            self.drafts.clear();
+        }
+        let _ = self.view.try_for_each_written::<()>(|object| {
+            object.types.borrow_mut().clear();
+            Ok(())
+        });
+        let keep = keep.filter(|id| self.drafts.contains(id));
+        for &id in self.drafts.iter().filter(|id| Some(**id) != keep) {
+            self.remove_file(id, &self.path_of(id));
+            self.remove_file(id, &files::object(id));
+        }
+        self.drafts = keep.into_iter().collect();
+    }
+
+    fn undo_in_place(&mut self) -> Result<()> {
+        let undo = &mut self.journal.get_mut().undo;
+        let Some(log) = undo.as_mut().filter(|log| !log.is_empty()) else { return Ok(()) };
+        if self.drafts_are_placed {
+            // The log speaks of objects that are not mapped, so this is a job for recovery.
+            *undo = None;
+            return self.as_member(|member, _| undo::recover(&*self.store.platform, member.slot()));
+        }
+        for patch in log.patches().collect::<Vec<_>>().into_iter().rev() {
+            let restored = self.view.restore(patch.id, patch.offset, patch.bytes);
+            if let Some(bytes) = restored.filter(|_| self.store.medium == Medium::Pmem) {
+                self.store.platform.flush(bytes);
+            }
+        }
+        log.empty(&self.store);
+        Ok(())
+    }
+
+    /// Lets go of the objects, and only then of their locks.
+    #[inline]
+    fn finish(&mut self) {
+        if self.journal.get_mut().has_changes() {
+            if self.store.medium == Medium::Disk {
+                self.view.discard_private_pages();
+            }
+            self.journal.get_mut().reset();
+        }
+        self.view.end_transaction(&self.store);
+        self.drafts_are_placed = false;
+        if self.state.replace(State::Idle) == State::Doomed {
+            self.failure.take();
+        }
+        let is_inherited = self.is_inherited();
+        match (self.locks.get_mut(), &self.store.control) {
+            _ if is_inherited => {}
+            (Locks::Member(member), Some(control)) => member.release_all(control),
+            (Locks::Guest(guest), _) => {
+                let released = guest.release_all();
+                if released.is_err() {
+                    *self.locks.get_mut() = Locks::Abandoned;
+                }
+            }
+            _ => {}
+        }
+    }
+}

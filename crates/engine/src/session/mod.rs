@@ -1,0 +1,232 @@
+//! A session: one transaction at a time, and what is worth keeping between them.
+
+mod commit;
+mod journal;
+mod lifetime;
+mod touch;
+
+pub(crate) use journal::{Before, merge};
+pub use lifetime::Lifetime;
+
+use crate::lock::{Control, Guest, Holder, Member};
+use crate::platform::{File, Tokens};
+use crate::view::View;
+use crate::{Error, ErrorKind, Result, Store};
+use alloc::{
+    boxed::Box, collections::BTreeMap, collections::BTreeSet, format, sync::Arc, vec::Vec,
+};
+use core::any::{Any, TypeId};
+use core::cell::{Cell, RefCell};
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use journal::Journal;
+use perdure_format::{ObjectId, checksum::mix};
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Mode {
+    Read,
+    Write,
+}
+
+enum Locks {
+    Member(Member),
+    Guest(Guest),
+    /// The session has let its tokens go, so that others repair its work as they would a dead one's.
+    Abandoned,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Idle,
+    Running(Mode),
+    /// A change failed half way, or a lock was refused. All that is left is to abort.
+    Doomed,
+}
+
+pub struct Session {
+    pub(crate) store: Arc<Store>,
+    pub(crate) view: View,
+    state: Cell<State>,
+    failure: RefCell<Option<Error>>,
+    locks: RefCell<Locks>,
+    journal: RefCell<Journal>,
+    /// The objects that the transaction made, and the token that their files' names carry.
+    drafts: BTreeSet<ObjectId>,
+    draft_token: Option<u64>,
+    /// Whether a commit has moved them to their final names.
+    drafts_are_placed: bool,
+    /// The files that were last written to, the latest last.
+    files: RefCell<Vec<(ObjectId, Box<dyn File>)>>,
+    pub(crate) schemas: RefCell<BTreeMap<TypeId, Arc<[u8]>>>,
+    has_swept: bool,
+    pub(crate) edits: Cell<u64>,
+    forks: (&'static AtomicU64, u64),
+    random: Cell<u64>,
+    host: Arc<dyn Any + Send + Sync>,
+}
+
+impl Session {
+    /// Joins the store, recovering it if no other session has it open. `host` is the caller's own.
+    pub fn new(store: Arc<Store>, host: Arc<dyn Any + Send + Sync>) -> Result<Self> {
+        let (forks, random) = (store.platform.forks(), store.platform.random()? as u64);
+        let locks = match &store.control {
+            Some(control) => Locks::Member(Member::join(&store, control)?),
+            None => Locks::Guest(Guest::join(&store)?),
+        };
+        Ok(Self {
+            store,
+            view: View::default(),
+            state: Cell::new(State::Idle),
+            failure: RefCell::default(),
+            locks: RefCell::new(locks),
+            journal: RefCell::default(),
+            drafts: BTreeSet::new(),
+            draft_token: None,
+            drafts_are_placed: false,
+            files: RefCell::default(),
+            schemas: RefCell::default(),
+            has_swept: false,
+            edits: Cell::new(0),
+            forks: (forks, forks.load(Relaxed)),
+            random: Cell::new(random),
+            host,
+        })
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    pub fn host(&self) -> &(dyn Any + Send + Sync) {
+        &*self.host
+    }
+
+    /// A number that nobody outside the process can guess.
+    #[inline]
+    pub fn random(&self) -> u64 {
+        self.random.set(self.random.get().wrapping_add(0x9e37_79b9_7f4a_7c15));
+        mix(mix(self.random.get()))
+    }
+
+    /// False after a failed commit and in the child of a fork: drop it, and make another.
+    #[inline]
+    pub fn is_usable(&mut self) -> bool {
+        !matches!(self.locks.get_mut(), Locks::Abandoned) && !self.is_inherited()
+    }
+
+    #[inline]
+    fn is_inherited(&self) -> bool {
+        self.forks.0.load(Relaxed) != self.forks.1
+    }
+
+    /// Starts a transaction on a usable session that has none.
+    #[inline]
+    pub fn begin(&mut self, mode: Mode) -> Result<()> {
+        assert!(self.state.get() == State::Idle, "a transaction is running");
+        if mode == Mode::Write && !self.has_swept {
+            self.prepare_to_write()?;
+        }
+        if let Locks::Member(member) = self.locks.get_mut() {
+            member.begin(mode == Mode::Write);
+        }
+        self.state.set(State::Running(mode));
+        Ok(())
+    }
+
+    #[cold]
+    fn prepare_to_write(&mut self) -> Result<()> {
+        let why = match self.locks.get_mut() {
+            _ if self.store.settings.read_only => "it was opened read-only",
+            Locks::Guest(_) => "this user or mount may only read it",
+            _ => {
+                // Rubbish that cannot be removed now only takes space, until the next try.
+                let _ = self.sweep();
+                self.has_swept = true;
+                return Ok(());
+            }
+        };
+        let message =
+            format!("cannot change the store at {}: {why}", self.store.platform.location());
+        Err(Error::new(ErrorKind::PermissionDenied, message))
+    }
+
+    /// Whether the transaction had to give way to another, and should be run again.
+    pub fn has_lost_conflict(&self) -> bool {
+        self.failure.borrow().as_ref().is_some_and(|error| error.kind() == ErrorKind::Conflict)
+    }
+
+    /// Goes up with every change, so that a caller can tell whether a failure left one half done.
+    #[inline]
+    pub fn edits(&self) -> u64 {
+        self.edits.get()
+    }
+
+    /// Makes sure that the transaction cannot commit, even if its owner ignores the error.
+    #[cold]
+    pub fn doom(&self, error: Error) -> Error {
+        self.state.set(State::Doomed);
+        self.failure.borrow_mut().get_or_insert(error).clone()
+    }
+
+    #[inline]
+    pub(crate) fn check_writing(&self) -> Result<()> {
+        if self.state.get() == State::Running(Mode::Write) && !self.is_inherited() {
+            return Ok(());
+        }
+        Err(self.refusal())
+    }
+
+    #[inline]
+    fn check_running(&self) -> Result<()> {
+        if matches!(self.state.get(), State::Running(_)) && !self.is_inherited() {
+            return Ok(());
+        }
+        Err(self.refusal())
+    }
+
+    #[cold]
+    fn refusal(&self) -> Error {
+        let message = match self.state.get() {
+            _ if self.is_inherited() => "a transaction does not carry over into a forked child",
+            State::Running(_) => "this transaction only reads",
+            _ => "no transaction is running",
+        };
+        let failure = self.failure.borrow().clone();
+        failure.unwrap_or_else(|| Error::new(ErrorKind::InvalidInput, message))
+    }
+
+    #[inline]
+    fn as_member<T>(&self, act: impl FnOnce(&mut Member, &Control) -> Result<T>) -> Result<T> {
+        match (&mut *self.locks.borrow_mut(), &self.store.control) {
+            (Locks::Member(member), Some(control)) => act(member, control),
+            _ => Err(self.refusal()),
+        }
+    }
+
+    fn with_tokens<T>(&self, act: impl FnOnce(&dyn Tokens) -> Result<T>) -> Result<T> {
+        match &*self.locks.borrow() {
+            Locks::Member(member) => act(member.tokens()),
+            Locks::Guest(guest) => act(guest.tokens()),
+            Locks::Abandoned => Err(self.refusal()),
+        }
+    }
+
+    /// The other sessions that hold locks. A guest cannot tell, and gets `None`.
+    pub fn holders(&self) -> Result<Option<Vec<Holder>>> {
+        if self.store.control.is_none() {
+            return Ok(None);
+        }
+        let objects = self.store.objects()?;
+        self.as_member(|member, control| member.holders(control, &objects)).map(Some)
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.abort();
+        self.view.clear(&self.store);
+        if self.is_usable() {
+            // What is left undone here, the next session to join does.
+            let _ = self.as_member(|member, control| member.leave(&self.store, control));
+        }
+    }
+}

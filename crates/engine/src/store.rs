@@ -1,0 +1,197 @@
+//! Opening and creating a store.
+
+use crate::error::if_found;
+use crate::lock::{Control, Opening, token};
+use crate::platform::{Medium, Open, Platform};
+use crate::{Error, ErrorKind, Result, log};
+use alloc::{boxed::Box, format, sync::Arc, vec::Vec};
+use core::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use perdure_format::header::{self, Identity, Tie};
+use perdure_format::{ObjectId, files, word_at};
+
+const NEW_META: &str = "meta.new";
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub create: bool,
+    pub read_only: bool,
+    /// How long a transaction waits for another.
+    pub timeout_ns: u64,
+    /// How much of existing objects one transaction on disk may change, in whole pages.
+    pub transaction_bytes: u64,
+    /// How many objects stay mapped before unused ones are evicted.
+    pub mappings: usize,
+    /// The size of the redo log, which a larger record passes until the next checkpoint.
+    pub redo_bytes: u64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            create: true,
+            read_only: false,
+            timeout_ns: 30_000_000_000,
+            transaction_bytes: 1 << 30,
+            mappings: 16_384,
+            redo_bytes: 256 << 10,
+        }
+    }
+}
+
+/// What the sessions of one process share.
+pub struct Store {
+    pub(crate) platform: Box<dyn Platform>,
+    pub(crate) settings: Settings,
+    pub(crate) medium: Medium,
+    /// Absent for a guest: a process that may not write to the store's directory.
+    pub(crate) control: Option<Control>,
+    pub(crate) mappings: AtomicUsize,
+    root: ObjectId,
+    /// The token that objects tied to this process name, and the fork count it was taken under.
+    process_token: (AtomicU64, AtomicU64),
+}
+
+impl Store {
+    pub fn open(platform: Box<dyn Platform>, settings: Settings) -> Result<Arc<Self>> {
+        let existing = read_meta(&*platform)?;
+        if existing.is_none() {
+            if !settings.create || settings.read_only {
+                let message = format!("there is no store at {}", platform.location());
+                return Err(Error::new(ErrorKind::NotFound, message));
+            }
+            platform.make_directory("")?;
+            refuse_foreign_files(&*platform)?;
+        }
+        let control = match platform.open(files::CONTROL, Open::Create) {
+            Err(error) if existing.is_some() && error.kind() == ErrorKind::PermissionDenied => None,
+            file => Some(Control::map(&*file?)?),
+        };
+        let medium = platform.medium()?;
+        let root = match existing {
+            Some(root) => root,
+            None => create(&*platform, medium, &settings)?,
+        };
+        let (mappings, process_token) = Default::default();
+        Ok(Arc::new(Self { platform, settings, medium, control, mappings, root, process_token }))
+    }
+
+    pub fn medium(&self) -> Medium {
+        self.medium
+    }
+
+    pub fn platform(&self) -> &dyn Platform {
+        &*self.platform
+    }
+
+    /// The object that the store was made with, which holds the top directory of names.
+    pub fn root(&self) -> ObjectId {
+        self.root
+    }
+
+    /// Every object that has a file, in order. Some may turn out to be gone.
+    pub fn objects(&self) -> Result<Vec<ObjectId>> {
+        let mut ids = list_ids(&*self.platform, files::OBJECTS)?;
+        ids.extend(list_ids(&*self.platform, files::VOLATILE)?);
+        ids.sort_unstable();
+        Ok(ids)
+    }
+
+    /// The size of the logs' files.
+    pub fn log_bytes(&self) -> Result<u64> {
+        let undo = log::undo_slots(&*self.platform)?.into_iter().map(files::undo);
+        undo.chain([files::REDO.into()]).map(|path| self.file_bytes(&path)).sum()
+    }
+
+    /// The length of one of the store's files, or 0 if it is absent.
+    pub fn file_bytes(&self, path: &str) -> Result<u64> {
+        if_found(self.platform.open(path, Open::Read))?.map_or(Ok(0), |file| file.length())
+    }
+
+    /// A token that is held until this process ends.
+    pub(crate) fn process_token(&self) -> Result<u64> {
+        let (known, taken_under) = &self.process_token;
+        let forks = self.platform.forks().load(Ordering::Relaxed) + 1;
+        if taken_under.load(Ordering::Acquire) != forks {
+            let tokens = self.platform.tokens(true)?;
+            known.store(token::take_unique(&*self.platform, &*tokens)?, Ordering::Relaxed);
+            taken_under.store(forks, Ordering::Release);
+            Box::leak(tokens);
+        }
+        Ok(known.load(Ordering::Relaxed))
+    }
+}
+
+pub(crate) fn list_ids(platform: &dyn Platform, directory: &str) -> Result<Vec<ObjectId>> {
+    let names = if_found(platform.list(directory))?.unwrap_or_default();
+    Ok(names.iter().filter_map(|name| ObjectId::from_hex(name)).collect())
+}
+
+fn read_meta(platform: &dyn Platform) -> Result<Option<ObjectId>> {
+    let Some(file) = if_found(platform.open(files::META, Open::Read))? else {
+        return Ok(None);
+    };
+    let mut bytes = [0; files::META_BYTES];
+    file.read_at(0, &mut bytes)?;
+    let what = || format!("the file `{}` of the store at {}", files::META, platform.location());
+    files::decode_meta(&bytes).map(Some).map_err(|refusal| Error::refused(what(), refusal))
+}
+
+fn refuse_foreign_files(platform: &dyn Platform) -> Result<()> {
+    let ours = [files::META, NEW_META, files::CONTROL, files::REDO, "lost+found"];
+    let is_ours = |name: &str| ours.contains(&name) || files::DIRECTORIES.contains(&name);
+    match platform.list("")?.into_iter().find(|name| !is_ours(name)) {
+        None => Ok(()),
+        Some(name) => Err(Error::new(
+            ErrorKind::InvalidInput,
+            format!(
+                "{} is not a store, and already holds `{name}`: choose an empty or new directory",
+                platform.location()
+            ),
+        )),
+    }
+}
+
+/// Makes the store, unless another process just did. Until `meta` is in place there is no store,
+/// and the next creator starts again.
+fn create(platform: &dyn Platform, medium: Medium, settings: &Settings) -> Result<ObjectId> {
+    let tokens = platform.tokens(true)?;
+    let _opening = Opening::take(platform, &*tokens, settings.timeout_ns)?;
+    if let Some(root) = read_meta(platform)? {
+        return Ok(root);
+    }
+    for directory in files::DIRECTORIES {
+        platform.make_directory(directory)?;
+    }
+    remove_earlier_attempts(platform)?;
+    let id = ObjectId::with_class(platform.random()?, false, false);
+    let identity = Identity { id, seed: platform.random()? as u64, tie: Tie::None };
+    let root = platform.open(&files::object(id), Open::Create)?;
+    root.reserve(header::SIZE_STEP)?;
+    root.write_at(0, &identity.empty_header(header::LIVE))?;
+    root.sync()?;
+    platform.sync_directory(files::OBJECTS)?;
+    log::reserve_logs(platform, medium, settings)?;
+
+    let meta = platform.open(NEW_META, Open::Create)?;
+    meta.write_at(0, &files::encode_meta(id))?;
+    meta.sync()?;
+    platform.sync_directory("")?;
+    // The first session to join makes this durable, before anything can be committed.
+    platform.rename(NEW_META, files::META)?;
+    Ok(id)
+}
+
+/// A creator that died leaves an empty root at most. More means that `meta` was lost.
+fn remove_earlier_attempts(platform: &dyn Platform) -> Result<()> {
+    let ids = list_ids(platform, files::OBJECTS)?;
+    for &id in &ids {
+        let mut start = [0; header::HEAP_START as usize];
+        platform.open(&files::object(id), Open::Read)?.read_at(0, &mut start)?;
+        if word_at(&start, header::TOP as usize) > Some(header::HEAP_START) {
+            let (place, meta) = (platform.location(), files::META);
+            let message = format!("the store at {place} has lost its file `{meta}`: restore it");
+            return Err(Error::new(ErrorKind::Damaged, message));
+        }
+    }
+    ids.into_iter().try_for_each(|id| platform.remove(&files::object(id)))
+}

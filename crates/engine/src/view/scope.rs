@@ -1,0 +1,154 @@
+//! Reading an object, and following pointers out of it.
+
+use super::object::{Object, Translation, Window};
+use crate::stored::{Stored, cast};
+use crate::{Error, Result, Session};
+use core::ptr::NonNull;
+use perdure_format::header::{self, HEAP_START};
+use perdure_format::{ObjectId, RawPointer};
+
+/// An object that a transaction has locked. Its bytes stay still for as long as `'t`.
+#[derive(Clone, Copy)]
+pub struct Scope<'t> {
+    pub(crate) session: &'t Session,
+    pub(crate) object: &'t Object,
+    /// Whether a pointer on the way here asked for the right to read only.
+    pub read_only: bool,
+}
+
+/// The value at `offset`, past the header.
+///
+/// # Safety
+///
+/// The window is shut, or is that of an object that stays touched and unchanged for `'t`.
+#[inline(always)]
+unsafe fn value_in<'t, T: Stored>(window: Window, offset: u64) -> Option<&'t T> {
+    if offset < HEAP_START {
+        return None;
+    }
+    let start = window.locate(offset, size_of::<T>())?;
+    // SAFETY: the range is within the window, which the caller vouches for.
+    cast(unsafe { core::slice::from_raw_parts(start.as_ptr(), size_of::<T>()) }, 1)?.first()
+}
+
+impl<'t> Scope<'t> {
+    #[inline]
+    pub fn id(self) -> ObjectId {
+        self.object.id
+    }
+
+    #[inline]
+    pub fn session(self) -> &'t Session {
+        self.session
+    }
+
+    /// The object's random seed, for hashes.
+    #[inline]
+    pub fn seed(self) -> u64 {
+        self.object.seed
+    }
+
+    #[inline]
+    pub fn header(self, at: u64) -> u64 {
+        self.object.header(at)
+    }
+
+    pub fn tie(self) -> header::Tie {
+        self.object.tie
+    }
+
+    /// Every byte of the object.
+    #[inline(always)]
+    pub fn all(self) -> &'t [u8] {
+        let Window { base, limit } = self.object.window.get();
+        // SAFETY: the object is touched, and stays as it is while the session is borrowed.
+        unsafe { core::slice::from_raw_parts(base.as_ptr(), limit) }
+    }
+
+    #[inline]
+    pub fn bytes(self, offset: u64, length: u64) -> Result<&'t [u8]> {
+        let rest = self.all().get(offset as usize..);
+        rest.and_then(|rest| rest.get(..length as usize)).ok_or_else(|| self.outside(offset))
+    }
+
+    #[inline]
+    pub fn word(self, offset: u64) -> Result<u64> {
+        perdure_format::word_at(self.all(), offset as usize).ok_or_else(|| self.outside(offset))
+    }
+
+    #[inline]
+    pub fn get<T: Stored>(self, offset: u64) -> Result<&'t T> {
+        // SAFETY: as in `all`.
+        unsafe { value_in(self.object.window.get(), offset) }
+            .ok_or_else(|| self.invalid::<T>(offset))
+    }
+
+    #[inline]
+    pub fn slice<T: Stored>(self, offset: u64, count: u64) -> Result<&'t [T]> {
+        if count == 0 {
+            return Ok(&[]);
+        }
+        let bytes = self.bytes(offset, count.saturating_mul(size_of::<T>() as u64))?;
+        cast(bytes, count as usize).ok_or_else(|| self.invalid::<T>(offset))
+    }
+
+    /// The offset of a value that lies in this object.
+    #[inline]
+    pub fn offset_of<T>(self, value: &T) -> u64 {
+        let base = self.object.window.get().base.addr().get();
+        core::ptr::from_ref(value).addr().wrapping_sub(base) as u64
+    }
+
+    /// Follows a pointer that this object holds, if it stays in the object or its translation is
+    /// cached. `None` sends the caller to [`destination`](Self::destination), which says why not.
+    #[inline(always)]
+    pub fn follow<T: Stored>(self, pointer: RawPointer) -> Option<(&'t T, Self)> {
+        // Any index makes the word larger than any object, so one comparison tests both.
+        // SAFETY: as in `all`.
+        if let Some(value) = unsafe { value_in(self.object.window.get(), pointer.0) } {
+            return Some((value, self));
+        }
+        let Translation { window, target, read_only } = self.object.translation(pointer.index())?;
+        // SAFETY: translations are shut whenever an object moves or stops being touched.
+        let value = unsafe { value_in(window, pointer.offset()) }?;
+        // SAFETY: the window was open, so its object is touched.
+        let object = unsafe { target.as_ref() };
+        Some((value, Self { session: self.session, object, read_only: self.read_only | read_only }))
+    }
+
+    pub(crate) fn cache_translation(self, index: u64, to: Scope<'t>) {
+        assert!(core::ptr::eq(self.session, to.session));
+        let (window, target) = (to.object.window.get(), NonNull::from(to.object));
+        let is_new = self.object.translation(index).is_none_or(|known| known.window.limit == 0);
+        self.object.set_translation(
+            index as usize,
+            Translation { window, target, read_only: to.read_only },
+        );
+        if is_new {
+            self.session.view.translated.borrow_mut().push((self.object.into(), index as usize));
+        }
+    }
+
+    pub(crate) fn cached_translation(self, index: u64) -> Option<Scope<'t>> {
+        let known = self.object.translation(index).filter(|known| known.window.limit != 0)?;
+        // SAFETY: the window is open, so its object is touched.
+        let object = unsafe { known.target.as_ref() };
+        Some(Self { session: self.session, object, read_only: known.read_only })
+    }
+
+    #[cold]
+    pub fn damaged(self, what: impl core::fmt::Display) -> Error {
+        Error::damaged(self.id(), what)
+    }
+
+    #[cold]
+    pub(crate) fn outside(self, offset: u64) -> Error {
+        self.damaged(format_args!("something at offset {offset} reaches outside it"))
+    }
+
+    #[cold]
+    fn invalid<T>(self, offset: u64) -> Error {
+        let name = core::any::type_name::<T>();
+        self.damaged(format_args!("offset {offset} holds no `{name}`, or a pointer to it is stale"))
+    }
+}
