@@ -1,0 +1,85 @@
+//! Mappings.
+
+use crate::{errors::failed, file::LinuxFile};
+use perdure_engine::Result;
+use perdure_engine::platform::{Mapping, Sharing};
+use rustix::mm::{Advice, MapFlags, MremapFlags, ProtFlags, madvise, mmap, mremap, munmap};
+use std::{ffi::c_void, ops::Range, path::Path, ptr::NonNull, sync::Arc};
+
+pub(crate) struct Map {
+    base: *mut c_void,
+    length: usize,
+    path: Arc<Path>,
+}
+
+// SAFETY: a mapping belongs to the process, not to a thread.
+unsafe impl Send for Map {}
+
+impl Map {
+    pub fn new(file: &LinuxFile, length: usize, sharing: Sharing) -> Result<Self> {
+        let writable = ProtFlags::READ | ProtFlags::WRITE;
+        let (protection, flags) = match sharing {
+            Sharing::ReadOnly => (ProtFlags::READ, MapFlags::SHARED),
+            Sharing::Shared if file.is_dax => {
+                (writable, MapFlags::SHARED_VALIDATE | MapFlags::SYNC)
+            }
+            Sharing::Shared => (writable, MapFlags::SHARED),
+            // Only the pages that are stored to take memory, so the rest must not be accounted.
+            Sharing::Private => (writable, MapFlags::PRIVATE | MapFlags::NORESERVE),
+        };
+        Self::with(file, length, protection, flags)
+    }
+
+    /// Whether stores through a mapping of `file` are durable once flushed from the CPU's caches.
+    pub fn is_dax(file: &LinuxFile) -> bool {
+        Self::with(file, 1, ProtFlags::READ, MapFlags::SHARED_VALIDATE | MapFlags::SYNC).is_ok()
+    }
+
+    fn with(
+        file: &LinuxFile,
+        length: usize,
+        protection: ProtFlags,
+        flags: MapFlags,
+    ) -> Result<Self> {
+        // SAFETY: the kernel picks an unused address, so no existing memory is affected.
+        let base = unsafe { mmap(std::ptr::null_mut(), length, protection, flags, &file.file, 0) };
+        let base =
+            base.map_err(|error| failed(&format!("map {length} bytes of"), &file.path, error))?;
+        Ok(Self { base, length, path: file.path.clone() })
+    }
+}
+
+// SAFETY: `base` and `length` always describe a live mapping, which starts on a page.
+unsafe impl Mapping for Map {
+    fn base(&self) -> NonNull<u8> {
+        NonNull::new(self.base.cast()).expect("the kernel does not choose address zero")
+    }
+
+    fn length(&self) -> usize {
+        self.length
+    }
+
+    fn resize(&mut self, length: usize) -> Result<()> {
+        // SAFETY: this is our own mapping, and the trait lets it move here.
+        let base = unsafe { mremap(self.base, self.length, length, MremapFlags::MAYMOVE) };
+        self.base =
+            base.map_err(|error| failed(&format!("map {length} bytes of"), &self.path, error))?;
+        self.length = length;
+        Ok(())
+    }
+
+    fn discard(&mut self, range: Range<usize>) -> Result<()> {
+        let end = range.end.min(self.length);
+        let start = range.start.min(end) & !(rustix::param::page_size() - 1);
+        // SAFETY: the range is within our own mapping, which stays mapped.
+        unsafe { madvise(self.base.byte_add(start), end - start, Advice::LinuxDontNeed) }
+            .map_err(|error| failed("drop private pages of", &self.path, error))
+    }
+}
+
+impl Drop for Map {
+    fn drop(&mut self) {
+        // SAFETY: this is our own mapping, and nothing may use it once it is dropped.
+        let _ = unsafe { munmap(self.base, self.length) };
+    }
+}

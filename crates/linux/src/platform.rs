@@ -1,0 +1,233 @@
+//! A store's directory, and what kind of medium it lies on.
+
+use crate::tokens::{FORKS, FileTokens};
+use crate::{cache::Flusher, errors::failed, file::LinuxFile, mapping::Map};
+use perdure_engine::platform::{File, Medium, Open, Platform, Tokens};
+use perdure_engine::{Error, ErrorKind, Result};
+use perdure_format::{ObjectId, files};
+use rustix::fs::{AtFlags, Dir, Mode, OFlags};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::time::{ClockId, clock_gettime};
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+use std::sync::{OnceLock, atomic::AtomicU64};
+use std::{fs, os::fd::OwnedFd, time::Duration};
+
+const TMPFS_MAGIC: u32 = 0x0102_1994;
+const RAMFS_MAGIC: u32 = 0x8584_58f6;
+
+pub struct Linux {
+    path: PathBuf,
+    /// Everything is opened from here, so that a store that is moved or replaced is not mixed up
+    /// with what takes its place.
+    directory: OnceLock<OwnedFd>,
+    wanted: Option<Medium>,
+    is_dax: OnceLock<bool>,
+    flusher: OnceLock<Flusher>,
+}
+
+impl Linux {
+    /// `wanted` is the medium that the store must be on. tmpfs may stand in for pmem.
+    pub fn new(path: &Path, wanted: Option<Medium>) -> Result<Self> {
+        let kind = fs::metadata(path).map(|status| status.file_type());
+        if kind.is_ok_and(|kind| kind.is_block_device() || kind.is_char_device()) {
+            let message = format!(
+                "{} is a device: put a file system on it (mounted with `-o dax`, or tmpfs bound to \
+                 its node), and name a directory there",
+                path.display()
+            );
+            return Err(Error::new(ErrorKind::InvalidInput, message));
+        }
+        let path = std::path::absolute(path).map_err(|error| failed("find", path, error))?;
+        let (directory, is_dax, flusher) = Default::default();
+        Ok(Self { path, directory, wanted, is_dax, flusher })
+    }
+
+    fn directory(&self) -> Result<&OwnedFd> {
+        if let Some(directory) = self.directory.get() {
+            return Ok(directory);
+        }
+        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let opened = rustix::fs::open(&self.path, flags, Mode::empty());
+        let opened = opened.map_err(|error| failed("open", &self.path, error))?;
+        Ok(self.directory.get_or_init(|| opened))
+    }
+
+    fn open_at(&self, path: &str, flags: OFlags) -> Result<fs::File> {
+        let (directory, name) = (self.directory()?, if path.is_empty() { "." } else { path });
+        // Without `NONBLOCK`, a FIFO in the place of a file would make this wait for ever.
+        let flags = flags | OFlags::CLOEXEC | OFlags::NONBLOCK;
+        let opened =
+            retry_on_intr(|| rustix::fs::openat(directory, name, flags, Mode::from(0o666)));
+        opened.map(fs::File::from).map_err(|error| failed("open", &self.path.join(path), error))
+    }
+
+    fn open_file(&self, path: &str, how: Open) -> Result<LinuxFile> {
+        let flags = match how {
+            Open::Read => OFlags::RDONLY,
+            Open::Write => OFlags::RDWR,
+            Open::Create => OFlags::RDWR | OFlags::CREATE,
+        };
+        let is_dax = self.is_dax.get() == Some(&true);
+        Ok(LinuxFile {
+            file: self.open_at(path, flags)?,
+            path: self.path.join(path).into(),
+            is_dax,
+        })
+    }
+
+    /// Every ancestor is synced, since whoever made one may have died before doing so.
+    fn make_store_directory(&self) -> Result<()> {
+        fs::create_dir_all(&self.path).map_err(|error| failed("create", &self.path, error))?;
+        for ancestor in self.path.ancestors().skip(1) {
+            // One that we may not read or sync is not one that we made.
+            if let Err(error) = fs::File::open(ancestor).and_then(|directory| directory.sync_all())
+                && matches!(Errno::from_io_error(&error), Some(Errno::IO | Errno::NOSPC))
+            {
+                return Err(failed("sync", ancestor, error));
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn flusher(&self) -> Flusher {
+        *self.flusher.get_or_init(Flusher::detect)
+    }
+}
+
+#[inline]
+fn read_clock(clock: ClockId) -> u64 {
+    let now = clock_gettime(clock);
+    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
+impl Platform for Linux {
+    fn location(&self) -> String {
+        self.path.display().to_string()
+    }
+
+    fn medium(&self) -> Result<Medium> {
+        let control = self.open_file(files::CONTROL, Open::Read)?;
+        let system = rustix::fs::fstatfs(&control.file);
+        let kind = system.map_err(|error| failed("examine", &self.path, error))?.f_type as u32;
+        let found = match *self.is_dax.get_or_init(|| Map::is_dax(&control)) {
+            true => Medium::Pmem,
+            false if matches!(kind, TMPFS_MAGIC | RAMFS_MAGIC) => Medium::Memory,
+            false => Medium::Disk,
+        };
+        match self.wanted {
+            Some(Medium::Pmem) if found == Medium::Memory => Ok(Medium::Pmem),
+            Some(wanted) if wanted != found => Err(Error::new(
+                ErrorKind::InvalidInput,
+                format!(
+                    "the store at {} is on {found}, and cannot be used as {wanted}: only tmpfs can \
+                     stand in for pmem",
+                    self.location()
+                ),
+            )),
+            _ => Ok(found),
+        }
+    }
+
+    fn make_directory(&self, path: &str) -> Result<()> {
+        if path.is_empty() {
+            return self.make_store_directory();
+        }
+        match rustix::fs::mkdirat(self.directory()?, path, Mode::from(0o777)) {
+            Ok(()) | Err(Errno::EXIST) => Ok(()),
+            Err(error) => Err(failed("create", &self.path.join(path), error)),
+        }
+    }
+
+    fn list(&self, directory: &str) -> Result<Vec<String>> {
+        let unreadable = |error| failed("list", &self.path.join(directory), error);
+        let entries = Dir::new(self.open_at(directory, OFlags::RDONLY | OFlags::DIRECTORY)?);
+        let mut names = Vec::new();
+        for entry in entries.map_err(unreadable)? {
+            names.push(entry.map_err(unreadable)?.file_name().to_string_lossy().into_owned());
+        }
+        names.retain(|name| name != "." && name != "..");
+        Ok(names)
+    }
+
+    fn open(&self, path: &str, how: Open) -> Result<Box<dyn File>> {
+        Ok(Box::new(self.open_file(path, how)?))
+    }
+
+    fn rename(&self, from: &str, to: &str) -> Result<()> {
+        let renamed = rustix::fs::renameat(self.directory()?, from, self.directory()?, to);
+        renamed.map_err(|error| failed("rename", &self.path.join(from), error))
+    }
+
+    fn remove(&self, path: &str) -> Result<()> {
+        let removed = rustix::fs::unlinkat(self.directory()?, path, AtFlags::empty());
+        removed.map_err(|error| failed("remove", &self.path.join(path), error))
+    }
+
+    fn sync_directory(&self, path: &str) -> Result<()> {
+        let synced = self.open_at(path, OFlags::RDONLY | OFlags::DIRECTORY)?.sync_all();
+        synced.map_err(|error| failed("sync", &self.path.join(path), error))
+    }
+
+    fn sync_all_files(&self) -> Result<()> {
+        let synced = rustix::fs::syncfs(self.open_at("", OFlags::RDONLY | OFlags::DIRECTORY)?);
+        synced.map_err(|error| failed("sync", &self.path, error))
+    }
+
+    fn flush(&self, bytes: &[u8]) {
+        self.flusher().flush(bytes);
+    }
+
+    fn fence(&self) {
+        self.flusher().fence();
+    }
+
+    fn tokens(&self, writable: bool) -> Result<Box<dyn Tokens>> {
+        let flags = if writable { OFlags::RDWR } else { OFlags::RDONLY };
+        let open = || self.open_at(files::CONTROL, flags);
+        Ok(Box::new(FileTokens::open(self.path.join(files::CONTROL), open)?))
+    }
+
+    fn now_ns(&self) -> u64 {
+        read_clock(ClockId::Monotonic)
+    }
+
+    fn tick(&self) -> u64 {
+        read_clock(ClockId::MonotonicCoarse)
+    }
+
+    fn pause(&self, duration_ns: u64) {
+        match duration_ns {
+            0 => (0..8).for_each(|_| std::hint::spin_loop()),
+            _ => std::thread::sleep(Duration::from_nanos(duration_ns)),
+        }
+    }
+
+    fn random(&self) -> Result<u128> {
+        let mut bytes = [0; 16];
+        // A request of up to 256 bytes is never answered in part.
+        retry_on_intr(|| {
+            rustix::rand::getrandom(&mut bytes, rustix::rand::GetRandomFlags::empty())
+        })
+        .map_err(|error| failed("get random numbers for", &self.path, error))?;
+        Ok(u128::from_le_bytes(bytes))
+    }
+
+    fn boot_id(&self) -> Result<u128> {
+        let path = Path::new("/proc/sys/kernel/random/boot_id");
+        let text = fs::read_to_string(path).unwrap_or_default();
+        ObjectId::from_hex(&text.trim().replace('-', "")).map(ObjectId::bits).ok_or_else(|| {
+            let message = format!("volatile objects need {}: mount /proc", path.display());
+            Error::new(ErrorKind::Unsupported, message)
+        })
+    }
+
+    fn process_id(&self) -> u64 {
+        std::process::id().into()
+    }
+
+    fn forks(&self) -> &'static AtomicU64 {
+        &FORKS
+    }
+}
