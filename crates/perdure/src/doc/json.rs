@@ -1,0 +1,270 @@
+//! Printing a value as JSON, through links, with no recursion and a bound on repetition.
+
+use super::container::Container;
+use super::slot::Slot;
+use super::{Value, path};
+use crate::{Error, ErrorKind, ObjectId, ReadTx, Result};
+use alloc::{format, string::String, string::ToString, vec::Vec};
+use core::fmt::{self, Write};
+use hashbrown::{HashMap, HashSet};
+use perdure_engine::Scope;
+use perdure_format::document::{Word, shape};
+
+/// Deeper levels are indented no further, or a deep chain's output would be mostly spaces.
+const MAX_INDENT: usize = 40;
+
+/// How [`ReadTx::write_json`] prints.
+#[derive(Clone, Debug)]
+pub struct JsonStyle {
+    pretty: bool,
+    depth: usize,
+    expansion_bytes: u64,
+}
+
+impl Default for JsonStyle {
+    fn default() -> Self {
+        Self { pretty: false, depth: usize::MAX, expansion_bytes: 64 << 20 }
+    }
+}
+
+impl JsonStyle {
+    /// On one line, to any depth.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// With each value on a line of its own, indented.
+    pub fn pretty(self, pretty: bool) -> Self {
+        Self { pretty, ..self }
+    }
+
+    /// Opens only this many levels of lists and maps. Deeper ones print as a `$ref`.
+    pub fn depth(self, depth: usize) -> Self {
+        Self { depth, ..self }
+    }
+
+    /// A value that many links lead to is printed once for each, which can multiply without end.
+    /// Printing fails once it has read this much more than the objects hold. 64 MiB by default.
+    pub fn expansion_bytes(self, expansion_bytes: u64) -> Self {
+        Self { expansion_bytes, ..self }
+    }
+}
+
+impl ReadTx {
+    /// Prints the value at `pointer` in the document `name` as JSON, following links.
+    ///
+    /// A link that closes a cycle prints as `{"$ref": "id:HEX#POINTER"}`, and a float that JSON
+    /// lacks as `{"$float": "NaN"}`, `"inf"` or `"-inf"`.
+    pub fn write_json(
+        &self,
+        name: &str,
+        pointer: &str,
+        style: &JsonStyle,
+        out: &mut dyn Write,
+    ) -> Result<()> {
+        let root = self.document_root(name)?;
+        let value = root.descend(path::steps(pointer)?).map_err(|error| error.context(name))?;
+        let mut printer = Printer {
+            out,
+            style,
+            origin: (root.scope.id(), pointer),
+            open: Vec::new(),
+            depths: HashMap::new(),
+            objects: HashSet::new(),
+            allowance_bytes: style.expansion_bytes,
+        };
+        printer.print(value)
+    }
+
+    /// [`write_json`](Self::write_json) into a string, on one line.
+    pub fn to_json(&self, name: &str, pointer: &str) -> Result<String> {
+        let mut json = String::new();
+        self.write_json(name, pointer, &JsonStyle::new(), &mut json).map(|()| json)
+    }
+}
+
+/// A container that is being printed.
+struct Open<'t> {
+    scope: Scope<'t>,
+    container: Container,
+    /// The position after the value that is being printed.
+    next: u64,
+    is_started: bool,
+}
+
+struct Printer<'t, 'o> {
+    out: &'o mut dyn Write,
+    style: &'o JsonStyle,
+    origin: (ObjectId, &'o str),
+    open: Vec<Open<'t>>,
+    /// Where each open container is in `open`.
+    depths: HashMap<(ObjectId, u64), usize>,
+    objects: HashSet<ObjectId>,
+    allowance_bytes: u64,
+}
+
+fn unwritable(_: fmt::Error) -> Error {
+    Error::new(ErrorKind::Io, "cannot write the output")
+}
+
+pub(crate) fn write_string(out: &mut dyn Write, text: &str) -> fmt::Result {
+    out.write_char('"')?;
+    let mut rest = text;
+    while let Some(at) = rest.bytes().position(|byte| byte < b' ' || byte == b'"' || byte == b'\\')
+    {
+        out.write_str(&rest[..at])?;
+        match rest.as_bytes()[at] {
+            b'\n' => out.write_str("\\n"),
+            b'\r' => out.write_str("\\r"),
+            b'\t' => out.write_str("\\t"),
+            byte @ (b'"' | b'\\') => write!(out, "\\{}", char::from(byte)),
+            byte => write!(out, "\\u{byte:04x}"),
+        }?;
+        rest = &rest[at + 1..];
+    }
+    out.write_str(rest)?;
+    out.write_char('"')
+}
+
+/// The shortest digits that read back as the same float, always with a `.` or an exponent.
+pub(crate) fn write_float(out: &mut dyn Write, value: f64) -> fmt::Result {
+    if value.is_finite() {
+        write!(out, "{value:?}")
+    } else {
+        write!(out, r#"{{"$float":"{value}"}}"#)
+    }
+}
+
+impl<'t> Printer<'t, '_> {
+    fn print(&mut self, value: Slot<'t>) -> Result<()> {
+        self.enter(value)?;
+        while let Some(top) = self.open.last_mut() {
+            let (scope, container, position) = (top.scope, top.container, top.next);
+            if position == container.positions() {
+                let is_started = top.is_started;
+                self.open.pop();
+                self.depths.remove(&(scope.id(), container.offset));
+                self.new_line(is_started)?;
+                self.write(if container.node.is_list() { "]" } else { "}" })?;
+                continue;
+            }
+            top.next += 1;
+            let key = container.key(scope, position)?;
+            if key.is_some_and(|key| key.word == Word::REMOVED) {
+                self.spend(8)?;
+                continue;
+            }
+            if core::mem::replace(&mut top.is_started, true) {
+                self.write(",")?;
+            }
+            self.new_line(true)?;
+            if let Some(key) = key.map(Slot::text).transpose()? {
+                // Shorter keys are shared between records, so the objects' size does not cover them.
+                self.spend(key.len().saturating_sub(shape::MAX_KEY_BYTES))?;
+                write_string(self.out, key).map_err(unwritable)?;
+                self.write(if self.style.pretty { ": " } else { ":" })?;
+            }
+            let value = container.value(scope, position)?.followed();
+            self.enter(value.map_err(|error| self.locate(error))?)?;
+        }
+        Ok(())
+    }
+
+    /// Prints a scalar, or opens a container.
+    fn enter(&mut self, slot: Slot<'t>) -> Result<()> {
+        let scope = slot.scope;
+        if self.open.last().is_none_or(|top| top.scope.id() != scope.id())
+            && self.objects.insert(scope.id())
+        {
+            self.allowance_bytes = self.allowance_bytes.saturating_add(scope.all().len() as u64);
+        }
+        let value = Value::of(slot)?;
+        self.spend(
+            8 + if let Value::Str(text) | Value::BigInt(text) = value {
+                text.len().saturating_sub(7)
+            } else {
+                0
+            },
+        )?;
+        let written = match value {
+            Value::Null => self.out.write_str("null"),
+            Value::Bool(value) => write!(self.out, "{value}"),
+            Value::Int(value) => write!(self.out, "{value}"),
+            Value::BigInt(digits) => self.out.write_str(digits),
+            Value::Float(value) => write_float(self.out, value),
+            Value::Str(text) => write_string(self.out, text),
+            Value::List(super::List(_, container)) | Value::Map(super::Map(_, container)) => {
+                return self.enter_container(scope, container);
+            }
+        };
+        written.map_err(unwritable)
+    }
+
+    fn enter_container(&mut self, scope: Scope<'t>, container: Container) -> Result<()> {
+        let depth = self.open.len();
+        let first_depth = *self.depths.entry((scope.id(), container.offset)).or_insert(depth);
+        self.open.push(Open { scope, container, next: 0, is_started: false });
+        if first_depth == depth && (depth < self.style.depth || container.length() == 0) {
+            return self.write(if container.node.is_list() { "[" } else { "{" });
+        }
+        let reference = self.reference(first_depth, first_depth)?;
+        self.open.pop();
+        if first_depth == depth {
+            self.depths.remove(&(scope.id(), container.offset));
+        } else {
+            self.spend(reference.len())?;
+        }
+        self.write(if self.style.pretty { r#"{"$ref": "# } else { r#"{"$ref":"# })?;
+        write_string(self.out, &reference).map_err(unwritable)?;
+        self.write("}")
+    }
+
+    /// Names the value that is being printed at `depth`, from the nearest whole document among the
+    /// open containers up to `nearest`.
+    fn reference(&self, depth: usize, nearest: usize) -> Result<String> {
+        let is_whole = |open: &Open<'_>| {
+            Slot::root(open.scope).is_ok_and(|root| root.word == open.container.word())
+        };
+        let (from, mut reference) = match self.open[..=nearest].iter().rposition(is_whole) {
+            Some(whole) => (whole, format!("{:?}#", self.open[whole].scope.id())),
+            None => (0, format!("{:?}#{}", self.origin.0, self.origin.1)),
+        };
+        for open in &self.open[from..depth] {
+            match open.container.key(open.scope, open.next - 1)? {
+                Some(key) => path::push_step(&mut reference, key.text()?),
+                None => path::push_step(&mut reference, &(open.next - 1).to_string()),
+            }
+        }
+        Ok(reference)
+    }
+
+    fn locate(&self, error: Error) -> Error {
+        match self.reference(self.open.len(), self.open.len() - 1) {
+            Ok(place) => error.context(format_args!("at {place}")),
+            Err(_) => error,
+        }
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<()> {
+        self.allowance_bytes = self.allowance_bytes.checked_sub(bytes as u64).ok_or_else(|| {
+            let limit = self.style.expansion_bytes;
+            let message = format!(
+                "links repeat over {limit} bytes of values: limit the depth, or ask for a part"
+            );
+            Error::new(ErrorKind::TooLarge, message)
+        })?;
+        Ok(())
+    }
+
+    fn new_line(&mut self, is_due: bool) -> Result<()> {
+        if self.style.pretty && is_due {
+            let width = 2 * self.open.len().min(MAX_INDENT);
+            write!(self.out, "\n{:width$}", "").map_err(unwritable)?;
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, text: &str) -> Result<()> {
+        self.out.write_str(text).map_err(unwritable)
+    }
+}

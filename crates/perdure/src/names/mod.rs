@@ -1,0 +1,154 @@
+//! Names: paths through directory objects, changed in ordinary transactions.
+
+mod change;
+mod late;
+mod path;
+
+pub(crate) use late::{Resolvers, check_late, resolve_late};
+pub(crate) use path::Name;
+
+use crate::{Error, ErrorKind, ObjectId, PMap, PString, Persistent, ReadTx, Ref, Result};
+use alloc::{format, string::String, vec::Vec};
+use path::Path;
+
+/// The root of a directory object.
+#[derive(Persistent, Default)]
+#[repr(C)]
+pub(crate) struct Directory {
+    pub entries: PMap<PString, DirectoryEntry>,
+}
+
+/// Holds an ID, not a pointer: a name that is bound over and over then leaves no table entries.
+#[derive(Persistent, Clone, Copy)]
+#[repr(C)]
+pub(crate) struct DirectoryEntry {
+    pub object: [u8; 16],
+    pub is_directory: bool,
+}
+
+impl DirectoryEntry {
+    fn new(id: ObjectId, is_directory: bool) -> Self {
+        Self { object: id.to_bytes(), is_directory }
+    }
+
+    pub fn id(self) -> ObjectId {
+        ObjectId::from_bytes(self.object)
+    }
+}
+
+/// One name in a directory.
+#[derive(Clone, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub struct NameEntry {
+    /// The full name, such as `/data/cities`.
+    pub name: String,
+    /// The object that bears it.
+    pub object: ObjectId,
+    /// Whether that object holds more names.
+    pub is_directory: bool,
+}
+
+impl ReadTx {
+    /// The object that bears a name.
+    ///
+    /// A name is a path such as `/data/cities`, of at most 4,096 bytes, with no control character
+    /// and no step that is `.` or `..`. The first slash may be left out. Wherever a name is only
+    /// looked up, `id:` and an object's 32 hex digits will do as well.
+    pub fn lookup(&self, name: &str) -> Result<ObjectId> {
+        match Name::parse(name)? {
+            Name::Id(id) => Ok(id),
+            Name::Path(path) => Ok(self.existing(path)?.id()),
+        }
+    }
+
+    /// Whether an object bears this name.
+    pub fn exists(&self, name: &str) -> Result<bool> {
+        match Name::parse(name)? {
+            Name::Id(id) => self.is_alive(id),
+            Name::Path(path) => Ok(self.entry(path)?.is_some()),
+        }
+    }
+
+    /// The names in a directory, sorted. Of any other name, just that one.
+    pub fn list(&self, directory: &str) -> Result<Vec<NameEntry>> {
+        let path = Path::parse(directory)?;
+        let named = |name, entry: DirectoryEntry| NameEntry {
+            name,
+            object: entry.id(),
+            is_directory: entry.is_directory,
+        };
+        let found = self.existing(path)?;
+        if !found.is_directory {
+            return Ok([named(format!("{path}"), found)].into());
+        }
+        let prefix: String = path.steps().flat_map(|step| ["/", step]).collect();
+        let mut names = Vec::new();
+        for entry in self.directory(found.id())?.iter().flat_map(|map| map.iter()) {
+            let (step, entry) = entry?;
+            if self.is_bound(*entry)? {
+                names.push(named(format!("{prefix}/{}", step.as_str()?), *entry));
+            }
+        }
+        names.sort_unstable_by(|one, other| one.name.cmp(&other.name));
+        Ok(names)
+    }
+
+    fn is_alive(&self, id: ObjectId) -> Result<bool> {
+        match self.session.scope(id) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+            found => found.map(|_| true),
+        }
+    }
+
+    /// The name of an object whose lifetime has ended goes with it. A damaged one keeps its name.
+    fn is_bound(&self, entry: DirectoryEntry) -> Result<bool> {
+        if !entry.id().is_mortal() {
+            return Ok(true);
+        }
+        self.is_alive(entry.id()).or_else(|error| match error.kind() {
+            ErrorKind::Damaged | ErrorKind::Unsupported => Ok(true),
+            _ => Err(error),
+        })
+    }
+
+    /// The top directory has no root until it gets its first name.
+    pub(crate) fn directory(
+        &self,
+        id: ObjectId,
+    ) -> Result<Option<Ref<'_, PMap<PString, DirectoryEntry>>>> {
+        let lost = |error: Error| match error.kind() {
+            ErrorKind::NotFound => {
+                Error::new(ErrorKind::Damaged, format!("a directory is lost: {error}"))
+            }
+            _ => error,
+        };
+        if self.session.scope(id).map_err(lost)?.root().is_none() {
+            return Ok(None);
+        }
+        Ok(Some(self.root::<Directory>(id)?.at(|directory| &directory.entries)))
+    }
+
+    fn child(&self, directory: ObjectId, step: &str) -> Result<Option<DirectoryEntry>> {
+        let found = self.directory(directory)?.map(|entries| entries.get(step)).transpose()?;
+        match found.flatten() {
+            Some(entry) if self.is_bound(*entry)? => Ok(Some(*entry)),
+            _ => Ok(None),
+        }
+    }
+
+    fn top(&self) -> DirectoryEntry {
+        DirectoryEntry::new(self.session.store().root(), true)
+    }
+
+    fn entry(&self, path: Path<'_>) -> Result<Option<DirectoryEntry>> {
+        path.steps().try_fold(Some(self.top()), |parent, step| {
+            let parent = parent.filter(|parent| parent.is_directory);
+            parent.map_or(Ok(None), |parent| self.child(parent.id(), step))
+        })
+    }
+
+    fn existing(&self, path: Path<'_>) -> Result<DirectoryEntry> {
+        self.entry(path)?
+            .ok_or_else(|| Error::new(ErrorKind::NotFound, format!("nothing is named {path}")))
+    }
+}

@@ -1,0 +1,90 @@
+//! How a store is opened.
+
+use crate::names::Resolvers;
+use crate::{Medium, ObjectId, ReadTx, Result, Store};
+use alloc::{boxed::Box, sync::Arc};
+use core::time::Duration;
+use perdure_engine::{Platform, Settings};
+
+/// Settings for opening a [`Store`]. They belong to the process, and are not stored.
+#[derive(Clone, Default)]
+pub struct Options {
+    settings: Settings,
+    medium: Option<Medium>,
+    resolvers: Resolvers,
+}
+
+impl Options {
+    /// The settings that [`Store::open`] uses.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether to make the store if there is none. On by default.
+    pub fn create(mut self, create: bool) -> Self {
+        self.settings.create = create;
+        self
+    }
+
+    /// Refuses write transactions, and never makes a store. Without this, a store that the user
+    /// may only read still opens, and refuses them too.
+    pub fn read_only(mut self, read_only: bool) -> Self {
+        self.settings.read_only = read_only;
+        self
+    }
+
+    /// Insists on a medium. A store on tmpfs can be used as [`Medium::Pmem`], with all its
+    /// cache-line flushes, for tests and benchmarks.
+    pub fn medium(mut self, medium: Medium) -> Self {
+        self.medium = Some(medium);
+        self
+    }
+
+    /// How long a transaction waits for another before it fails. 30 seconds by default.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.settings.timeout_ns = timeout.as_nanos().try_into().unwrap_or(u64::MAX);
+        self
+    }
+
+    /// How much of existing objects one transaction on disk may change, counted in 4 KiB pages.
+    /// It needs up to twice that in memory. 1 GiB by default. New objects do not count.
+    pub fn transaction_bytes(mut self, limit: u64) -> Self {
+        self.settings.transaction_bytes = limit;
+        self
+    }
+
+    /// How many objects stay mapped before the longest unused are evicted. 16,384 by default.
+    pub fn mappings(mut self, count: usize) -> Self {
+        self.settings.mappings = count;
+        self
+    }
+
+    /// Adds a resolver for [late pointers](crate::WriteTx::point_late_with). The one called `""`
+    /// serves those that name none, and looks names up in the store unless it is replaced here.
+    pub fn resolver(
+        mut self,
+        name: &str,
+        resolve: impl Fn(&ReadTx, &str) -> Result<ObjectId> + Send + Sync + 'static,
+    ) -> Self {
+        self.resolvers.0.insert(name.into(), Arc::new(resolve));
+        self
+    }
+
+    /// Opens the store in the directory `path`.
+    #[cfg(feature = "std")]
+    pub fn open(&self, path: impl AsRef<std::path::Path>) -> Result<Store> {
+        self.open_on(Box::new(perdure_linux::Linux::new(path.as_ref(), self.medium)?))
+    }
+
+    #[doc(hidden)]
+    pub fn open_on(&self, platform: Box<dyn Platform>) -> Result<Store> {
+        let store = perdure_engine::Store::open(platform, self.settings.clone())?;
+        Store::new(store, self.resolvers.clone())
+    }
+
+    #[doc(hidden)]
+    pub fn redo_bytes(mut self, size: u64) -> Self {
+        self.settings.redo_bytes = size;
+        self
+    }
+}

@@ -1,0 +1,25 @@
+//! Values of Rust types in objects.
+
+mod boxed;
+pub(crate) mod describe;
+mod handle;
+mod key;
+mod map;
+pub(crate) mod owned;
+mod persistent;
+mod pointer;
+mod reference;
+mod string;
+mod values;
+mod vector;
+
+pub use boxed::PBox;
+pub use handle::{Field, Handle};
+pub use key::Key;
+pub use map::PMap;
+pub use persistent::Persistent;
+pub use pointer::Ptr;
+pub(crate) use pointer::resolve;
+pub use reference::Ref;
+pub use string::PString;
+pub use vector::PVec;

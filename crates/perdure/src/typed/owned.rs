@@ -1,0 +1,83 @@
+//! Allocating arrays of a type, and freeing them with all that they own.
+
+use super::describe::spec;
+use crate::{Persistent, Result};
+use alloc::vec::Vec;
+use perdure_engine::{Editor, Layout, Scope};
+
+/// An allocation that a value owns, in the value's own object.
+pub struct Owned {
+    offset: u64,
+    length: u64,
+    capacity: u64,
+    free: fn(&mut Editor<'_>, &Owned, &mut Vec<Owned>) -> Result<()>,
+}
+
+impl Owned {
+    /// Room for `capacity` values, of which the first `length` are in use.
+    pub(crate) fn array<T: Persistent>(offset: u64, length: u64, capacity: u64) -> Self {
+        let free = |editor: &mut Editor<'_>, array: &Owned, pending: &mut Vec<Owned>| {
+            let layout = layout_of::<T>(editor, array.capacity)?;
+            editor.scope().check_allocated(array.offset, layout)?;
+            list::<T>(editor.scope(), array.offset, array.length.min(array.capacity), pending)?;
+            editor.free(array.offset, layout)
+        };
+        Self { offset, length, capacity, free }
+    }
+
+    /// Frees the allocation and all that it owns.
+    pub(crate) fn free(self, editor: &mut Editor<'_>) -> Result<()> {
+        let mut pending = Vec::new();
+        (self.free)(editor, &self, &mut pending)?;
+        free_all(editor, pending)
+    }
+}
+
+#[inline]
+pub(crate) fn layout_of<T: Persistent>(editor: &mut Editor<'_>, count: u64) -> Result<Layout> {
+    let bytes = count.saturating_mul(size_of::<T>() as u64);
+    Ok(Layout { of: editor.record_type(spec::<T>())?, bytes, align: align_of::<T>() as u64 })
+}
+
+#[inline]
+pub(crate) fn allocate<T: Persistent>(editor: &mut Editor<'_>, value: &T) -> Result<u64> {
+    let layout = layout_of::<T>(editor, 1)?;
+    let offset = editor.allocate(layout)?;
+    editor.init(offset, value).map(|()| offset)
+}
+
+/// Frees what the `count` values at `offset` own, but not the values.
+#[inline]
+pub(crate) fn free_contents<T: Persistent>(
+    editor: &mut Editor<'_>,
+    offset: u64,
+    count: u64,
+) -> Result<()> {
+    if !T::OWNS {
+        return Ok(());
+    }
+    let mut pending = Vec::new();
+    list::<T>(editor.scope(), offset, count, &mut pending)?;
+    free_all(editor, pending)
+}
+
+fn list<T: Persistent>(
+    scope: Scope<'_>,
+    offset: u64,
+    count: u64,
+    out: &mut Vec<Owned>,
+) -> Result<()> {
+    if T::OWNS {
+        scope.slice::<T>(offset, count)?.iter().for_each(|value| value.owned(out));
+    }
+    Ok(())
+}
+
+/// A loop, so that a long chain of boxes needs no stack. An owner is freed before what it owns,
+/// so in a damaged object a cycle ends at the second visit.
+fn free_all(editor: &mut Editor<'_>, mut pending: Vec<Owned>) -> Result<()> {
+    while let Some(next) = pending.pop() {
+        (next.free)(editor, &next, &mut pending)?;
+    }
+    Ok(())
+}

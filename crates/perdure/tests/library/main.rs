@@ -1,0 +1,22 @@
+//! The library, used from one process.
+
+mod collections;
+#[path = "../common/mod.rs"]
+mod common;
+mod documents;
+mod links;
+mod names;
+mod objects;
+mod pointers;
+mod transactions;
+mod types;
+
+use perdure::{ErrorKind, Result};
+
+/// The message of an error that must be of this kind.
+#[track_caller]
+fn fails<T>(kind: ErrorKind, result: Result<T>) -> String {
+    let Err(error) = result else { panic!("expected {kind:?}, but it succeeded") };
+    assert_eq!(error.kind(), kind, "{error}");
+    error.to_string()
+}
