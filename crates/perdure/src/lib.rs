@@ -61,6 +61,7 @@ extern crate self as perdure;
 extern crate std;
 
 pub mod doc;
+pub mod inspect;
 mod names;
 mod options;
 mod pool;

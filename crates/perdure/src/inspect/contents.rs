@@ -1,0 +1,192 @@
+//! An object's values as text, up to a limit: a document as JSON, anything else as in Rust.
+
+use super::values::{self, Map};
+use super::walk::Walk;
+use crate::doc::{JsonStyle, storage::Part};
+use crate::{Error, ReadTx, Result};
+use alloc::{format, string::String};
+use core::fmt::{self, Write};
+use perdure_engine::{Foreign, Scope};
+use perdure_format::RawPointer;
+use perdure_format::schema::{Field, Schema, Shape, TypeRef};
+
+/// How many values deep the text goes, which bounds the stack.
+const MAX_DEPTH: usize = 32;
+
+pub(super) struct Bounded {
+    pub text: String,
+    pub limit_bytes: usize,
+    pub is_cut: bool,
+}
+
+impl Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        let mut fits = text.len().min(self.limit_bytes - self.text.len());
+        while !text.is_char_boundary(fits) {
+            fits -= 1;
+        }
+        self.text.push_str(&text[..fits]);
+        self.is_cut |= fits < text.len();
+        if self.is_cut { Err(fmt::Error) } else { Ok(()) }
+    }
+}
+
+/// The root, then each value that nothing owns, which is where pointers lead. `is_walked` says that
+/// the walk got to its end, and so knows which those are.
+pub(super) fn write(
+    tx: &ReadTx,
+    walk: &Walk<'_, '_>,
+    is_walked: bool,
+    out: &mut Bounded,
+) -> Result<()> {
+    let (scope, heap) = (walk.scope, walk.heap);
+    if scope.root_if(Part::Root.spec())?.is_some() {
+        let style = JsonStyle::new().pretty(true);
+        return tx.write_json(&format!("{:?}", scope.id()), "", &style, out);
+    }
+    let mut printer = Printer { scope, out, map_allowance_bytes: scope.all().len() as u64 };
+    let others = heap.survey.allocations().filter(|it| is_walked && !walk.is_claimed(it.offset));
+    for (at, of) in scope.root().into_iter().chain(others.map(|it| (it.offset, it.of))) {
+        if let Some(schema) = heap.schema(of) {
+            printer.say(format_args!("@{at} = "))?;
+            printer.value(schema, 0, at, 0)?;
+            printer.say("\n")?;
+        }
+    }
+    Ok(())
+}
+
+struct Printer<'t, 'o> {
+    scope: Scope<'t>,
+    out: &'o mut Bounded,
+    map_allowance_bytes: u64,
+}
+
+impl Printer<'_, '_> {
+    fn say(&mut self, what: impl fmt::Display) -> Result<()> {
+        write!(self.out, "{what}").map_err(Error::other)
+    }
+
+    fn value(&mut self, schema: &Schema, of: TypeRef, at: u64, depth: usize) -> Result<()> {
+        let (scope, bytes) = (self.scope, schema.get(of).bytes);
+        let number = || values::unsigned(scope, at, bytes);
+        scope.bytes(at, bytes)?;
+        match &schema.get(of).shape {
+            _ if depth > MAX_DEPTH => self.say("…"),
+            Shape::Unit => self.say("()"),
+            Shape::Bool => self.say(values::boolean(scope, at)?),
+            Shape::Char => self.say(format_args!("{:?}", values::character(scope, at)?)),
+            Shape::Unsigned => self.say(number()?),
+            Shape::Signed => {
+                self.say((number()? << (128 - 8 * bytes)) as i128 >> (128 - 8 * bytes))
+            }
+            Shape::Float if bytes == 4 => {
+                self.say(format_args!("{:?}", f32::from_bits(number()? as u32)))
+            }
+            Shape::Float => self.say(format_args!("{:?}", f64::from_bits(number()? as u64))),
+            Shape::String => self.say(format_args!("{:?}", values::string(scope, at)?.as_str()?)),
+            Shape::Pointer(_) => self.pointer(RawPointer(scope.word(at)?)),
+            Shape::Box(item) => match scope.word(at)? {
+                0 => self.say("empty"),
+                offset => self.value(schema, *item, offset, depth + 1),
+            },
+            Shape::Vec(item) => {
+                let [items, length, _] = values::vector(scope, at, schema.get(*item).bytes)?;
+                self.items(schema, *item, items, length, depth)
+            }
+            Shape::Array(item) => {
+                self.items(schema, *item, at, bytes / schema.get(*item).bytes, depth)
+            }
+            Shape::Map(layout) => self.map(schema, *layout, at, depth),
+            Shape::Struct { name, fields } => self.fields(schema, name, fields, at, depth),
+            Shape::Enum { tag_bytes, variants, .. } => {
+                let variant = values::variant(scope, at, *tag_bytes, variants)?;
+                self.fields(schema, &variant.name, &variant.fields, at, depth)
+            }
+            Shape::Opaque { name } => self.say(name.escape_debug()),
+        }
+    }
+
+    fn pointer(&mut self, pointer: RawPointer) -> Result<()> {
+        match (pointer.index(), pointer.offset()) {
+            (0, 0) => self.say("null"),
+            (0, offset) => self.say(format_args!("-> @{offset}")),
+            (index, offset) => match self.scope.foreign(index)?.0 {
+                Foreign::Late(late) => self.say(format_args!("-> late {:?}", late.name)),
+                Foreign::Id(id) | Foreign::Dependent(id) => {
+                    self.say(format_args!("-> {id:?}@{offset}"))
+                }
+            },
+        }
+    }
+
+    fn line(&mut self, depth: usize) -> Result<()> {
+        self.say(format_args!("\n{:1$}", "", 2 * depth))
+    }
+
+    fn items(
+        &mut self,
+        schema: &Schema,
+        of: TypeRef,
+        at: u64,
+        count: u64,
+        depth: usize,
+    ) -> Result<()> {
+        let item = schema.get(of);
+        let is_inline =
+            count == 0 || matches!(item.shape, Shape::Unsigned | Shape::Signed | Shape::Float);
+        self.say("[")?;
+        for index in 0..count {
+            if index != 0 {
+                self.say(if is_inline { ", " } else { "," })?;
+            }
+            if !is_inline {
+                self.line(depth + 1)?;
+            }
+            self.value(schema, of, at + index * item.bytes, depth + 1)?;
+        }
+        if !is_inline {
+            self.line(depth)?;
+        }
+        self.say("]")
+    }
+
+    fn map(&mut self, schema: &Schema, layout: TypeRef, at: u64, depth: usize) -> Result<()> {
+        let map = Map::read(self.scope, at, schema, layout, &mut self.map_allowance_bytes)?;
+        self.say("{")?;
+        for (_, node) in &map.nodes {
+            self.line(depth + 1)?;
+            self.value(schema, map.key.of, node + map.key.offset, depth + 1)?;
+            self.say(": ")?;
+            self.value(schema, map.value.of, node + map.value.offset, depth + 1)?;
+            self.say(",")?;
+        }
+        if !map.nodes.is_empty() {
+            self.line(depth)?;
+        }
+        self.say("}")
+    }
+
+    fn fields(
+        &mut self,
+        schema: &Schema,
+        name: &str,
+        fields: &[Field],
+        at: u64,
+        depth: usize,
+    ) -> Result<()> {
+        self.say(name.escape_debug())?;
+        if fields.is_empty() {
+            return Ok(());
+        }
+        self.say(" {")?;
+        for field in fields {
+            self.line(depth + 1)?;
+            self.say(format_args!("{}: ", field.name.escape_debug()))?;
+            self.value(schema, field.of, at + field.offset, depth + 1)?;
+            self.say(",")?;
+        }
+        self.line(depth)?;
+        self.say("}")
+    }
+}

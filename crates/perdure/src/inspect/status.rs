@@ -1,0 +1,76 @@
+//! A store's space and locks.
+
+use crate::{Medium, ObjectId, Result, Store};
+use alloc::{collections::BTreeSet, format, vec::Vec};
+use perdure_format::files;
+
+/// What [`Store::status`] found. Sizes are those of files.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Status {
+    /// What the store lies on.
+    pub medium: Medium,
+    /// The number of objects, whether a name reaches them or not.
+    pub objects: u64,
+    /// The objects that a name is known to reach.
+    pub live_bytes: u64,
+    /// The objects that no name reaches. `None` if there are some that only a locked or damaged
+    /// object may lead to.
+    pub reclaimable_bytes: Option<u64>,
+    /// Objects that are being filled, or whose maker died. The next writer removes the latter.
+    pub draft_bytes: u64,
+    /// The redo and undo logs.
+    pub log_bytes: u64,
+    /// The other transactions that hold locks. `None` for a user who may only read the store.
+    pub holders: Option<Vec<LockHolder>>,
+}
+
+/// A transaction that holds locks. Objects can share a lock, and are then all listed.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct LockHolder {
+    /// Its process, as that process's own PID namespace numbers it.
+    pub process_id: u64,
+    /// What it has locked for reading.
+    pub reads: Vec<ObjectId>,
+    /// What it has locked for writing.
+    pub writes: Vec<ObjectId>,
+}
+
+impl Store {
+    /// Measures the store, and says who holds locks. It does not wait for those writers.
+    pub fn status(&self) -> Result<Status> {
+        let store = &self.pool.store;
+        let holders = self.read(|tx| tx.session.holders())?;
+        let locked = holders.iter().flatten().flat_map(|it| it.writes.iter().copied()).collect();
+        let ids = store.objects()?;
+        let graph = self.graph_around(store.root(), &locked);
+        let reached: BTreeSet<_> = graph.objects.iter().map(|(id, _)| *id).collect();
+        let (mut live_bytes, mut other_bytes, mut draft_bytes) = (0, 0, 0);
+        for id in &ids {
+            let total = if reached.contains(id) { &mut live_bytes } else { &mut other_bytes };
+            *total += store.file_bytes(&files::object(*id))?;
+        }
+        let drafts = match store.platform().list(files::DRAFTS) {
+            Err(error) if error.kind() == crate::ErrorKind::NotFound => Vec::new(),
+            drafts => drafts?,
+        };
+        for name in drafts {
+            draft_bytes += store.file_bytes(&format!("{}/{name}", files::DRAFTS))?;
+        }
+        let holder = |it: perdure_engine::Holder| LockHolder {
+            process_id: it.process_id,
+            reads: it.reads,
+            writes: it.writes,
+        };
+        Ok(Status {
+            medium: store.medium(),
+            objects: ids.len() as u64,
+            live_bytes,
+            reclaimable_bytes: (graph.unread.is_empty() || other_bytes == 0).then_some(other_bytes),
+            draft_bytes,
+            log_bytes: store.log_bytes()?,
+            holders: holders.map(|holders| holders.into_iter().map(holder).collect()),
+        })
+    }
+}

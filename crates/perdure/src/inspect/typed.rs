@@ -1,0 +1,129 @@
+//! Verifying typed values: each allocation is an array of its recorded type.
+
+use super::values::{self, Map};
+use super::walk::Walk;
+use crate::Result;
+use perdure_format::RawPointer;
+use perdure_format::checksum::key_hash;
+use perdure_format::schema::{Field, Schema, Shape, TypeRef};
+
+/// Whether any bytes are a valid value.
+fn is_plain(schema: &Schema, of: TypeRef) -> bool {
+    match schema.get(of).shape {
+        Shape::Unit | Shape::Unsigned | Shape::Signed | Shape::Float | Shape::Opaque { .. } => true,
+        Shape::Array(item) => is_plain(schema, item),
+        _ => false,
+    }
+}
+
+impl Walk<'_, '_> {
+    pub fn typed_values(&mut self) -> Result<()> {
+        let (heap, scope) = (self.heap, self.scope);
+        for allocation in heap.survey.allocations() {
+            let Some(schema) = heap.schema(allocation.of) else { continue };
+            if is_plain(schema, 0) {
+                continue;
+            }
+            let item_bytes = schema.get(0).bytes as usize;
+            let items = scope.bytes(allocation.offset, allocation.bytes)?.chunks_exact(item_bytes);
+            for (at, item) in (allocation.offset..).step_by(item_bytes).zip(items) {
+                // Spare room is zero, which need not be a valid value.
+                if item.iter().any(|byte| *byte != 0) {
+                    self.value(schema, 0, at)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Recurses only into parts held by value, whose depth the schema bounds.
+    fn value(&mut self, schema: &Schema, of: TypeRef, at: u64) -> Result<()> {
+        let scope = self.scope;
+        match &schema.get(of).shape {
+            Shape::Bool => values::boolean(scope, at).map(drop),
+            Shape::Char => values::character(scope, at).map(drop),
+            Shape::String => self.string(at),
+            Shape::Pointer(to) => match RawPointer(scope.word(at)?) {
+                RawPointer::NULL => Ok(()),
+                pointer => self.pointer(pointer, schema.get(*to).bytes).map(drop),
+            },
+            Shape::Box(item) => match scope.word(at)? {
+                0 => Ok(()),
+                offset => self.claim_items(offset, 1, schema.get(*item).bytes),
+            },
+            Shape::Vec(item) => self.vector(at, schema.get(*item).bytes),
+            Shape::Map(layout) => {
+                self.value(schema, *layout, at)?;
+                self.map(schema, *layout, at)
+            }
+            Shape::Array(item) if !is_plain(schema, *item) => (at..at + schema.get(of).bytes)
+                .step_by(schema.get(*item).bytes as usize)
+                .try_for_each(|at| self.value(schema, *item, at)),
+            Shape::Struct { fields, .. } => self.fields(schema, fields, at),
+            Shape::Enum { tag_bytes, variants, .. } => {
+                self.fields(schema, &values::variant(scope, at, *tag_bytes, variants)?.fields, at)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn fields(&mut self, schema: &Schema, fields: &[Field], at: u64) -> Result<()> {
+        fields.iter().try_for_each(|field| self.value(schema, field.of, at + field.offset))
+    }
+
+    fn claim_items(&mut self, offset: u64, count: u64, item_bytes: u64) -> Result<()> {
+        let of = self.heap.allocation_at(offset)?.of;
+        if self.heap.schema(of).is_none_or(|schema| schema.get(0).bytes != item_bytes) {
+            let what = format_args!("offset {offset} holds another type than its owner says");
+            return Err(self.scope.damaged(what));
+        }
+        self.claim(offset, of, count.saturating_mul(item_bytes))
+    }
+
+    fn string(&mut self, at: u64) -> Result<()> {
+        let [offset, length] = *self.scope.get::<[u64; 2]>(at)?;
+        match length >> 56 {
+            0 if length != 0 => self.claim_items(offset, length, 1)?,
+            0..16 => {}
+            _ => return Err(self.scope.damaged(format_args!("offset {at} holds no string"))),
+        }
+        values::string(self.scope, at)?.as_str().map(drop)
+    }
+
+    fn vector(&mut self, at: u64, item_bytes: u64) -> Result<()> {
+        let [items, length, capacity] = values::vector(self.scope, at, item_bytes)?;
+        if capacity == 0 {
+            return Ok(());
+        }
+        self.claim_items(items, capacity, item_bytes)?;
+        let spare = self.scope.bytes(items + length * item_bytes, (capacity - length) * item_bytes);
+        if spare?.iter().any(|byte| *byte != 0) {
+            let what = format_args!("the vector at offset {at} has items past its end");
+            return Err(self.scope.damaged(what));
+        }
+        Ok(())
+    }
+
+    /// Each node must lie in the bucket where a lookup of its key goes.
+    fn map(&mut self, schema: &Schema, layout: TypeRef, at: u64) -> Result<()> {
+        let scope = self.scope;
+        let lost = || scope.damaged(format_args!("the map at offset {at} has lost a key"));
+        let map = Map::read(scope, at, schema, layout, &mut self.map_allowance_bytes)?;
+        let (key_type, mask) = (schema.get(map.key.of), map.buckets.next_power_of_two() - 1);
+        for &(bucket, node) in &map.nodes {
+            let key = match key_type.shape {
+                Shape::String => values::string(scope, node + map.key.offset)?.as_bytes()?,
+                _ => scope.bytes(node + map.key.offset, key_type.bytes)?,
+            };
+            let beyond_node = (key.len() as u64).saturating_sub(key_type.bytes);
+            self.map_allowance_bytes =
+                self.map_allowance_bytes.checked_sub(beyond_node).ok_or_else(lost)?;
+            let hash = key_hash(key, map.seed);
+            let home = if hash & mask < map.buckets { hash & mask } else { hash & mask >> 1 };
+            if hash != scope.word(node + 8)? || home != bucket {
+                return Err(lost());
+            }
+        }
+        Ok(())
+    }
+}
