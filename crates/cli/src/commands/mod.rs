@@ -1,0 +1,64 @@
+//! The commands.
+
+mod check;
+mod demo;
+mod get;
+mod import;
+mod inspect;
+mod link;
+mod ls;
+mod mv;
+mod reach;
+mod rm;
+mod set;
+mod status;
+mod unset;
+
+use crate::{failure::Outcome, location::Location, output::Output};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Build linked objects in a store of its own, kill a writer, and show what survives
+    Demo(demo::Demo),
+    /// Store a JSON, JSON Lines or CSV file as a document
+    Import(import::Import),
+    /// Print a value as JSON, following links
+    Get(get::Get),
+    /// Set a value, or make a document
+    Set(set::Set),
+    /// Remove a value; of a link, only the link
+    Unset(unset::Unset),
+    /// Store a pointer to a value of any document
+    Link(link::Link),
+    /// List names
+    Ls(ls::Ls),
+    /// Move a name or a directory
+    Mv(mv::Mv),
+    /// Take a name away; an object that a link still reaches lives on
+    Rm(rm::Rm),
+    /// Show an object's header, foreign object table, types, space and contents
+    Inspect(inspect::Inspect),
+    /// Show the medium, the space in use, and who holds locks
+    Status(status::Status),
+    /// Verify the whole store, and name each damaged object
+    Check(check::Check),
+}
+
+impl Command {
+    pub fn run(self, location: &Location, out: &mut Output) -> Outcome {
+        match self {
+            Self::Demo(command) => command.run(location, out),
+            Self::Import(command) => command.run(location),
+            Self::Get(command) => command.run(location, out),
+            Self::Set(command) => command.run(location),
+            Self::Unset(command) => command.run(location),
+            Self::Link(command) => command.run(location),
+            Self::Ls(command) => command.run(location, out),
+            Self::Mv(command) => command.run(location),
+            Self::Rm(command) => command.run(location),
+            Self::Inspect(command) => command.run(location, out),
+            Self::Status(command) => command.run(location, out),
+            Self::Check(command) => command.run(location, out),
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! `perdure rm`
+
+use crate::{failure::Outcome, location::Location};
+use perdure::{Error, ReadTx, Result};
+
+#[derive(clap::Args)]
+pub struct Rm {
+    /// The name to take away
+    name: String,
+    /// Take a directory away, with all the names in it
+    #[arg(short, long)]
+    recursive: bool,
+}
+
+impl Rm {
+    pub fn run(self, location: &Location) -> Outcome {
+        let name = &self.name;
+        Ok(location.open_to_change()?.write(|tx| {
+            if !self.recursive && is_directory(tx, name)? {
+                let message = format!("{name} is a directory: pass -r to remove it and its names");
+                return Err(Error::other(message));
+            }
+            tx.remove_all(name)
+        })?)
+    }
+}
+
+/// Anything else lists as itself.
+fn is_directory(tx: &ReadTx, name: &str) -> Result<bool> {
+    let steps = |name: &str| name.split('/').filter(|step| !step.is_empty()).count();
+    Ok(tx.list(name)?.first().is_none_or(|entry| steps(&entry.name) > steps(name)))
+}

@@ -1,0 +1,49 @@
+//! `perdure set`
+
+use crate::failure::{Failure, Outcome};
+use crate::location::Location;
+use crate::sink::{Sink, explain};
+use perdure_import::parse_json;
+use std::io;
+
+const SOURCE: &str = "invalid JSON";
+
+#[derive(clap::Args)]
+pub struct Set {
+    /// The document
+    name: String,
+    /// Where the value goes: a last step of `-` appends, and '' makes or replaces the document
+    pointer: String,
+    /// The value, such as 42, '"text"' or '{"a": [1]}'; `-` reads it from standard input
+    #[arg(allow_hyphen_values = true)]
+    json: String,
+}
+
+impl Set {
+    pub fn run(self, location: &Location) -> Outcome {
+        let input = match &*self.json {
+            "-" => io::read_to_string(io::stdin())
+                .map_err(|error| Failure::new(format!("cannot read standard input: {error}")))?,
+            json => json.into(),
+        };
+        let json = input.trim_start_matches('\u{feff}');
+        parse_json(json, &mut Sink(None))
+            .map_err(|error| Failure::new(format!("{}; {}", explain(error, SOURCE), hint(json))))?;
+        let store = match self.pointer.is_empty() && !self.name.starts_with("id:") {
+            true => location.open_to_make(&self.name)?,
+            false => location.open_to_change()?,
+        };
+        Ok(store.write(|tx| {
+            tx.put_with(&self.name, &self.pointer, |builder| {
+                parse_json(json, &mut Sink(Some(builder))).map_err(|error| explain(error, SOURCE))
+            })
+        })?)
+    }
+}
+
+/// The usual cause is a shell that took the quotes away.
+fn hint(text: &str) -> String {
+    let is_plain = text.len() <= 40 && !text.contains(['"', '\'', '\\', '{', '[', '\n']);
+    let example = if is_plain { text } else { "text" };
+    format!("a string needs double quotes inside the shell's single ones: '\"{example}\"'")
+}

@@ -1,0 +1,90 @@
+//! Which store a command means, and opening it.
+
+use crate::failure::{Failure, Outcome};
+use perdure::{ErrorKind, Medium, Options, Store};
+use std::os::unix::fs::FileTypeExt;
+use std::{env, path::PathBuf, time::Duration};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Store")]
+pub struct Location {
+    /// The store's directory [default: $PERDURE_STORE, else $XDG_DATA_HOME/perdure]
+    #[arg(long, global = true, value_name = "PATH")]
+    store: Option<PathBuf>,
+    /// Insist on a medium; `pmem` forces cache-line flushes on tmpfs
+    #[arg(long, global = true, value_name = "memory|pmem|disk", value_parser = medium)]
+    medium: Option<Medium>,
+    /// How long to wait for another transaction
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds, default_value = "30")]
+    timeout: Duration,
+}
+
+fn medium(word: &str) -> Result<Medium, &'static str> {
+    let mut media = [Medium::Memory, Medium::Pmem, Medium::Disk].into_iter();
+    media.find(|medium| medium.to_string() == word).ok_or("expected one of: memory, pmem, disk")
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.ok_or("expected a number of seconds, such as 5 or 0.2")
+}
+
+fn variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+impl Location {
+    pub fn path(&self) -> Outcome<PathBuf> {
+        let data_home = || {
+            let given = variable("XDG_DATA_HOME").filter(|path| path.is_absolute());
+            given.or_else(|| Some(env::home_dir()?.join(".local/share")))
+        };
+        let path = (self.store.clone().or_else(|| variable("PERDURE_STORE")))
+            .or_else(|| Some(data_home()?.join("perdure")))
+            .ok_or_else(|| Failure::new("there is no home directory: pass --store PATH"))?;
+        let what = match path.metadata().map(|status| status.file_type()) {
+            Ok(kind) if kind.is_socket() => "a socket",
+            Ok(kind) if kind.is_file() || kind.is_fifo() => "a file",
+            _ => return Ok(path),
+        };
+        let path = path.display();
+        Err(Failure::new(format!(
+            "{path} is {what}, and a store is a directory: name that instead"
+        )))
+    }
+
+    fn options(&self) -> Options {
+        let options = Options::new().timeout(self.timeout);
+        self.medium.into_iter().fold(options, Options::medium)
+    }
+
+    /// What the store lies on, whatever `--medium` says.
+    pub fn is_on_tmpfs(&self) -> bool {
+        let store = self.open(Options::new().timeout(self.timeout).read_only(true));
+        store.is_ok_and(|store| store.medium() == Medium::Memory)
+    }
+
+    pub fn open_to_read(&self) -> Outcome<Store> {
+        self.open(self.options().read_only(true))
+    }
+
+    /// For a change that cannot succeed in an empty store, and so should not make one.
+    pub fn open_to_change(&self) -> Outcome<Store> {
+        self.open(self.options().create(false))
+    }
+
+    /// For a change that makes `name`, and the store too if there is none.
+    pub fn open_to_make(&self, name: &str) -> Outcome<Store> {
+        perdure::inspect::check_new_name(name)?;
+        self.open(self.options())
+    }
+
+    fn open(&self, options: Options) -> Outcome<Store> {
+        options.open(self.path()?).map_err(|error| match error.kind() {
+            ErrorKind::NotFound => Failure::new(format!(
+                "{error}: `import` or `set` makes one, and --store PATH names another"
+            )),
+            _ => Failure::new(error),
+        })
+    }
+}
