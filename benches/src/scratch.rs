@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use rustix::fs::{FlockOperation, flock, statfs, statvfs};
 
 const MEMORY_DIR: &str = "/dev/shm";
-const MEMORY_NEEDED_MIB: u64 = 256;
+const MEMORY_NEEDED_MIB: u64 = 512;
 const TMPFS_MAGIC: u32 = 0x0102_1994;
 const RAMFS_MAGIC: u32 = 0x8584_58f6;
 const SCRATCH_PREFIX: &str = "perdure-bench-scratch-";

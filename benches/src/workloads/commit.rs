@@ -7,8 +7,9 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use perdure::Medium;
 
-use super::{PERDURE, PMDK};
+use super::{PERDURE, PMDK, stored_transaction};
 use crate::harness::{Contestant, Goal, Round, Unit};
 use crate::peer::{self, Persistence};
 use crate::probes::count_syncs;
@@ -23,7 +24,8 @@ const LMDB: &str = "LMDB";
 type SetUp = fn(&Path) -> Result<Contestant>;
 
 /// Each of these is both timed and traced.
-const CONTESTANTS: &[(&str, SetUp)] = &[(BARE, bare), (LMDB, lmdb), (PMDK, pmdk)];
+const CONTESTANTS: &[(&str, SetUp)] =
+    &[(BARE, bare), (PERDURE, perdure), (LMDB, lmdb), (PMDK, pmdk)];
 
 /// With this flag the benchmark program calls [`run_traced`] and nothing else.
 pub const TRACED_FLAG: &str = "--traced-commits";
@@ -86,6 +88,10 @@ fn bare(dir: &Path) -> Result<Contestant> {
         let result = u64::from_le_bytes(stored);
         Ok(Round { result, ..timed })
     }))
+}
+
+fn perdure(dir: &Path) -> Result<Contestant> {
+    stored_transaction::start(dir, "word", Medium::Disk, COMMITS)
 }
 
 fn lmdb(dir: &Path) -> Result<Contestant> {

@@ -4,6 +4,7 @@
 use anyhow::Result;
 
 use super::raw_list::RawList;
+use super::stored_list::{self, Layout};
 use super::{PERDURE, PMDK, PMDK_HEADERLESS};
 use crate::harness::{Contestant, Goal, Race, Round};
 use crate::peer::{self, Persistence};
@@ -17,6 +18,7 @@ const RAW: &str = "raw pointers";
 pub fn run(suite: &mut Suite) -> Result<()> {
     suite.race("list/packed", |race, scratch| {
         prepare(race);
+        race.add(PERDURE, perdure(scratch, Layout::Packed(1))?);
         race.add(PMDK, pmdk(scratch, "packed")?);
         race.goal(Goal::at_most_times(PERDURE, 1.4, RAW));
         Ok(())
@@ -24,6 +26,7 @@ pub fn run(suite: &mut Suite) -> Result<()> {
     // Even nodes lie packed in one object or pool, and odd nodes in another.
     suite.race("list/crossing", |race, scratch| {
         prepare(race);
+        race.add(PERDURE, perdure(scratch, Layout::Packed(2))?);
         race.add(PMDK, pmdk(scratch, "crossing")?);
         race.goal(Goal::at_most_times(PERDURE, 3.2, RAW));
         race.goal(Goal::times_as_fast(PERDURE, 1.3, PMDK));
@@ -32,6 +35,7 @@ pub fn run(suite: &mut Suite) -> Result<()> {
     // Each node is an allocation of its own.
     suite.race("list/allocated", |race, scratch| {
         prepare(race);
+        race.add(PERDURE, perdure(scratch, Layout::Allocated)?);
         race.add(PMDK, pmdk(scratch, "allocated")?);
         race.add(PMDK_HEADERLESS, pmdk(scratch, "headerless")?);
         race.goal(Goal::times_as_fast(PERDURE, 5.0, PMDK));
@@ -45,6 +49,10 @@ fn prepare(race: &mut Race) {
     race.warm_each_turn();
     let list = RawList::new(NODES);
     race.add(RAW, move || Round::time(|| Ok((0..WALKS).map(|_| list.sum()).sum())));
+}
+
+fn perdure(scratch: &Scratch, layout: Layout) -> Result<Contestant> {
+    stored_list::start(&scratch.in_memory("perdure")?, layout, NODES, WALKS)
 }
 
 fn pmdk(scratch: &Scratch, layout: &str) -> Result<Contestant> {

@@ -10,8 +10,11 @@ use std::path::Path;
 use std::ptr;
 
 use anyhow::Result;
+use perdure::Store;
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 
+use super::PERDURE;
+use super::foreign::{self, Hub};
 use crate::harness::{Contestant, Round};
 use crate::suite::Suite;
 
@@ -22,8 +25,17 @@ pub fn run(suite: &mut Suite) -> Result<()> {
     suite.race("mapping/first-touch", |race, scratch| {
         race.per_round(FILES, "file");
         race.add("open, mmap and read", bare(&scratch.in_memory("bare")?)?);
+        race.add(PERDURE, perdure(&scratch.in_memory("perdure")?)?);
         Ok(())
     })
+}
+
+/// Each round opens the store anew, so that nothing is mapped, and follows a pointer to each object.
+fn perdure(dir: &Path) -> Result<Contestant> {
+    let (pointers, dir) = (Hub::build(dir, FILES)?.pointers, dir.to_owned());
+    Ok(Box::new(move || {
+        Store::open(&dir)?.try_read(|tx| Round::time(|| Ok(foreign::sum(tx, pointers)?)))
+    }))
 }
 
 fn bare(dir: &Path) -> Result<Contestant> {

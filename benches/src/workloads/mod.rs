@@ -2,9 +2,12 @@
 
 pub mod commit;
 mod document;
+mod foreign;
 mod list;
 mod mapping;
 mod raw_list;
+mod stored_list;
+mod stored_transaction;
 mod transaction;
 
 use anyhow::Result;
@@ -20,6 +23,7 @@ const PMDK_HEADERLESS: &str = "PMDK (headerless class)";
 pub fn run_all(suite: &mut Suite) -> Result<()> {
     list::run(suite)?;
     transaction::run(suite)?;
+    foreign::run(suite)?;
     mapping::run(suite)?;
     // Before the documents, because syncs are slow for a while after heavy writing.
     commit::run(suite)?;

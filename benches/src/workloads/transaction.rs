@@ -11,8 +11,9 @@
 //! What a round allocated is freed after it, also outside the timing.
 
 use anyhow::Result;
+use perdure::Medium;
 
-use super::{PERDURE, PMDK, PMDK_HEADERLESS};
+use super::{PERDURE, PMDK, PMDK_HEADERLESS, stored_transaction};
 use crate::harness::{Contestant, Goal};
 use crate::peer;
 use crate::peer::Persistence::{self, CacheFlush, NoFlush};
@@ -36,6 +37,9 @@ pub fn run(suite: &mut Suite) -> Result<()> {
         suite.race(workload, |race, scratch| {
             race.per_round(TRANSACTIONS, "transaction");
             race.warm_each_turn();
+            let medium = if matches!(persistence, NoFlush) { Medium::Memory } else { Medium::Pmem };
+            let dir = scratch.in_memory("perdure")?;
+            race.add(PERDURE, stored_transaction::start(&dir, kind, medium, TRANSACTIONS)?);
             race.add(PMDK, pmdk(scratch, kind, persistence)?);
             if kind == "allocate" {
                 race.add(PMDK_HEADERLESS, pmdk(scratch, "headerless", persistence)?);
@@ -44,13 +48,7 @@ pub fn run(suite: &mut Suite) -> Result<()> {
             Ok(())
         })?;
     }
-    // PMDK has no table of foreign objects, so the only rival is Perdure with a small one.
-    suite.race("transaction/store-pointer", |race, _scratch| {
-        let (large, small) = ("Perdure (100,000 entries)", "Perdure (10 entries)");
-        race.warm_each_turn();
-        race.goal(Goal::at_most_times(large, 1.0, small));
-        Ok(())
-    })
+    Ok(())
 }
 
 fn pmdk(scratch: &Scratch, kind: &str, persistence: Persistence) -> Result<Contestant> {
