@@ -130,17 +130,20 @@ impl<'t> Scope<'t> {
             Some(target) => target,
             None => match self.foreign(index)? {
                 (Foreign::Id(id), writable) => {
-                    let target = Scope { read_only: !writable, ..self.session.scope(id)? };
+                    let target = self.session.scope(id)?.restricted(!writable);
                     self.cache_translation(index, target);
                     target
                 }
                 (Foreign::Late(name), writable) => {
-                    return Ok(Destination::Late { name, read_only: self.read_only || !writable });
+                    return Ok(Destination::Late {
+                        name,
+                        read_only: self.is_read_only() || !writable,
+                    });
                 }
                 (Foreign::Dependent(_), _) => return Err(self.damaged("a pointer uses a tie")),
             },
         };
-        Ok(Destination::Object(Scope { read_only: self.read_only || target.read_only, ..target }))
+        Ok(Destination::Object(target.restricted(self.is_read_only())))
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use siphasher::sip::SipHasher13;
 /// The checksum of headers and log records: XXH3, 64 bits.
 #[inline]
 pub fn of(bytes: &[u8], seed: u64) -> u64 {
-    xxhash_rust::xxh3::xxh3_64_with_seed(bytes, seed)
+    twox_hash::XxHash3_64::oneshot_with_seed(seed, bytes)
 }
 
 /// The hash of map keys. It is keyed, so that nobody can choose keys that collide.

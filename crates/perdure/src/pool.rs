@@ -36,7 +36,7 @@ impl Pool {
         Self { store, resolvers: Arc::new(resolvers), berths }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn lease(&self) -> Result<Lease<'_>> {
         let (thread, usual) = thread::recall();
         let mut lease = match self.take(usual, thread) {

@@ -67,10 +67,17 @@ impl UndoLog {
         if store.medium == Medium::Pmem {
             store.platform.flush(record);
             store.platform.fence();
+            self.fetch_line(0);
         }
         compiler_fence(Ordering::SeqCst);
         self.end = end;
         Ok(())
+    }
+
+    /// Flushing evicts a line on most processors. Fetching it early hides that behind a fence.
+    #[inline]
+    fn fetch_line(&mut self, at: usize) {
+        core::hint::black_box(self.memory.bytes()[at]);
     }
 
     #[cold]
@@ -96,6 +103,7 @@ impl UndoLog {
         self.salt = self.salt.wrapping_add(1);
         self.memory.publish_first_word(self.salt); // The commit point.
         if is_pmem {
+            self.fetch_line(FIRST_RECORD);
             store.platform.flush(&self.memory.bytes()[..8]);
             store.platform.fence();
         }

@@ -27,7 +27,7 @@ impl Session {
     #[inline]
     pub fn commit(&mut self) -> Result<()> {
         self.check_running()?;
-        if self.journal.get_mut().has_changes() || !self.drafts.is_empty() {
+        if self.has_changes() {
             self.make_durable().map_err(|error| self.doom(error))?;
         }
         self.finish();
@@ -35,6 +35,11 @@ impl Session {
     }
 
     #[inline]
+    fn has_changes(&mut self) -> bool {
+        self.journal.get_mut().has_changes() || !self.drafts.is_empty()
+    }
+
+    #[inline(never)]
     fn make_durable(&mut self) -> Result<()> {
         if !self.drafts.is_empty() {
             self.place_drafts()?;
@@ -125,7 +130,7 @@ impl Session {
     }
 
     fn flush_changes(&self, object: &Object) -> Result<()> {
-        let scope = Scope { session: self, object, read_only: false };
+        let scope = Scope::new(self, object);
         let mut changed = object.changed.borrow_mut();
         if changed.len() > 2 {
             merge(&mut changed, 64);
@@ -155,6 +160,7 @@ impl Session {
             return Err(self.abandon(error, "the commit is logged, and takes effect on recovery"));
         }
         self.journal.get_mut().redo = Some(log);
+        self.view.settle_private_pages(Some((&record, self.store.log_end())));
         Ok(())
     }
 
@@ -164,7 +170,7 @@ impl Session {
         let mut record = vec![0; log::RECORD_HEADER_BYTES];
         let mut old = Vec::new();
         self.view.try_for_each_written::<Error>(|object| {
-            let (scope, id) = (Scope { session: self, object, read_only: false }, object.id);
+            let (scope, id) = (Scope::new(self, object), object.id);
             let mut sum = object.header(header::SUM);
             for range in object.changed.borrow().iter() {
                 let (offset, bytes) =
@@ -195,7 +201,9 @@ impl Session {
     #[inline]
     pub fn abort(&mut self) {
         if self.state.get() != State::Idle {
-            self.roll_back(None);
+            if self.has_changes() {
+                self.roll_back(None);
+            }
             self.finish();
         }
     }
@@ -220,7 +228,9 @@ impl Session {
             self.drafts.clear();
             return;
         }
-        if self.undo_in_place().is_err() {
+        if self.store.medium == Medium::Disk {
+            self.view.settle_private_pages(None);
+        } else if self.undo_in_place().is_err() {
             *self.locks.get_mut() = Locks::Abandoned;
             self.drafts.clear();
         }
@@ -258,9 +268,6 @@ impl Session {
     #[inline]
     fn finish(&mut self) {
         if self.journal.get_mut().has_changes() {
-            if self.store.medium == Medium::Disk {
-                self.view.discard_private_pages();
-            }
             self.journal.get_mut().reset();
         }
         self.view.end_transaction(&self.store);

@@ -23,7 +23,7 @@ impl Session {
             Some(object) if object.access.get() != Access::Deleted => object,
             _ => self.open_for_reading(id)?,
         };
-        Ok(Scope { session: self, object, read_only: false })
+        Ok(Scope::new(self, object))
     }
 
     fn open_for_reading(&self, id: ObjectId) -> Result<&Object> {
@@ -71,7 +71,8 @@ impl Session {
             return if is_deleted { Err(Error::gone(id)) } else { Ok(object) };
         }
         if patched.is_none()
-            && let Some(object) = self.view.touch_cached(id, |tie| self.is_lasting(tie))
+            && let Some(object) =
+                self.view.touch_cached(&self.store, id, |tie| self.is_lasting(tie))
         {
             return Ok(object);
         }

@@ -7,7 +7,6 @@ use crate::session::Before;
 use crate::{Error, ErrorKind, Result, Session, Stored};
 use alloc::format;
 use core::marker::PhantomData;
-use core::ops::Range;
 use perdure_format::header::{self, HEAP_START, SIZE_STEP};
 use perdure_format::{MAX_OBJECT_BYTES, ObjectId};
 
@@ -90,7 +89,7 @@ impl<'s> Editor<'s> {
     /// Reads this object, and any other, until the next change.
     #[inline(always)]
     pub fn scope(&self) -> Scope<'_> {
-        Scope { session: self.session, object: self.object, read_only: false }
+        Scope::new(self.session, self.object)
     }
 
     #[inline]
@@ -227,8 +226,8 @@ impl<'s> Editor<'s> {
 }
 
 impl View {
-    /// Puts back bytes that an undo log saved, and gives them for flushing. `None` unless they
-    /// belong to an object that the transaction has written in place.
+    /// Writes bytes from a log, and gives them for flushing. `None` unless they belong to an object
+    /// that the transaction has written.
     pub fn restore(&mut self, id: ObjectId, offset: u64, old: &[u8]) -> Option<&[u8]> {
         let object = self.find_touched(id).filter(|object| object.is_written())?;
         let start = object.window.get().locate(offset, old.len())?;
@@ -236,22 +235,5 @@ impl View {
         let bytes = unsafe { core::slice::from_raw_parts_mut(start.as_ptr(), old.len()) };
         bytes.copy_from_slice(old);
         Some(bytes)
-    }
-
-    /// Drops the private pages of every written object. One that refuses is unmapped instead.
-    pub fn discard_private_pages(&mut self) {
-        let _ = self.try_for_each_written::<()>(|object| {
-            let mut changed = object.changed.borrow_mut();
-            // One call costs more than faulting a few clean pages in again.
-            crate::session::merge(&mut changed, 32 << 10);
-            let discarded = match &mut *object.backing.borrow_mut() {
-                Backing::Mapped(mapping, _) => changed.iter().all(|Range { start, end }| {
-                    mapping.discard(*start as usize..*end as usize).is_ok()
-                }),
-                Backing::Copied(_) => false,
-            };
-            object.is_reusable.set(discarded);
-            Ok(())
-        });
     }
 }

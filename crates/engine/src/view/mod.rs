@@ -7,6 +7,7 @@
 
 mod editor;
 mod object;
+mod private;
 mod scope;
 
 pub use editor::Editor;
@@ -32,6 +33,7 @@ pub(crate) struct View {
     clock: Cell<u64>,
     /// The number of objects at which eviction is next worth trying.
     evict_from: Cell<usize>,
+    kept: private::Kept,
 }
 
 // SAFETY: the view owns the objects that it points to, and they point only at each other.
@@ -69,10 +71,17 @@ impl View {
 
     /// Touches an object, which the caller has locked, if it is mapped and its mapping is current.
     #[inline]
-    pub fn touch_cached(&self, id: ObjectId, is_lasting: impl Fn(Tie) -> bool) -> Option<&Object> {
-        let object =
-            self.find(id).filter(|object| object.is_current() && is_lasting(object.tie))?;
-        Some(self.mark_touched(object))
+    pub fn touch_cached(
+        &self,
+        store: &Store,
+        id: ObjectId,
+        is_lasting: impl Fn(Tie) -> bool,
+    ) -> Option<&Object> {
+        let object = self.find(id)?;
+        if !object.private.borrow().is_empty() {
+            self.drop_outdated_pages(object, store.log_end());
+        }
+        (object.is_current() && is_lasting(object.tie)).then(|| self.mark_touched(object))
     }
 
     #[inline]

@@ -84,11 +84,11 @@ pub(super) struct Translation {
     /// Shut unless `target` is touched.
     pub window: Window,
     pub target: NonNull<Object>,
-    pub read_only: bool,
+    pub read_only: u64,
 }
 
 impl Translation {
-    const NONE: Self = Self { window: Window::SHUT, target: NonNull::dangling(), read_only: true };
+    const NONE: Self = Self { window: Window::SHUT, target: NonNull::dangling(), read_only: 1 };
 }
 
 pub(crate) struct Object {
@@ -109,6 +109,8 @@ pub(crate) struct Object {
     pub fresh_from: Cell<u64>,
     /// What the transaction changed, where the medium needs to know.
     pub changed: RefCell<Vec<Range<u64>>>,
+    /// The private pages that earlier transactions left.
+    pub(super) private: RefCell<Vec<Range<u64>>>,
 }
 
 impl Object {
@@ -151,6 +153,7 @@ impl Object {
             types: RefCell::default(),
             fresh_from: Cell::new(0),
             changed: RefCell::default(),
+            private: RefCell::default(),
         })
     }
 
@@ -165,7 +168,8 @@ impl Object {
     /// Whether a mapping kept from an earlier transaction shows all of a live object.
     #[inline]
     pub(super) fn is_current(&self) -> bool {
-        self.header(header::STATE) == header::LIVE
+        self.is_reusable.get()
+            && self.header(header::STATE) == header::LIVE
             && self.header(header::RESERVED) == self.window.get().limit as u64
     }
 

@@ -12,26 +12,49 @@ use perdure_format::{ObjectId, RawPointer};
 pub struct Scope<'t> {
     pub(crate) session: &'t Session,
     pub(crate) object: &'t Object,
-    /// Whether a pointer on the way here asked for the right to read only.
-    pub read_only: bool,
+    /// Whether a pointer on the way here asked for the right to read only. A whole word, since
+    /// the compiler copies a `bool`'s padding through memory, which makes a walk ten times slower.
+    read_only: u64,
 }
 
 /// The value at `offset`, past the header.
 ///
 /// # Safety
 ///
-/// The window is shut, or is that of an object that stays touched and unchanged for `'t`.
+/// The window is that of an object that stays touched and unchanged for `'t`.
 #[inline(always)]
 unsafe fn value_in<'t, T: Stored>(window: Window, offset: u64) -> Option<&'t T> {
-    if offset < HEAP_START {
+    let (size, limit) = (size_of::<T>() as u64, window.limit as u64);
+    // No object is shorter than `SIZE_STEP`, so for most types the first test is compiled away,
+    // and one comparison tests for null, the header and the end.
+    let is_too_large = HEAP_START + size > header::SIZE_STEP && HEAP_START + size > limit;
+    if is_too_large || offset.wrapping_sub(HEAP_START) > limit - HEAP_START - size {
         return None;
     }
-    let start = window.locate(offset, size_of::<T>())?;
-    // SAFETY: the range is within the window, which the caller vouches for.
-    cast(unsafe { core::slice::from_raw_parts(start.as_ptr(), size_of::<T>()) }, 1)?.first()
+    // SAFETY: the value ends within the window, which the caller vouches for.
+    let bytes = unsafe {
+        core::slice::from_raw_parts(window.base.as_ptr().add(offset as usize), size_of::<T>())
+    };
+    cast(bytes, 1)?.first()
 }
 
 impl<'t> Scope<'t> {
+    #[inline(always)]
+    pub(crate) fn new(session: &'t Session, object: &'t Object) -> Self {
+        Self { session, object, read_only: 0 }
+    }
+
+    /// The same, and read-only if it was or if `read_only` is set.
+    #[inline]
+    pub fn restricted(self, read_only: bool) -> Self {
+        Self { read_only: self.read_only | u64::from(read_only), ..self }
+    }
+
+    #[inline]
+    pub fn is_read_only(self) -> bool {
+        self.read_only != 0
+    }
+
     #[inline]
     pub fn id(self) -> ObjectId {
         self.object.id
@@ -109,6 +132,9 @@ impl<'t> Scope<'t> {
             return Some((value, self));
         }
         let Translation { window, target, read_only } = self.object.translation(pointer.index())?;
+        if window.limit == 0 {
+            return None;
+        }
         // SAFETY: translations are shut whenever an object moves or stops being touched.
         let value = unsafe { value_in(window, pointer.offset()) }?;
         // SAFETY: the window was open, so its object is touched.

@@ -21,7 +21,7 @@ struct Place<'p> {
 }
 
 fn object_of(scope: Scope<'_>) -> Handle<()> {
-    Handle::new(scope.id(), 0, scope.read_only)
+    Handle::new(scope.id(), 0, scope.is_read_only())
 }
 
 impl ReadTx {

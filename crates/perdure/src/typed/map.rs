@@ -42,6 +42,8 @@ struct MapNode<K, V> {
 
 /// A bucket, or a node's `next`.
 type Link<'t, K, V> = Ref<'t, PBox<MapNode<K, V>>>;
+/// The link that leads to a key's node, and the node.
+type Found<'t, K, V> = (Link<'t, K, V>, Ref<'t, MapNode<K, V>>);
 
 impl<K, V> PMap<K, V> {
     /// An empty map.
@@ -108,13 +110,8 @@ impl<'t, K: Key, V: Persistent> Ref<'t, PMap<K, V>> {
         bucket.transpose()?.flatten().ok_or_else(|| self.scope.damaged("a map has lost a bucket"))
     }
 
-    /// The link that leads to the key's node, and the node.
     #[inline]
-    fn find(
-        self,
-        key: &K::Borrowed,
-        hash: u64,
-    ) -> Result<Option<(Link<'t, K, V>, Ref<'t, MapNode<K, V>>)>> {
+    fn find(self, key: &K::Borrowed, hash: u64) -> Result<Option<Found<'t, K, V>>> {
         if self.0.buckets == 0 {
             return Ok(None);
         }

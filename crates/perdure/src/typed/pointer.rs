@@ -85,9 +85,8 @@ pub(crate) fn resolve(holder: Scope<'_>, pointer: RawPointer) -> Result<(Scope<'
         Destination::Object(target) => Ok((target, pointer.offset())),
         Destination::Late { name, read_only } => {
             let session = holder.session();
-            let mut target = session.scope(names::resolve_late(ReadTx::of(session), name)?)?;
-            target.read_only = read_only;
-            Ok((target, 0))
+            let target = session.scope(names::resolve_late(ReadTx::of(session), name)?)?;
+            Ok((target.restricted(read_only), 0))
         }
     }
 }

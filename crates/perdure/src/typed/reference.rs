@@ -21,7 +21,7 @@ impl<'t, T: Persistent> Ref<'t, T> {
     /// The value's place, which outlives this borrow.
     #[inline]
     pub fn handle(self) -> Handle<T> {
-        Handle::new(self.scope.id(), self.scope.offset_of(self.value), self.scope.read_only)
+        Handle::new(self.scope.id(), self.scope.offset_of(self.value), self.scope.is_read_only())
     }
 
     /// A plain reference that lasts as long as the transaction's borrow, not just this `Ref`.

@@ -6,7 +6,7 @@ use crate::{
     Error, ErrorKind, Handle, Lifetime, ObjectId, Persistent, ReadTx, Ref, Result, WriteTx,
 };
 use alloc::format;
-use perdure_engine::{Editor, Scope};
+use perdure_engine::Editor;
 
 impl ReadTx {
     /// The root of the object that bears `name`, which must be a `T`.
@@ -24,9 +24,7 @@ impl ReadTx {
     /// The value at a place.
     #[inline]
     pub fn get<T: Persistent>(&self, place: Handle<T>) -> Result<Ref<'_, T>> {
-        let mut scope: Scope<'_> = self.session.scope(place.object)?;
-        scope.read_only = place.read_only;
-        Ref::new(scope, place.offset)
+        Ref::new(self.session.scope(place.object)?.restricted(place.read_only), place.offset)
     }
 }
 

@@ -122,7 +122,9 @@ fn documents_agree_with_a_model_through_aborts() {
                 tx.to_json("/doc", "")
             });
             let printed: Json = serde_json::from_str(&printed.unwrap()).unwrap();
-            assert!(printed.to_string() == model.to_string(), "seed {seed}, round {round}");
+            // As text, since maps that differ only in order are equal.
+            let (printed, expected) = (printed.to_string(), model.to_string());
+            assert!(printed == expected, "seed {seed}, round {round}");
         }
     }
 }

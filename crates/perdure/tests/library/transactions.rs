@@ -143,3 +143,24 @@ fn a_disk_transaction_past_its_memory_limit_points_to_bulk_loading() {
     assert!(store.read(|tx| Ok(tx.get(bytes)?.is_empty())).unwrap());
     store.write(|tx| tx.create("/new", PVec::new()).and_then(|bytes| fill(tx, bytes))).unwrap();
 }
+
+#[test]
+fn a_writer_sees_what_others_commit_between_its_own_commits() {
+    let scratch = Scratch::new(Medium::Disk);
+    // With so small a log, its end comes back to the same place again and again.
+    let stores = [(); 2].map(|()| scratch.options().redo_bytes(512).open(scratch.path()).unwrap());
+    let (places, mut model) = (counters::<3>(&stores[0]), [0; 3]);
+    let mut rng = fastrand::Rng::with_seed(1);
+    for _ in 0..600 {
+        let (store, at, aborts) = (&stores[rng.usize(..2)], rng.usize(..3), rng.u8(..5) == 0);
+        let outcome = store.write(|tx| {
+            assert_eq!(
+                tx.update(places[at], |value| std::mem::replace(value, *value + 1))?,
+                model[at]
+            );
+            if aborts { Err(perdure::Error::other("no")) } else { Ok(()) }
+        });
+        model[at] += i64::from(outcome.is_ok());
+        assert_eq!(places.map(|place| value(&stores[rng.usize(..2)], place)), model);
+    }
+}
