@@ -13,9 +13,25 @@ pub(crate) struct LinuxFile {
     pub path: Arc<Path>,
     /// Whether the file system maps persistent memory directly.
     pub is_dax: bool,
+    /// Whether it lies on tmpfs, where even reading a hole through a mapping takes a page.
+    pub is_in_memory: bool,
+    pub is_writable: bool,
 }
 
 impl LinuxFile {
+    fn status(&self) -> Result<fs::Metadata> {
+        self.file.metadata().map_err(|error| failed("examine", &self.path, error))
+    }
+
+    /// A write past `ulimit -f` raises a signal, even one within the file, so this comes first.
+    fn check_size_limit(&self, doing: &str, end: u64) -> Result<()> {
+        let limit = rustix::process::getrlimit(rustix::process::Resource::Fsize).current;
+        if limit.is_some_and(|limit| end > limit) {
+            return Err(failed(doing, &self.path, Errno::FBIG));
+        }
+        Ok(())
+    }
+
     /// Gives blocks to `from..to`, which has none.
     fn allocate(&self, from: u64, to: u64, length: u64) -> io::Result<()> {
         match retry_on_intr(|| fallocate(&self.file, FallocateFlags::empty(), from, to - from)) {
@@ -30,10 +46,9 @@ impl LinuxFile {
     }
 }
 
-/// Passing `ulimit -f` raises a signal, so the limit is looked at first.
-fn check_size_limit(length: u64) -> Result<(), Errno> {
-    let limit = rustix::process::getrlimit(rustix::process::Resource::Fsize).current;
-    if limit.is_some_and(|limit| length > limit) { Err(Errno::FBIG) } else { Ok(()) }
+/// A copy of a store may have holes, and filling one through a mapping on a full disk is a signal.
+fn has_holes(status: &fs::Metadata) -> bool {
+    status.blocks() * 512 < status.len()
 }
 
 impl File for LinuxFile {
@@ -43,17 +58,22 @@ impl File for LinuxFile {
     }
 
     fn reserve(&self, length: u64) -> Result<()> {
-        let status = self.file.metadata().map_err(|error| failed("examine", &self.path, error))?;
-        // A copy of a store may have holes, and a store into one on a full disk is a signal.
-        let from = if status.blocks() * 512 < status.len() { 0 } else { status.len() };
+        let status = self.status()?;
+        let from = if has_holes(&status) { 0 } else { status.len() };
         if from >= length {
             return Ok(());
         }
-        check_size_limit(length).map_err(|error| failed("grow", &self.path, error))?;
+        let grows = length > status.len();
+        if grows {
+            self.check_size_limit("grow", length)?;
+        }
         self.allocate(from, length, status.len()).map_err(|error| {
-            // Give back what was taken on the way, which may be the last of the disk.
-            let _ = self.file.set_len(status.len());
-            failed("grow", &self.path, error)
+            // Give back what was taken on the way, which may be the last of the disk. One who only
+            // fills holes may lack the lock that guards the length.
+            if grows {
+                let _ = self.file.set_len(status.len());
+            }
+            failed(if grows { "grow" } else { "fill the holes in" }, &self.path, error)
         })
     }
 
@@ -75,6 +95,7 @@ impl File for LinuxFile {
     }
 
     fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        self.check_size_limit("write", offset.saturating_add(bytes.len() as u64))?;
         self.file.write_all_at(bytes, offset).map_err(|error| failed("write", &self.path, error))
     }
 
@@ -83,9 +104,18 @@ impl File for LinuxFile {
     }
 
     fn map(&self, length: usize, sharing: Sharing) -> Result<Box<dyn Mapping>> {
-        if sharing == Sharing::Shared {
+        if self.is_writable && sharing != Sharing::ReadOnly {
+            // Private changes are written to the file after their commit, too late to refuse them.
+            if sharing == Sharing::Private {
+                self.check_size_limit("change", length as u64)?;
+            }
             self.reserve(self.length()?.min(length as u64))?;
+            return Ok(Box::new(Map::new(self, length, sharing)?));
         }
-        Ok(Box::new(Map::new(self, length, sharing)?))
+        let map = Map::new(self, length, sharing)?;
+        if self.is_in_memory && has_holes(&self.status()?) {
+            map.populate(self.length()? as usize)?;
+        }
+        Ok(Box::new(map))
     }
 }

@@ -3,6 +3,7 @@
 use crate::{errors::failed, file::LinuxFile};
 use perdure_engine::Result;
 use perdure_engine::platform::{Mapping, Sharing};
+use rustix::io::{Errno, retry_on_intr};
 use rustix::mm::{Advice, MapFlags, MremapFlags, ProtFlags, madvise, mmap, mremap, munmap};
 use std::{ffi::c_void, ops::Range, path::Path, ptr::NonNull, sync::Arc};
 
@@ -33,6 +34,18 @@ impl Map {
     /// Whether stores through a mapping of `file` are durable once flushed from the CPU's caches.
     pub fn is_dax(file: &LinuxFile) -> bool {
         Self::with(file, 1, ProtFlags::READ, MapFlags::SHARED_VALIDATE | MapFlags::SYNC).is_ok()
+    }
+
+    /// Faults the first `length` bytes in, with an error where a load would raise a signal.
+    pub fn populate(&self, length: usize) -> Result<()> {
+        let length = length.min(self.length);
+        // SAFETY: the range is within our own mapping, and its contents do not change.
+        match retry_on_intr(|| unsafe { madvise(self.base, length, Advice::LinuxPopulateRead) }) {
+            // Linux before 5.14 has no such advice.
+            Ok(()) | Err(Errno::INVAL) => Ok(()),
+            Err(Errno::FAULT) => Err(failed("fill the holes in", &self.path, Errno::NOSPC)),
+            Err(error) => Err(failed("read", &self.path, error)),
+        }
     }
 
     fn with(

@@ -22,7 +22,8 @@ pub struct Linux {
     /// with what takes its place.
     directory: OnceLock<OwnedFd>,
     wanted: Option<Medium>,
-    is_dax: OnceLock<bool>,
+    /// What the file system really is, whatever it stands in for.
+    found: OnceLock<Medium>,
     flusher: OnceLock<Flusher>,
 }
 
@@ -39,8 +40,8 @@ impl Linux {
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }
         let path = std::path::absolute(path).map_err(|error| failed("find", path, error))?;
-        let (directory, is_dax, flusher) = Default::default();
-        Ok(Self { path, directory, wanted, is_dax, flusher })
+        let (directory, found, flusher) = Default::default();
+        Ok(Self { path, directory, wanted, found, flusher })
     }
 
     fn directory(&self) -> Result<&OwnedFd> {
@@ -68,11 +69,12 @@ impl Linux {
             Open::Write => OFlags::RDWR,
             Open::Create => OFlags::RDWR | OFlags::CREATE,
         };
-        let is_dax = self.is_dax.get() == Some(&true);
         Ok(LinuxFile {
             file: self.open_at(path, flags)?,
             path: self.path.join(path).into(),
-            is_dax,
+            is_dax: self.found.get() == Some(&Medium::Pmem),
+            is_in_memory: self.found.get() == Some(&Medium::Memory),
+            is_writable: how != Open::Read,
         })
     }
 
@@ -111,11 +113,15 @@ impl Platform for Linux {
         let control = self.open_file(files::CONTROL, Open::Read)?;
         let system = rustix::fs::fstatfs(&control.file);
         let kind = system.map_err(|error| failed("examine", &self.path, error))?.f_type as u32;
-        let found = match *self.is_dax.get_or_init(|| Map::is_dax(&control)) {
+        let found = *self.found.get_or_init(|| match Map::is_dax(&control) {
             true => Medium::Pmem,
             false if matches!(kind, TMPFS_MAGIC | RAMFS_MAGIC) => Medium::Memory,
             false => Medium::Disk,
-        };
+        });
+        if self.wanted.unwrap_or(found) == Medium::Pmem {
+            // A child forked while another thread was finding this out would wait for it for ever.
+            self.flusher();
+        }
         match self.wanted {
             Some(Medium::Pmem) if found == Medium::Memory => Ok(Medium::Pmem),
             Some(wanted) if wanted != found => Err(Error::new(
