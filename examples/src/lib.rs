@@ -1,0 +1,12 @@
+//! Programs written on Perdure's public API are in `src/bin`. This library only makes the Rust in
+//! the manuals run as doc tests.
+
+#![forbid(unsafe_code)]
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/rust.md")]
+struct Manual;
