@@ -1,0 +1,125 @@
+//! Making the golden store. IDs and seeds are random, so no two runs give the same bytes.
+
+use crate::common::Scratch;
+use crate::{copy, documents, files, golden, here, typed, write};
+use perdure::{Error, Lifetime, Medium, ObjectId, Result, Store, WriteTx};
+use perdure_format::{files::object, header, log};
+use serde_json::json;
+use std::{fs, path::Path};
+
+fn open(scratch: &Scratch) -> Result<Store> {
+    scratch.options().redo_bytes(4096).open(scratch.path())
+}
+
+fn create(tx: &mut WriteTx, name: &str, lifetime: Lifetime, root: u64) -> Result<ObjectId> {
+    let id = tx.create_object(lifetime)?;
+    tx.set_root(id, root)?;
+    tx.bind(name, id).map(|()| id)
+}
+
+fn set_counter(tx: &mut WriteTx, value: u64) -> Result<()> {
+    tx.set(tx.open::<u64>("/counter")?.handle(), value)
+}
+
+fn edit(path: &Path, change: impl FnOnce(&mut Vec<u8>)) {
+    let mut bytes = fs::read(path).unwrap();
+    change(&mut bytes);
+    write(path, &bytes);
+}
+
+/// Makes the files of the store at `from` that differ from the closed store's a variant.
+fn save(from: &Path, variant: &str) {
+    for file in files(from) {
+        let bytes = fs::read(from.join(&file)).unwrap();
+        let is_unused_log = file.starts_with("undo") && log::records(&bytes).next().is_none();
+        let closed = fs::read(here("golden/closed").join(&file)).ok();
+        if !is_unused_log && closed.as_ref() != Some(&bytes) {
+            write(&here("golden").join(variant).join(file), &bytes);
+        }
+    }
+}
+
+fn closed() -> Result<()> {
+    let (disk, memory) = (Scratch::new(Medium::Disk), Scratch::new(Medium::Memory));
+    let store = open(&disk)?;
+    let volatile = store.write(|tx| {
+        let counter = tx.create("/counter", 0)?;
+        tx.put("/note", "", &json!({"text": "first"}))?;
+        typed::fill(tx, counter)?;
+        documents::fill(tx)?;
+        let owner = create(tx, "/owner", Lifetime::Persistent, 0)?;
+        create(tx, "/tied", Lifetime::TiedTo(owner), 21)?;
+        create(tx, "/of a process", Lifetime::Process, 22)?;
+        create(tx, "/of a boot", Lifetime::Volatile, 23)
+    })?;
+    store.write(|tx| set_counter(tx, 1))?;
+    drop(store);
+    // A change in place leaves an object with no content sum.
+    copy(&disk.path(), &memory.path());
+    open(&memory)?.write(|tx| tx.set(tx.open::<u64>("/owner")?.handle(), 20u64))?;
+    for file in files(&memory.path()).iter().filter(|file| file.starts_with("objects")) {
+        fs::copy(memory.path().join(file), disk.path().join(file)).unwrap();
+    }
+    // As after a restart, so that it has ended on the machine that made it too.
+    edit(&disk.path().join(object(volatile)), |bytes| {
+        let identity = header::Identity::decode(bytes).unwrap();
+        let earlier = header::Identity { tie: header::Tie::Boot(1), ..identity };
+        bytes[..72].copy_from_slice(&earlier.empty_header(header::LIVE)[..72]);
+        let sum = perdure_format::checksum::content_sum(0, bytes);
+        bytes[88..96].copy_from_slice(&sum.to_le_bytes());
+    });
+    save(&disk.path(), "closed");
+    Ok(())
+}
+
+/// The power fails while a third record is written, and no write to an object was durable.
+fn redo() -> Result<()> {
+    let (live, crashed) = (golden("closed", Medium::Disk), golden("closed", Medium::Disk));
+    let store = open(&live)?;
+    let born = store.write(|tx| {
+        set_counter(tx, 2)?;
+        tx.put("/note", "/text", "from the redo log")?;
+        create(tx, "/born", Lifetime::Persistent, 21)
+    })?;
+    store.write(|tx| set_counter(tx, 3).and_then(|()| tx.delete_object(tx.lookup("/tied")?)))?;
+    store.write(|tx| set_counter(tx, 4))?;
+    for file in ["redo".into(), object(born)] {
+        fs::copy(live.path().join(&file), crashed.path().join(&file)).unwrap();
+    }
+    edit(&crashed.path().join(object(born)), |bytes| bytes[72..80].copy_from_slice(b"unborn.."));
+    edit(&crashed.path().join("redo"), |bytes| {
+        let lengths: Vec<_> = log::records(bytes).map(<[u8]>::len).collect();
+        assert_eq!(lengths.len(), 3);
+        bytes[log::FIRST_RECORD + lengths.iter().sum::<usize>() - 8..].fill(0);
+    });
+    save(&crashed.path(), "redo");
+    Ok(())
+}
+
+/// A process dies in the middle of a transaction.
+fn undo() -> Result<()> {
+    let live = golden("closed", Medium::Memory);
+    let died = Error::other("died");
+    let outcome = open(&live)?.write(|tx| {
+        set_counter(tx, 2)?;
+        set_counter(tx, 3)?;
+        tx.put("/note", "/text", "never committed")?;
+        create(tx, "/born", Lifetime::Persistent, 21)?;
+        tx.delete_object(tx.lookup("/tied")?)?;
+        save(&live.path(), "undo");
+        Err::<(), _>(died.clone())
+    });
+    assert_eq!(outcome, Err(died));
+    Ok(())
+}
+
+#[test]
+#[ignore = "replaces the golden store, which must outlive the code that wrote it"]
+fn regenerate_the_golden_store() -> Result<()> {
+    for variant in crate::contents::VARIANTS.map(|variant| here("golden").join(variant)) {
+        if variant.exists() {
+            fs::remove_dir_all(variant).unwrap();
+        }
+    }
+    closed().and_then(|()| redo()).and_then(|()| undo())
+}

@@ -1,0 +1,49 @@
+//! Format 1 stays as `docs/format.md` says: a golden store, a second reader, and pinned bytes.
+//!
+//! `golden/closed` is a whole store. `golden/redo` and `golden/undo` hold the files that differ
+//! from it after a crash. A failure here means that existing stores no longer open: mend the code,
+//! and leave the golden store alone.
+
+#[path = "../common/mod.rs"]
+#[allow(dead_code)]
+mod common;
+mod contents;
+mod documents;
+mod generate;
+mod library;
+mod pinned;
+mod second_reader;
+mod typed;
+
+use common::Scratch;
+use perdure::Medium;
+use std::{fs, path::Path, path::PathBuf};
+
+fn here(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format").join(path)
+}
+
+/// A store's files, relative to it. `control` means nothing in a copy.
+fn files(store: &Path) -> Vec<PathBuf> {
+    let list = |path: &Path| fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path());
+    let all =
+        list(store).flat_map(|path| if path.is_dir() { list(&path).collect() } else { vec![path] });
+    let relative = all.map(|path| path.strip_prefix(store).unwrap().to_owned());
+    relative.filter(|path| path != Path::new("control")).collect()
+}
+
+fn write(path: &Path, bytes: &[u8]) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, bytes).unwrap();
+}
+
+fn copy(from: &Path, to: &Path) {
+    files(from).iter().for_each(|file| write(&to.join(file), &fs::read(from.join(file)).unwrap()));
+}
+
+fn golden(variant: &str, medium: Medium) -> Scratch {
+    let scratch = Scratch::new(medium);
+    copy(&here("golden/closed"), &scratch.path());
+    copy(&here("golden").join(variant), &scratch.path());
+    scratch
+}
