@@ -11,7 +11,7 @@ use crate::shell::{Workspace, ask, run};
 pub const BARE_TARGET: &str = "x86_64-unknown-none";
 const STATIC_TARGET: &str = "x86_64-unknown-linux-musl";
 
-const DEBIAN_PACKAGES: [&str; 11] = [
+const DEBIAN_PACKAGES: [&str; 12] = [
     "build-essential",
     "pkg-config",
     "libpmemobj-dev",
@@ -20,6 +20,7 @@ const DEBIAN_PACKAGES: [&str; 11] = [
     "iso-codes",
     "python3",
     "python3-venv",
+    "python3-xxhash",
     "strace",
     "util-linux",
     "musl-tools",
