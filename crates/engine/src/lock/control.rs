@@ -8,7 +8,7 @@ use core::sync::atomic::{AtomicU16, AtomicU64, Ordering::*};
 
 pub(super) const INCARNATION: usize = 0;
 const SLOT_COUNT: usize = 8;
-const GATE: usize = 16;
+pub(super) const GATE: usize = 16;
 const SETTLED: usize = 24;
 const TICKETS: usize = 64;
 const OBJECTS_MADE: usize = 72;
@@ -43,6 +43,11 @@ pub(super) fn mark(slot: usize) -> u16 {
 #[inline]
 pub(super) fn marked_slot(mark: u16) -> Option<usize> {
     usize::from(mark & !DRAINING).checked_sub(1)
+}
+
+/// How long a word read from the gate holds new transactions back.
+pub(super) fn gate_patience_ns(gate: u64) -> u64 {
+    (gate >> 16).min(1024) * 1_000_000
 }
 
 pub(crate) struct Control(Atomics);

@@ -3,7 +3,7 @@
 //! A guest locks an object by taking a token, which writers look for while any guest is present.
 //! It cannot repair what a dead writer left either, so it applies the logs to a private mapping.
 
-use super::control::{DRAINING, INCARNATION, marked_slot, owner_offset};
+use super::control::{DRAINING, GATE, INCARNATION, gate_patience_ns, marked_slot, owner_offset};
 use super::wait::timed_out;
 use super::{Stripe, token};
 use crate::log::{self, Patches};
@@ -18,6 +18,10 @@ pub(crate) struct Guest {
     held: BTreeSet<Stripe>,
     /// What the logs say, and the incarnation it holds for while the store has no member.
     logs: (Patches, Option<u64>),
+    /// Whether it has the token of guests that wait.
+    is_waiting: bool,
+    /// What the gate said when this guest last ran out of patience. It cannot clear it.
+    outlasted_gate: u64,
 }
 
 impl Guest {
@@ -33,7 +37,8 @@ impl Guest {
                 platform.pause(500_000);
             }
         }
-        Ok(Self { tokens, control, held: BTreeSet::new(), logs: Default::default() })
+        let (held, logs, is_waiting, outlasted_gate) = Default::default();
+        Ok(Self { tokens, control, held, logs, is_waiting, outlasted_gate })
     }
 
     pub fn tokens(&self) -> &dyn Tokens {
@@ -42,6 +47,37 @@ impl Guest {
 
     /// Locks the object, and gives what recovery would write to it, if it has yet to run.
     pub fn share(&mut self, store: &Store, id: ObjectId) -> Result<Option<&Patches>> {
+        if self.held.is_empty() {
+            self.pass_gate(store)?;
+        }
+        let needs_logs = self.lock(store, id);
+        if core::mem::take(&mut self.is_waiting) {
+            self.tokens.release(token::WAITING_GUESTS)?;
+        }
+        Ok((needs_logs? && self.logs.0.touches(id)).then_some(&self.logs.0))
+    }
+
+    /// Lets a writer that keeps losing deadlocks finish, unless it is dead or takes too long.
+    fn pass_gate(&mut self, store: &Store) -> Result<()> {
+        let start_ns = store.platform.now_ns();
+        loop {
+            let gate = u64::from_le_bytes(self.read_control(GATE)?);
+            let Some(slot) = marked_slot(gate as u16) else {
+                self.outlasted_gate = 0;
+                return Ok(());
+            };
+            if gate == self.outlasted_gate || !self.tokens.is_taken(token::slot(slot))? {
+                return Ok(());
+            }
+            if store.platform.now_ns() - start_ns > gate_patience_ns(gate) {
+                self.outlasted_gate = gate;
+            }
+            store.platform.pause(50_000);
+        }
+    }
+
+    /// Says whether recovery has yet to run, in which case `logs` holds what it would write.
+    fn lock(&mut self, store: &Store, id: ObjectId) -> Result<bool> {
         let (platform, stripe) = (&*store.platform, Stripe::of(id));
         let start_ns = platform.now_ns();
         // A newcomer lets a waiting writer go first, so that guests in relay cannot starve it.
@@ -60,7 +96,7 @@ impl Guest {
                 }
             } else {
                 let owner = u16::from_le_bytes(self.read_control(owner_offset(stripe))?);
-                let Some(slot) = marked_slot(owner) else { return Ok(None) };
+                let Some(slot) = marked_slot(owner) else { return Ok(false) };
                 if !self.tokens.is_taken(token::slot(slot))? {
                     if let Some(patches) = log::unrecovered(platform, &[slot])? {
                         self.logs = (patches, None);
@@ -72,7 +108,7 @@ impl Guest {
                     self.held.remove(&stripe);
                     self.tokens.release(token::stripe(stripe))?;
                 } else {
-                    return Ok(None);
+                    return Ok(false);
                 }
             }
             let waited_ns = platform.now_ns() - start_ns;
@@ -84,9 +120,12 @@ impl Guest {
                     "another process is writing",
                 ));
             }
+            if !self.is_waiting && self.held.iter().any(|held| *held != stripe) {
+                self.is_waiting = self.tokens.try_take(token::WAITING_GUESTS, false)?;
+            }
             platform.pause((waited_ns / 8).clamp(20_000, 2_000_000));
         }
-        Ok(self.logs.0.touches(id).then_some(&self.logs.0))
+        Ok(true)
     }
 
     pub fn release_all(&mut self) -> Result<()> {

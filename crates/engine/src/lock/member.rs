@@ -1,6 +1,6 @@
 //! The locks of a session that has a slot in the control file.
 
-use super::control::{Control, DRAINING, mark};
+use super::control::{Control, DRAINING, gate_patience_ns, mark};
 use super::wait::{Blocker, Wait, Wanted};
 use super::{Stripe, token};
 use crate::platform::Tokens;
@@ -144,7 +144,7 @@ impl Member {
     #[cold]
     fn wait_at_gate(&self, store: &Store, control: &Control) {
         let gate = control.gate().load(Relaxed);
-        let deadline_ns = store.platform.now_ns() + (gate >> 16).min(1024) * 1_000_000;
+        let deadline_ns = store.platform.now_ns() + gate_patience_ns(gate);
         while gate != 0 && gate as u16 != mark(self.slot) && control.gate().load(Relaxed) == gate {
             if store.platform.now_ns() > deadline_ns {
                 let _ = control.gate().compare_exchange(gate, 0, SeqCst, Relaxed);

@@ -55,6 +55,8 @@ pub(crate) mod token {
     pub const MEMBERS: u64 = 2;
     /// Shared by all guests.
     pub const GUESTS: u64 = 4;
+    /// Shared by the guests that hold one lock and wait for another.
+    pub const WAITING_GUESTS: u64 = 6;
 
     pub fn slot(slot: usize) -> u64 {
         (1 << 16) + slot as u64

@@ -3,7 +3,7 @@
 //! Waiters poll, so releasing a lock is one store and a holder's death needs no wake-up call.
 
 use super::control::{Control, mark};
-use super::{Member, Stripe};
+use super::{Member, Stripe, token};
 use crate::{Error, ErrorKind, Result, Store};
 use alloc::{format, string::String, vec};
 use core::sync::atomic::Ordering::*;
@@ -15,8 +15,8 @@ const LONGEST_SLEEP_NS: u64 = 2_000_000;
 const HEIR_AFTER_NS: u64 = 300_000;
 /// An heir that leaves a free lock alone for this long is dead or stopped.
 const HEIR_PATIENCE_NS: u64 = 20_000_000;
-/// Guests cannot say what they wait for, so a writer that holds locks assumes the worst by then.
-const GUEST_PATIENCE_NS: u64 = 20_000_000;
+/// Guests can say that they wait, but not for what, so by then a writer assumes the worst.
+const GUEST_PATIENCE_NS: u64 = 250_000;
 
 #[derive(Clone, Copy)]
 pub(super) enum Wanted {
@@ -135,7 +135,10 @@ impl<'a> Wait<'a> {
             return false;
         }
         match blocker {
-            Blocker::Guest => waited_ns > GUEST_PATIENCE_NS << me.contest.losses.min(5),
+            Blocker::Guest => {
+                waited_ns > GUEST_PATIENCE_NS << me.contest.losses.min(10)
+                    && me.tokens.is_taken(token::WAITING_GUESTS).unwrap_or(true)
+            }
             Blocker::Heir(_) => false,
             _ => self.is_youngest_writer_in_a_cycle(me.slot, ticket),
         }
