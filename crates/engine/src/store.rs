@@ -45,6 +45,8 @@ pub struct Store {
     pub(crate) medium: Medium,
     /// Absent for a guest: a process that may not write to the store's directory.
     pub(crate) control: Option<Control>,
+    /// Why a process that may write is a guest: a copy's control file has holes, on a full disk.
+    pub(crate) lack_of_room: Option<Error>,
     pub(crate) mappings: AtomicUsize,
     root: ObjectId,
     /// The token that objects tied to this process name, and the fork count it was taken under.
@@ -62,9 +64,12 @@ impl Store {
             platform.make_directory("")?;
             refuse_foreign_files(&*platform)?;
         }
-        let control = match platform.open(files::CONTROL, Open::Create) {
-            Err(error) if existing.is_some() && error.kind() == ErrorKind::PermissionDenied => None,
-            file => Some(Control::map(&*file?)?),
+        let mapped = platform.open(files::CONTROL, Open::Create).and_then(|it| Control::map(&*it));
+        let (control, lack_of_room) = match mapped {
+            Err(error) if existing.is_none() => return Err(error),
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => (None, None),
+            Err(error) if error.kind() == ErrorKind::NoSpace => (None, Some(error)),
+            mapped => (Some(mapped?), None),
         };
         let medium = platform.medium()?;
         let root = match existing {
@@ -72,7 +77,16 @@ impl Store {
             None => create(&*platform, medium, &settings)?,
         };
         let (mappings, process_token) = Default::default();
-        Ok(Arc::new(Self { platform, settings, medium, control, mappings, root, process_token }))
+        Ok(Arc::new(Self {
+            platform,
+            settings,
+            medium,
+            control,
+            lack_of_room,
+            mappings,
+            root,
+            process_token,
+        }))
     }
 
     pub fn medium(&self) -> Medium {

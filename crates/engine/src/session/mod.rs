@@ -134,6 +134,9 @@ impl Session {
 
     #[cold]
     fn prepare_to_write(&mut self) -> Result<()> {
+        if let Some(error) = &self.store.lack_of_room {
+            return Err(error.clone().context("the store only reads until it is opened again"));
+        }
         let why = match self.locks.get_mut() {
             _ if self.store.settings.read_only => "it was opened read-only",
             Locks::Guest(_) => "this user or mount may only read it",

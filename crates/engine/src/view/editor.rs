@@ -196,12 +196,14 @@ impl<'s> Editor<'s> {
         let roomy = (size + step).clamp(least, MAX_OBJECT_BYTES);
         let is_durable = self.object.access.get() != Access::Draft && !id.is_volatile();
         let size = self.session.with_file(id, |file| {
-            let size = match file.reserve(roomy) {
-                Err(full) if full.kind() == ErrorKind::NoSpace => {
-                    file.reserve(least).map(|()| least)
+            // A refusal can cost as much as filling all that is free, so there must be few.
+            let mut size = roomy;
+            while let Err(error) = file.reserve(size) {
+                if error.kind() != ErrorKind::NoSpace || size == least {
+                    return Err(error);
                 }
-                other => other.map(|()| roomy),
-            }?;
+                size = least + (size - least) / 2 / SIZE_STEP * SIZE_STEP;
+            }
             // No log may speak of bytes that a crash could take off the file's end.
             if is_durable { file.sync().map(|()| size) } else { Ok(size) }
         })?;
