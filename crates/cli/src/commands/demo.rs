@@ -118,9 +118,7 @@ fn direct(out: &mut Output) -> Outcome {
     let report = String::from_utf8_lossy(&report.stdout);
     let (seen, elapsed) = (report.trim_end().split_once('\n'))
         .ok_or_else(|| Failure::new("the demo's reader failed"))?;
-    say(&format!(
-        "4. A new process opened the store, recovered it and followed the link: {elapsed}"
-    ))?;
+    say(&format!("4. A new process opened the store and followed the link: {elapsed}"))?;
     say(&format!("   It saw: {seen}"))?;
     if seen != committed {
         return Err(Failure::new("that is not what was committed: please report this"));

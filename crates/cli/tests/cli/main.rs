@@ -1,0 +1,10 @@
+//! The program as users run it, and the library under damage.
+
+mod changes;
+mod conventions;
+mod damage;
+mod docs;
+mod fuzz;
+mod imports;
+mod reports;
+mod support;
