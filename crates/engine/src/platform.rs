@@ -1,6 +1,10 @@
 //! What the engine asks of the system beneath it. Paths are relative to the store's directory.
 //!
-//! None of this is on the path of a pointer whose target is mapped.
+//! None of this is on the path of a pointer whose target is mapped. Syncs, flushes and fences track
+//! their callers, so that the simulator can leave out any one of them.
+
+#[cfg(feature = "interleave")]
+pub use crate::memory::BEFORE_SHARED_ACCESS;
 
 use crate::Result;
 use alloc::{boxed::Box, string::String, vec::Vec};
@@ -58,13 +62,17 @@ pub trait Platform: Send + Sync + 'static {
     fn rename(&self, from: &str, to: &str) -> Result<()>;
     fn remove(&self, path: &str) -> Result<()>;
     /// Makes the directory's entries durable.
+    #[track_caller]
     fn sync_directory(&self, path: &str) -> Result<()>;
     /// Like [`File::sync`] on every file, for when there are many.
+    #[track_caller]
     fn sync_all_files(&self) -> Result<()>;
 
     /// Starts writing back the cache lines under `bytes`, which lie in a shared mapping.
+    #[track_caller]
     fn flush(&self, bytes: &[u8]);
     /// Waits until the lines that this thread flushed are durable.
+    #[track_caller]
     fn fence(&self);
 
     /// A new holder of tokens. Only one that is `writable` can take them exclusively.
@@ -95,6 +103,7 @@ pub trait File: Send {
     fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()>;
     /// Makes the file's length durable, and what was written to it. On pmem that need not cover
     /// stores through a mapping. After a failure, bytes must be written again to become durable.
+    #[track_caller]
     fn sync(&self) -> Result<()>;
     /// Maps the file from its start. The mapping may reach past its end, and outlive `self`.
     fn map(&self, length: usize, sharing: Sharing) -> Result<Box<dyn Mapping>>;

@@ -2,9 +2,9 @@
 
 use super::{STRIPES, Stripe};
 use crate::Result;
-use crate::memory::Atomics;
+use crate::memory::{Atomics, Short, Word};
 use crate::platform::File;
-use core::sync::atomic::{AtomicU16, AtomicU64, Ordering::*};
+use core::sync::atomic::Ordering::*;
 
 pub(super) const INCARNATION: usize = 0;
 const SLOT_COUNT: usize = 8;
@@ -54,10 +54,10 @@ pub(crate) struct Control(Atomics);
 
 /// Where the next redo record goes. Guarded by [`Stripe::LOG`].
 pub(crate) struct RedoState<'a> {
-    pub salt: &'a AtomicU64,
-    pub tail: &'a AtomicU64,
+    pub salt: &'a Word,
+    pub tail: &'a Word,
     /// 0 while the log holds nothing and has yet to be given a durable salt.
-    pub capacity: &'a AtomicU64,
+    pub capacity: &'a Word,
 }
 
 #[derive(Clone, Copy)]
@@ -73,7 +73,7 @@ impl Control {
     }
 
     /// Changes whenever the first member has joined.
-    pub(super) fn incarnation(&self) -> &AtomicU64 {
+    pub(super) fn incarnation(&self) -> &Word {
         self.0.word(INCARNATION)
     }
 
@@ -89,12 +89,12 @@ impl Control {
 
     /// A writer that keeps losing deadlocks, and how long new transactions wait for it.
     #[inline]
-    pub(super) fn gate(&self) -> &AtomicU64 {
+    pub(super) fn gate(&self) -> &Word {
         self.0.word(GATE)
     }
 
     /// Not 0 once the store's creation is known to be durable.
-    pub(super) fn settled(&self) -> &AtomicU64 {
+    pub(super) fn settled(&self) -> &Word {
         self.0.word(SETTLED)
     }
 
@@ -114,13 +114,13 @@ impl Control {
 
     /// The writer that holds the lock.
     #[inline]
-    pub(super) fn owner(&self, stripe: Stripe) -> &AtomicU16 {
+    pub(super) fn owner(&self, stripe: Stripe) -> &Short {
         self.0.short(owner_offset(stripe))
     }
 
     /// Who has waited longest for the lock, and should have it next.
     #[inline]
-    pub(super) fn heir(&self, stripe: Stripe) -> &AtomicU16 {
+    pub(super) fn heir(&self, stripe: Stripe) -> &Short {
         self.0.short(owner_offset(stripe) + 2)
     }
 
@@ -143,18 +143,15 @@ impl Control {
         for at in [SLOT_COUNT, GATE, TICKETS, REDO_CAPACITY] {
             clear(self.0.word(at));
         }
-        for lock in Self::stripes().flat_map(|stripe| [self.owner(stripe), self.heir(stripe)]) {
-            if lock.load(Relaxed) != 0 {
-                lock.store(0, Relaxed);
-            }
-        }
+        // No other member exists, so the locks can be read by the word.
+        self.0.words(LOCKS, (SLOTS - LOCKS) / 8).iter().for_each(clear);
     }
 
     /// Releases all that a slot holds.
     pub(super) fn release_all(&self, slot: usize) {
         for stripe in Self::stripes() {
             for lock in [self.owner(stripe), self.heir(stripe)] {
-                let seen = lock.load(Relaxed);
+                let seen = lock.in_search().load(Relaxed);
                 if marked_slot(seen) == Some(slot) {
                     let _ = lock.compare_exchange(seen, 0, SeqCst, Relaxed);
                 }
@@ -165,40 +162,41 @@ impl Control {
 }
 
 /// Leaves a page clean where it can, since on disk a dirty one is written back.
-fn clear(word: &AtomicU64) {
-    if word.load(Relaxed) != 0 {
+#[inline]
+fn clear(word: &Word) {
+    if word.in_search().load(Relaxed) != 0 {
         word.store(0, SeqCst);
     }
 }
 
 impl<'a> Slot<'a> {
     /// Not 0 from when a member takes the slot until it leaves in good order or is repaired.
-    pub fn in_use(self) -> &'a AtomicU64 {
+    pub fn in_use(self) -> &'a Word {
         self.memory.word(self.start)
     }
 
-    pub fn process_id(self) -> &'a AtomicU64 {
+    pub fn process_id(self) -> &'a Word {
         self.memory.word(self.start + 8)
     }
 
     /// The stripe that it waits for plus 1, or 0.
-    pub fn waits_for(self) -> &'a AtomicU64 {
+    pub fn waits_for(self) -> &'a Word {
         self.memory.word(self.start + 16)
     }
 
     /// While it waits: its age, as a ticket that is lower the older it is.
-    pub fn ticket(self) -> &'a AtomicU64 {
+    pub fn ticket(self) -> &'a Word {
         self.memory.word(self.start + 24)
     }
 
     /// While it waits: whether it can back off.
-    pub fn is_writer(self) -> &'a AtomicU64 {
+    pub fn is_writer(self) -> &'a Word {
         self.memory.word(self.start + 32)
     }
 
     /// The word that says whether it reads `stripe`, and the bit in it.
     #[inline]
-    pub fn read_bit(self, stripe: Stripe) -> (&'a AtomicU64, u64) {
+    pub fn read_bit(self, stripe: Stripe) -> (&'a Word, u64) {
         let stripe = usize::from(stripe.0) % STRIPES;
         (self.memory.word(self.start + SLOT_HEADER_BYTES + stripe / 64 * 8), 1 << (stripe % 64))
     }
@@ -211,6 +209,6 @@ impl<'a> Slot<'a> {
 
     /// Backwards, so that `in_use` goes last.
     pub fn clear(self) {
-        (0..SLOT_BYTES / 8).rev().for_each(|at| clear(self.memory.word(self.start + at * 8)));
+        self.memory.words(self.start, SLOT_BYTES / 8).iter().rev().for_each(clear);
     }
 }

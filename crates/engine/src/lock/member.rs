@@ -29,7 +29,7 @@ pub(super) struct Contest {
     /// Taken at the first wait. The lower it is, the older the transaction.
     pub ticket: Option<u64>,
     pub losses: u32,
-    /// The time spent in waits that ended in a loss, which counts towards the time-out.
+    /// The time spent in and after waits that ended in a loss. It counts towards the time-out.
     pub lost_ns: u64,
 }
 
@@ -61,7 +61,9 @@ impl Member {
             let gate = patience_ms << 16 | u64::from(mark(self.slot));
             let _ = control.gate().compare_exchange(0, gate, SeqCst, Relaxed);
         }
-        store.platform.pause(if losses == 1 { 0 } else { 20_000 * u64::from(losses.min(50)) });
+        let pause_ns = if losses == 1 { 0 } else { 20_000 * u64::from(losses.min(50)) };
+        self.contest.lost_ns += pause_ns;
+        store.platform.pause(pause_ns);
     }
 
     #[inline]

@@ -7,7 +7,7 @@ use crate::log::{self, redo::Doubt};
 use crate::platform::{Open, Platform, Tokens};
 use crate::{Error, ErrorKind, Result, Store};
 use alloc::{format, vec::Vec};
-use core::sync::atomic::Ordering::*;
+use core::{mem::ManuallyDrop, sync::atomic::Ordering::*};
 use perdure_format::{ObjectId, files};
 
 /// Keeps every other session from joining or leaving.
@@ -27,6 +27,11 @@ impl<'a> Opening<'a> {
             platform.pause((waited_ns / 8).clamp(20_000, 20_000_000));
         }
         Ok(Self(tokens))
+    }
+
+    /// For a holder that lives on, and would keep everyone out if a failure went unnoticed.
+    fn release(self) -> Result<()> {
+        ManuallyDrop::new(self).0.release(token::OPENING)
     }
 }
 
@@ -61,7 +66,7 @@ impl Member {
         let slot = claim_slot(store, control, &*tokens)?;
         control.slot(slot).in_use().store(1, SeqCst);
         control.slot(slot).process_id().store(platform.process_id(), SeqCst);
-        drop(opening);
+        opening.release()?;
         Ok(Self::new(tokens, slot))
     }
 
@@ -90,12 +95,15 @@ impl Member {
         control: &Control,
         slot: usize,
     ) -> Result<bool> {
-        if slot == self.slot || !self.tokens.try_take(token::slot(slot), true)? {
+        if slot == self.slot || self.tokens.is_taken(token::slot(slot))? {
             return Ok(false);
         }
-        let repaired = repair(store, control, slot);
-        self.tokens.release(token::slot(slot))?;
-        repaired.map(|()| true)
+        // Dropping a holder cannot fail. A token that stayed would make the dead owner look alive.
+        let tokens = store.platform.tokens(true)?;
+        if !tokens.try_take(token::slot(slot), true)? {
+            return Ok(false);
+        }
+        repair(store, control, slot).map(|()| true)
     }
 
     /// Who else holds locks on any of `objects`.

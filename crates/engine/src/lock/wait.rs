@@ -86,8 +86,12 @@ impl<'a> Wait<'a> {
                     0
                 }
             };
+            // A holder that died or stopped while it waited still looks like part of a cycle.
+            // Giving way to it unexamined would repeat for ever.
+            let gives_way = self.must_give_way(me, ticket, blocker, waited_ns);
+            let is_stuck = gives_way || waited_ns > SPIN_NS;
             match blocker {
-                Blocker::Writer(holder) | Blocker::Reader(holder) if waited_ns > SPIN_NS => {
+                Blocker::Writer(holder) | Blocker::Reader(holder) if is_stuck => {
                     if let Some(slot) = self.control.named_slot(holder)
                         && me.repair_if_dead(self.store, self.control, slot)?
                     {
@@ -103,11 +107,11 @@ impl<'a> Wait<'a> {
             }
             if waited_ns.saturating_add(me.contest.lost_ns) > self.store.settings.timeout_ns
                 && !matches!(blocker, Blocker::Heir(_))
-                && waited_ns > SPIN_NS
+                && is_stuck
             {
                 return Err(self.timed_out(blocker));
             }
-            if self.must_give_way(me, ticket, blocker, waited_ns) {
+            if gives_way {
                 me.contest.lost_ns += waited_ns;
                 let message = format!("gave way to another transaction over {}", self.what());
                 return Err(Error::new(ErrorKind::Conflict, message));
