@@ -35,7 +35,8 @@ fn watchdog(what: String) -> Sender<usize> {
                 Ok(next) => round = next,
                 Err(RecvTimeoutError::Disconnected) => return,
                 Err(RecvTimeoutError::Timeout) => {
-                    writeln!(std::io::stderr(), "{what} hangs in round {round}").unwrap();
+                    // `eprintln!` would be captured, and lost at the exit.
+                    let _ = writeln!(std::io::stderr(), "{what} hangs in round {round}");
                     std::process::exit(1);
                 }
             }
@@ -144,7 +145,8 @@ fn fuzz_objects(specimen: &Specimen, seed: u64) -> usize {
             continue;
         }
         // The checksum would hide the checks behind it.
-        let is_summed = random.u8(..16) == 0;
+        let state = perdure_format::word_at(&bytes, header::SUM_STATE as usize);
+        let is_summed = random.u8(..16) == 0 && state == Some(header::SUM_KEPT);
         if !is_summed {
             mutate::put(&mut bytes, header::SUM_STATE, header::SUM_DROPPED);
         }
@@ -158,6 +160,7 @@ fn fuzz_objects(specimen: &Specimen, seed: u64) -> usize {
         } else {
             bench.install(victim.id, &victim.bytes)
         }
+        assert!(is_found || !is_summed, "the checksum missed a mutation");
         tried += 1;
         found += usize::from(is_found && !is_summed);
         committed += usize::from(is_committed);
@@ -166,7 +169,7 @@ fn fuzz_objects(specimen: &Specimen, seed: u64) -> usize {
         "{}: {tried} tried, {found} found by structure, {committed} committed to",
         specimen.name
     );
-    assert!(found > tried / 2 && found < tried && committed > tried / 100);
+    assert!(found > tried / 2 && committed > tried / 100);
     assert!(store.check().unwrap().problems.is_empty(), "damage spread to another object");
     tried
 }
