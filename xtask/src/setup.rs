@@ -5,13 +5,13 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
-use crate::shell::{Workspace, ask, run};
+use crate::shell::{Workspace, ask, is_root, run};
 
 /// A target with no standard library, so nothing built for it can lean on one.
 pub const BARE_TARGET: &str = "x86_64-unknown-none";
 const STATIC_TARGET: &str = "x86_64-unknown-linux-musl";
 
-const DEBIAN_PACKAGES: [&str; 12] = [
+const DEBIAN_PACKAGES: [&str; 14] = [
     "build-essential",
     "pkg-config",
     "libpmemobj-dev",
@@ -23,6 +23,8 @@ const DEBIAN_PACKAGES: [&str; 12] = [
     "python3-xxhash",
     "strace",
     "util-linux",
+    "mount",
+    "e2fsprogs",
     "musl-tools",
 ];
 
@@ -64,7 +66,7 @@ fn install_packages(packages: &[&str]) -> Result<()> {
 }
 
 fn apt_get() -> Result<Command> {
-    let mut command = if ask(Command::new("id").arg("-u")).as_deref() == Some("0") {
+    let mut command = if is_root() {
         Command::new("env")
     } else if ask(Command::new("sudo").arg("--version")).is_some() {
         let mut sudo = Command::new("sudo");

@@ -1,8 +1,10 @@
 //! What each task runs, in order.
 
+use std::process::Command;
+
 use anyhow::Result;
 
-use crate::shell::{Workspace, run};
+use crate::shell::{Workspace, ask, is_root, run};
 use crate::{python, setup};
 
 pub fn test(workspace: &Workspace) -> Result<()> {
@@ -18,15 +20,38 @@ pub fn test(workspace: &Workspace) -> Result<()> {
         .cargo("check --package perdure-store --no-default-features --target")
         .arg(setup::BARE_TARGET))?;
     run(workspace.cargo("doc --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))?;
-    run(&mut workspace.cargo("test --workspace --no-fail-fast"))?;
-    eprintln!("xtask: every check and test passed");
+    run_tests(|| workspace.cargo("test --workspace --no-fail-fast"))
+}
+
+/// The tests that need root are ignored by default. Only their program runs under sudo, not Cargo.
+fn run_tests(cargo_test: impl Fn() -> Command) -> Result<()> {
+    run(&mut cargo_test())?;
+    let mut as_root = cargo_test();
+    if !is_root() {
+        if ask(Command::new("sudo").args(["-n", "true"])).is_none() {
+            eprintln!(
+                "xtask: all that ran passed, but the tests that need root DID NOT RUN (a full disk \
+                 image, a reader under another user).\n\
+                 To include them, be root, or have sudo that asks for no password."
+            );
+            return Ok(());
+        }
+        let runner = "target.'cfg(unix)'.runner = 'sudo -n --preserve-env=PERDURE_SOAK'";
+        as_root.args(["--config", runner]);
+    }
+    run(as_root.args(["--test", "processes", "--", "--ignored"]))?;
+    eprintln!("xtask: everything passed");
     Ok(())
 }
 
 pub fn soak(workspace: &Workspace) -> Result<()> {
     setup::system_packages()?;
     setup::rust_targets(workspace)?;
-    run(workspace.cargo("test --workspace --release --no-fail-fast").env("PERDURE_SOAK", "100"))
+    run_tests(|| {
+        let mut cargo = workspace.cargo("test --workspace --release --no-fail-fast");
+        cargo.env("PERDURE_SOAK", "100");
+        cargo
+    })
 }
 
 pub fn bench(workspace: &Workspace, filter: Option<&str>) -> Result<()> {
