@@ -81,18 +81,21 @@ impl Session {
             let size = editor.seal_draft()?;
             if store.medium == Medium::Pmem && !id.is_volatile() {
                 platform.flush(editor.scope().bytes(0, size)?);
+                platform.fence();
             }
             self.with_file(id, |file| {
                 file.truncate(size)?;
                 if many || id.is_volatile() { Ok(()) } else { file.sync() }
             })?;
-            platform.rename(&self.path_of(id), &files::object(id))?;
         }
         self.view.untouch(&store, |object| object.access.get() == Access::Draft);
-        if drafts.iter().any(|id| !id.is_volatile()) {
-            if many {
-                platform.sync_all_files()?;
-            }
+        // A name may become durable at any moment, and a torn file under it would pass for damage.
+        let any_durable = drafts.iter().any(|id| !id.is_volatile());
+        if many && any_durable {
+            platform.sync_all_files()?;
+        }
+        drafts.iter().try_for_each(|&id| platform.rename(&self.path_of(id), &files::object(id)))?;
+        if any_durable {
             platform.sync_directory(files::OBJECTS)?;
         }
         self.drafts_are_placed = true;
