@@ -55,7 +55,10 @@ pub struct Store {
 
 impl Store {
     pub fn open(platform: Box<dyn Platform>, settings: Settings) -> Result<Arc<Self>> {
-        let existing = read_meta(&*platform)?;
+        let existing = match read_meta(&*platform)? {
+            None => lost_meta(&*platform)?,
+            root => root,
+        };
         if existing.is_none() {
             if !settings.create || settings.read_only {
                 let message = format!("there is no store at {}", platform.location());
@@ -195,17 +198,24 @@ fn create(platform: &dyn Platform, medium: Medium, settings: &Settings) -> Resul
     Ok(id)
 }
 
-/// A creator that died leaves an empty root at most. More means that `meta` was lost.
-fn remove_earlier_attempts(platform: &dyn Platform) -> Result<()> {
-    let ids = list_ids(platform, files::OBJECTS)?;
-    for &id in &ids {
+/// For a directory that had no `meta` a moment ago. A creator that died leaves an empty root at
+/// most. More means that `meta` was lost, or that another process has just made the store.
+fn lost_meta(platform: &dyn Platform) -> Result<Option<ObjectId>> {
+    for id in list_ids(platform, files::OBJECTS)? {
+        let Some(file) = if_found(platform.open(&files::object(id), Open::Read))? else { continue };
         let mut start = [0; header::HEAP_START as usize];
-        platform.open(&files::object(id), Open::Read)?.read_at(0, &mut start)?;
+        file.read_at(0, &mut start)?;
         if word_at(&start, header::TOP as usize) > Some(header::HEAP_START) {
             let (place, meta) = (platform.location(), files::META);
             let message = format!("the store at {place} has lost its file `{meta}`: restore it");
-            return Err(Error::new(ErrorKind::Damaged, message));
+            return read_meta(platform)?.map(Some).ok_or(Error::new(ErrorKind::Damaged, message));
         }
     }
+    Ok(None)
+}
+
+fn remove_earlier_attempts(platform: &dyn Platform) -> Result<()> {
+    lost_meta(platform)?;
+    let ids = list_ids(platform, files::OBJECTS)?;
     ids.into_iter().try_for_each(|id| platform.remove(&files::object(id)))
 }
