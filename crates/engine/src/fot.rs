@@ -168,13 +168,19 @@ impl<'t> Scope<'t> {
 
     /// Verifies that every entry can be read and found.
     pub fn verify_foreigners(self) -> Result<()> {
-        let table = self.table()?;
-        self.foreigners()?.into_iter().try_for_each(|(foreign, writable)| {
-            let found = self.find_entry(table, foreign, writable)?;
-            found
-                .map(drop)
-                .ok_or_else(|| self.damaged("its foreign object table has lost an entry"))
-        })
+        let (table, mut chained) = (self.table()?, 0);
+        let lost = || self.damaged("its foreign object table has lost an entry");
+        for bucket in (0..table.capacity).map(|hash| table.bucket(hash)) {
+            let mut index = *self.get::<u32>(bucket)?;
+            while index != 0 {
+                let (entry, foreign) = self.entry(table, index.into())?;
+                if entry.next >= index || table.bucket(foreign.hash(self.seed())) != bucket {
+                    return Err(lost());
+                }
+                (index, chained) = (entry.next, chained + 1);
+            }
+        }
+        if chained == table.count { Ok(()) } else { Err(lost()) }
     }
 }
 
