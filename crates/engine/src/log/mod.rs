@@ -5,7 +5,7 @@ mod patches;
 pub(crate) mod redo;
 pub(crate) mod undo;
 
-pub(crate) use patches::Patches;
+pub(crate) use patches::{MANY_OBJECTS, Patches};
 
 use crate::error::if_found;
 use crate::platform::{File, Medium, Open, Platform};

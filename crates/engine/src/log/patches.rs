@@ -10,6 +10,9 @@ use alloc::{collections::BTreeMap, vec::Vec};
 use perdure_format::log::{self, Patch};
 use perdure_format::{ObjectId, files};
 
+/// From this many objects on, one sync of the file system beats one sync each.
+pub(crate) const MANY_OBJECTS: usize = 64;
+
 #[derive(Default)]
 pub(crate) struct Patches(BTreeMap<ObjectId, BTreeMap<u64, Vec<u8>>>);
 
@@ -67,16 +70,19 @@ impl Patches {
     /// Writes every run to its object, durably. Bytes that are already right are written too: a
     /// failed sync may have left them in the cache alone.
     pub fn apply(&self, platform: &dyn Platform) -> Result<()> {
-        let mut any_removed = false;
+        let (mut any_removed, many) = (false, self.0.len() >= MANY_OBJECTS);
         for &id in self.0.keys() {
             let Some(file) = if_found(platform.open(&files::object(id), Open::Write))? else {
                 any_removed |= !id.is_volatile();
                 continue;
             };
             self.runs(id, file.length()?).try_for_each(|(at, run)| file.write_at(at, run))?;
-            if !id.is_volatile() {
+            if !many && !id.is_volatile() {
                 file.sync()?;
             }
+        }
+        if many {
+            platform.sync_all_files()?;
         }
         // Only the log may yet say that an object was deleted, so its file must not come back.
         if any_removed {

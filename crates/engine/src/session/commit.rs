@@ -4,7 +4,7 @@
 //! then changes that mark like any other word, so the object is born exactly when it commits.
 
 use super::{Locks, Mode, Session, State, merge};
-use crate::log::{redo::RedoLog, undo};
+use crate::log::{MANY_OBJECTS, redo::RedoLog, undo};
 use crate::platform::Medium;
 use crate::view::{Access, Object};
 use crate::{Error, Result, Scope};
@@ -13,8 +13,6 @@ use perdure_format::checksum::content_sum;
 use perdure_format::log::{self, Patch};
 use perdure_format::{ObjectId, files, header};
 
-/// From this many new objects on, one sync of the file system beats one sync each.
-const MANY_DRAFTS: usize = 64;
 const UNBORN: [u8; 8] = header::UNBORN.to_le_bytes();
 const LIVE: [u8; 8] = header::LIVE.to_le_bytes();
 
@@ -75,7 +73,7 @@ impl Session {
             self.as_member(|member, control| member.exclude(&self.store, control, id))?;
         }
         let store = self.store.clone();
-        let (platform, many) = (&*store.platform, drafts.len() >= MANY_DRAFTS);
+        let (platform, many) = (&*store.platform, drafts.len() >= MANY_OBJECTS);
         for &id in &drafts {
             let mut editor = self.edit(id)?;
             let size = editor.seal_draft()?;
