@@ -1,0 +1,103 @@
+//! Every sync, flush and fence in the engine is needed, and the simulator can tell.
+
+use crate::crashes::{crash, rigour_for};
+use crate::deaths::kill_everywhere;
+use crate::judge::{Judge, Rigour, loses_power};
+use crate::operations::{BASIC, Operation::Write};
+use crate::scenario::{Scenario, sequences, special};
+use crate::{Verdict, try_all};
+use perdure_sim::{Effort, Machine, Site};
+use std::collections::BTreeSet;
+use std::{fs, path::Path};
+
+const BARRIERS: [&str; 5] = ["sync", "sync_directory", "sync_all_files", "flush", "fence"];
+
+type Trial = fn(&Judge, &Scenario) -> Verdict;
+
+/// The cheapest first.
+const TRIALS: [Trial; 4] = [
+    |judge, scenario| {
+        if scenario.is_wide() { Ok(()) } else { crash(judge, scenario, Rigour::GLANCE) }
+    },
+    |judge, scenario| match scenario.transactions[0].operations[..] {
+        [Write] => kill_everywhere(judge, scenario, Rigour::LIGHT, 1),
+        _ => Ok(()),
+    },
+    |judge, scenario| crash(judge, scenario, rigour_for(scenario)),
+    |judge, scenario| {
+        let effort =
+            Effort { seeded: if scenario.is_wide() { 2 } else { 64 }, ..Rigour::LIGHT.effort };
+        crash(judge, scenario, Rigour { effort, ..Rigour::LIGHT })
+    },
+];
+
+/// Adds each place that names a barrier after `.` or `::`, as `path:line:column`.
+fn find_in_source(workspace: &Path, path: &str, sites: &mut Vec<String>) {
+    if let Ok(entries) = fs::read_dir(workspace.join(path)) {
+        for name in entries.map(|entry| entry.unwrap().file_name()) {
+            find_in_source(workspace, &format!("{path}/{}", name.display()), sites);
+        }
+        return;
+    }
+    for (number, line) in (1..).zip(fs::read_to_string(workspace.join(path)).unwrap().lines()) {
+        let code = line.split("//").next().unwrap_or(line);
+        for (at, name) in BARRIERS.iter().flat_map(|name| code.match_indices(name)) {
+            let (before, after) = (&code[..at], &code[at + name.len()..]);
+            let is_module = before.ends_with("core::") || after.starts_with("::");
+            let goes_on = after.starts_with(|next: char| next == '_' || next.is_alphanumeric());
+            if (before.ends_with('.') || before.ends_with("::")) && !is_module && !goes_on {
+                sites.push(format!("{path}:{number}:{}", at + 1));
+            }
+        }
+    }
+}
+
+/// Also by recovery, wherever the process may have died.
+fn sites_reached_by(scenario: &Scenario) -> BTreeSet<Site> {
+    let mut run = Judge::default().boot(&scenario.start.on(scenario.medium));
+    let is_short = scenario.operations() == 1 && !scenario.is_wide();
+    if is_short {
+        run.machine.record_crash_points();
+    }
+    run.play(scenario, |_, _| {}).2.unwrap();
+    let mut sites = run.machine.reached_sites();
+    for point in run.moments.iter().flat_map(|(points, _)| points) {
+        let machine = Machine::boot(&point.after_death());
+        crate::run::open(&machine.spawn()).unwrap();
+        sites.extend(machine.reached_sites());
+    }
+    sites
+}
+
+#[test]
+fn leaving_out_any_one_makes_the_simulator_fail() {
+    let mut in_source = Vec::new();
+    let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    find_in_source(&workspace, "crates/engine/src", &mut in_source);
+
+    let mut scenarios = [sequences(&BASIC, 1), special()].concat();
+    scenarios.retain(|scenario| loses_power(scenario.medium));
+    let reached: Vec<_> = scenarios.iter().map(sites_reached_by).collect();
+    let name = |(file, line, column): &Site| format!("{file}:{line}:{column}");
+    let sites: BTreeSet<_> = reached.iter().flatten().copied().collect();
+    let unlisted: Vec<_> = sites.iter().map(name).filter(|it| !in_source.contains(it)).collect();
+    assert!(unlisted.is_empty(), "the search of the source missed {unlisted:?}");
+
+    try_all(&in_source, |wanted| {
+        let site = sites.iter().find(|site| name(site) == *wanted);
+        let site = *site.ok_or("no scenario reaches this call: add one that does")?;
+        let judge = Judge::omitting(site);
+        let reaching = scenarios.iter().zip(&reached).filter(|(_, sites)| sites.contains(&site));
+        let reaching: Vec<_> = reaching.map(|(scenario, _)| scenario).collect();
+        let mut trials = TRIALS.iter().flat_map(|trial| reaching.iter().map(move |it| (trial, it)));
+        let fails = |(trial, scenario): (&Trial, &&Scenario)| {
+            trial(&judge, scenario).err().map(|why| (*trial, (*scenario).clone(), why))
+        };
+        let (trial, scenario, why) = trials.find_map(fails).ok_or(
+            "nothing fails without this call: remove it, or close the hole in the simulator",
+        )?;
+        trial(&Judge::default(), &scenario).map_err(|why| format!("even with the call, {why}"))?;
+        println!("without {wanted}, {scenario} fails: {:.150}", why.replace('\n', " "));
+        Ok(())
+    });
+}
