@@ -36,12 +36,15 @@ pub struct Image {
     pub(crate) medium: Medium,
     pub(crate) boot: u64,
     pub(crate) random: u64,
-    /// In order. A directory has no bytes.
-    pub(crate) entries: Vec<(Arc<str>, Option<Arc<Vec<u8>>>)>,
+    /// In order.
+    pub(crate) entries: Vec<Entry>,
     control: Arc<SparseFile>,
     /// Page `n` of the control file survived if bit `n % 64` is set.
     control_pages: u64,
 }
+
+/// A path and its bytes. A directory has none.
+type Entry = (Arc<str>, Option<Arc<Vec<u8>>>);
 
 #[derive(Default)]
 struct SparseFile {
