@@ -29,6 +29,8 @@ pub enum ErrorKind {
     Conflict,
     /// Another transaction held an object for too long.
     Timeout,
+    /// A snapshot passed its limit of space.
+    Expired,
     /// The file system is full.
     NoSpace,
     /// Stored bytes are not what Perdure wrote.

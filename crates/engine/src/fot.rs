@@ -75,7 +75,7 @@ impl<'t> Scope<'t> {
         let sound = count <= capacity
             && capacity <= RawPointer::MAX_INDEX + 1
             && capacity & capacity.wrapping_sub(1) == 0
-            && offset.saturating_add(table.layout().bytes) <= self.all().len() as u64;
+            && offset.saturating_add(table.layout().bytes) <= self.size();
         sound.then_some(table).ok_or_else(|| self.damaged("its foreign object table is misplaced"))
     }
 

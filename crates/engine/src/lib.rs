@@ -23,6 +23,7 @@ mod memory;
 #[allow(unsafe_code)]
 pub mod platform;
 mod session;
+mod snapshot;
 mod store;
 #[allow(unsafe_code)]
 mod stored;
@@ -36,6 +37,7 @@ pub use heap::{Allocation, Layout, Survey};
 pub use lock::Holder;
 pub use platform::{Medium, Platform};
 pub use session::{Lifetime, Mode, Session};
+pub use snapshot::PinStatus;
 pub use store::{Settings, Store};
 pub use stored::{MAX_ALIGN, Stored};
 pub use types::TypeSpec;

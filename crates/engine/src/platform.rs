@@ -68,6 +68,9 @@ pub trait Platform: Send + Sync + 'static {
     #[track_caller]
     fn sync_all_files(&self) -> Result<()>;
 
+    /// Zeroed memory, which takes no room until it is stored to.
+    fn anonymous(&self, length: usize) -> Result<Box<dyn Mapping>>;
+
     /// Starts writing back the cache lines under `bytes`, which lie in a shared mapping.
     #[track_caller]
     fn flush(&self, bytes: &[u8]);
@@ -79,7 +82,7 @@ pub trait Platform: Send + Sync + 'static {
     fn tokens(&self, writable: bool) -> Result<Box<dyn Tokens>>;
 
     fn now_ns(&self) -> u64;
-    /// A cheap clock that changes every few milliseconds, for all processes at the same moment.
+    /// A cheap `now_ns` that changes every few milliseconds, for all processes at the same moment.
     fn tick(&self) -> u64;
     /// Lets others run. Zero asks for the shortest wait there is, without sleeping.
     fn pause(&self, duration_ns: u64);

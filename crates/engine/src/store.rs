@@ -23,6 +23,10 @@ pub struct Settings {
     pub mappings: usize,
     /// The size of the redo log, which a larger record passes until the next checkpoint.
     pub redo_bytes: u64,
+    /// How long a deferred commit may wait before a transaction that meets it syncs it.
+    pub sync_interval_ns: u64,
+    /// How much a snapshot may have writers keep for it.
+    pub snapshot_bytes: u64,
 }
 
 impl Default for Settings {
@@ -34,6 +38,8 @@ impl Default for Settings {
             transaction_bytes: 1 << 30,
             mappings: 16_384,
             redo_bytes: 256 << 10,
+            sync_interval_ns: 1_000_000_000,
+            snapshot_bytes: 4 << 30,
         }
     }
 }
@@ -94,6 +100,10 @@ impl Store {
 
     pub fn medium(&self) -> Medium {
         self.medium
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
     }
 
     pub fn platform(&self) -> &dyn Platform {

@@ -29,10 +29,7 @@ impl<'t> Scope<'t> {
     #[inline]
     pub(crate) fn type_entry(self, of: TypeIndex) -> Result<u64> {
         let number = u64::from(of.0);
-        if number == 0
-            || number > self.header(TYPE_COUNT)
-            || self.header(TYPES) > self.all().len() as u64
-        {
+        if number == 0 || number > self.header(TYPE_COUNT) || self.header(TYPES) > self.size() {
             return Err(self.damaged(format_args!("it has no type number {}", of.0)));
         }
         Ok(self.header(TYPES) + (number - 1) * TYPE_ENTRY_BYTES)

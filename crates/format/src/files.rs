@@ -12,7 +12,9 @@ pub const OBJECTS: &str = "objects";
 pub const VOLATILE: &str = "volatile";
 pub const DRAFTS: &str = "drafts";
 pub const UNDO: &str = "undo";
-pub const DIRECTORIES: [&str; 4] = [OBJECTS, VOLATILE, DRAFTS, UNDO];
+/// What open snapshots need. Like `CONTROL`, it means nothing once no process has the store open.
+pub const SNAPSHOTS: &str = "snapshots";
+pub const DIRECTORIES: [&str; 5] = [OBJECTS, VOLATILE, DRAFTS, UNDO, SNAPSHOTS];
 
 pub fn object(id: ObjectId) -> String {
     format!("{}/{id}", if id.is_volatile() { VOLATILE } else { OBJECTS })

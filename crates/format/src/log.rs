@@ -56,16 +56,20 @@ pub fn seal(record: &mut [u8], salt: u64) {
 
 /// The records of `log` that count, in order.
 pub fn records(log: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let salt = word_at(log, 0).unwrap_or(0);
-    let mut rest = log.get(FIRST_RECORD..).unwrap_or_default();
+    salted_records(log.get(FIRST_RECORD..).unwrap_or_default(), word_at(log, 0).unwrap_or(0))
+}
+
+/// The records at the start of `bytes` that count under `salt`.
+pub fn salted_records(bytes: &[u8], salt: u64) -> impl Iterator<Item = &[u8]> {
+    split(bytes)
+        .take_while(move |record| word_at(record, 0) == Some(checksum::of(&record[8..], salt)))
+}
+
+/// Records that lie one after another, unchecked.
+pub fn split(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
     core::iter::from_fn(move || {
         let length = usize::try_from(word_at(rest, 8)?).ok()?;
-        let (record, after) = rest.split_at_checked(length)?;
-        if length < RECORD_HEADER_BYTES || checksum::of(&record[8..], salt) != word_at(rest, 0)? {
-            return None;
-        }
-        rest = after;
-        Some(record)
+        rest.split_off(..length).filter(|_| length >= RECORD_HEADER_BYTES)
     })
 }
 

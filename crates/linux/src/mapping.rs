@@ -4,7 +4,9 @@ use crate::{errors::failed, file::LinuxFile};
 use perdure_engine::Result;
 use perdure_engine::platform::{Mapping, Sharing};
 use rustix::io::{Errno, retry_on_intr};
-use rustix::mm::{Advice, MapFlags, MremapFlags, ProtFlags, madvise, mmap, mremap, munmap};
+use rustix::mm::{
+    Advice, MapFlags, MremapFlags, ProtFlags, madvise, mmap, mmap_anonymous, mremap, munmap,
+};
 use std::{ffi::c_void, ops::Range, path::Path, ptr::NonNull, sync::Arc};
 
 pub(crate) struct Map {
@@ -29,6 +31,16 @@ impl Map {
             Sharing::Private => (writable, MapFlags::PRIVATE | MapFlags::NORESERVE),
         };
         Self::with(file, length, protection, flags)
+    }
+
+    /// `path` is for messages.
+    pub fn anonymous(length: usize, path: &Path) -> Result<Self> {
+        let (protection, flags) =
+            (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::NORESERVE);
+        // SAFETY: the kernel picks an unused address, so no existing memory is affected.
+        let base = unsafe { mmap_anonymous(std::ptr::null_mut(), length, protection, flags) };
+        let base = base.map_err(|error| failed(&format!("map {length} bytes for"), path, error))?;
+        Ok(Self { base, length, path: path.into() })
     }
 
     /// Whether stores through a mapping of `file` are durable once flushed from the CPU's caches.

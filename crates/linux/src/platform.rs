@@ -2,7 +2,7 @@
 
 use crate::tokens::{FORKS, FileTokens};
 use crate::{cache::Flusher, errors::failed, file::LinuxFile, mapping::Map};
-use perdure_engine::platform::{File, Medium, Open, Platform, Tokens};
+use perdure_engine::platform::{File, Mapping, Medium, Open, Platform, Tokens};
 use perdure_engine::{Error, ErrorKind, Result};
 use perdure_format::{ObjectId, files};
 use rustix::fs::{AtFlags, Dir, Mode, OFlags};
@@ -179,6 +179,10 @@ impl Platform for Linux {
     fn sync_all_files(&self) -> Result<()> {
         let synced = rustix::fs::syncfs(self.open_at("", OFlags::RDONLY | OFlags::DIRECTORY)?);
         synced.map_err(|error| failed("sync", &self.path, error))
+    }
+
+    fn anonymous(&self, length: usize) -> Result<Box<dyn Mapping>> {
+        Ok(Box::new(Map::anonymous(length, &self.path)?))
     }
 
     fn flush(&self, bytes: &[u8]) {

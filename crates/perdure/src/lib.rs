@@ -40,7 +40,7 @@
 //! - The closure given to [`Store::write`] runs again if it loses a deadlock. Keep other effects
 //!   out of it.
 //! - A transaction locks each object that it touches until it ends. A long one holds others up,
-//!   and they give up after [`Options::timeout`].
+//!   and they give up after [`Options::timeout`]. Long reads belong in a [`Snapshot`].
 //! - A handle or pointer to a value that was freed, or to an item of a [`PVec`] that has since
 //!   grown, may reach whatever took its place. That is memory-safe, but wrong, and writing through
 //!   it can damage the object.
@@ -60,12 +60,16 @@ extern crate self as perdure;
 #[cfg(feature = "std")]
 extern crate std;
 
+mod deferred;
 pub mod doc;
 pub mod inspect;
 mod names;
 mod options;
 mod pool;
+mod snapshot;
 mod store;
+#[cfg(feature = "std")]
+mod syncer;
 mod transaction;
 mod typed;
 
@@ -74,6 +78,7 @@ pub use options::Options;
 pub use perdure_derive::Persistent;
 pub use perdure_engine::{Error, ErrorKind, Lifetime, Medium, Result};
 pub use perdure_format::ObjectId;
+pub use snapshot::Snapshot;
 pub use store::Store;
 pub use transaction::{ReadTx, WriteTx};
 pub use typed::{Field, Handle, Key, PBox, PMap, PString, PVec, Persistent, Ptr, Ref};

@@ -53,6 +53,20 @@ impl Options {
         self
     }
 
+    /// How long a [deferred commit](Store::write_deferred) may go unsynced. One second by default.
+    /// With `Duration::MAX`, no thread is started to sync them.
+    pub fn sync_interval(mut self, interval: Duration) -> Self {
+        self.settings.sync_interval_ns = interval.as_nanos().try_into().unwrap_or(u64::MAX);
+        self
+    }
+
+    /// How much space writers may use for one [snapshot](Store::snapshot) that this process takes,
+    /// before it expires. 4 GiB by default.
+    pub fn snapshot_bytes(mut self, limit: u64) -> Self {
+        self.settings.snapshot_bytes = limit;
+        self
+    }
+
     /// How many objects stay mapped before the longest unused are evicted. 16,384 by default.
     pub fn mappings(mut self, count: usize) -> Self {
         self.settings.mappings = count;

@@ -39,6 +39,17 @@ impl Pool {
     #[inline(always)]
     pub fn lease(&self) -> Result<Lease<'_>> {
         let (thread, usual) = thread::recall();
+        self.lease_to(thread, usual)
+    }
+
+    /// This locks no object, so it may go on beside the thread's own transaction.
+    pub fn sync(&self) -> Result<()> {
+        // Not in the first berth, which would cost a writer its warm session.
+        self.lease_to(0, KEPT_SESSIONS - 1)?.session().drain_log()
+    }
+
+    #[inline(always)]
+    fn lease_to(&self, thread: u64, usual: usize) -> Result<Lease<'_>> {
         let mut lease = match self.take(usual, thread) {
             Some(lease) => lease,
             None => self.take_another(thread)?,
@@ -72,8 +83,12 @@ impl Pool {
     #[cold]
     fn renew(&self, slot: &mut Option<Box<Session>>) -> Result<()> {
         *slot = None;
-        *slot = Some(Box::new(Session::new(self.store.clone(), self.resolvers.clone())?));
+        *slot = Some(self.new_session()?);
         Ok(())
+    }
+
+    pub fn new_session(&self) -> Result<Box<Session>> {
+        Session::new(self.store.clone(), self.resolvers.clone()).map(Box::new)
     }
 }
 

@@ -13,6 +13,8 @@ use perdure_engine::Mode;
 #[derive(Clone)]
 pub struct Store {
     pub(crate) pool: Arc<Pool>,
+    #[cfg(feature = "std")]
+    pub(crate) syncer: Arc<crate::syncer::Syncer>,
 }
 
 impl Store {
@@ -26,7 +28,11 @@ impl Store {
     pub(crate) fn new(store: Arc<perdure_engine::Store>, resolvers: Resolvers) -> Result<Self> {
         let pool = Pool::new(store, resolvers);
         drop(pool.lease()?);
-        Ok(Self { pool: Arc::new(pool) })
+        Ok(Self {
+            pool: Arc::new(pool),
+            #[cfg(feature = "std")]
+            syncer: Arc::default(),
+        })
     }
 
     /// What the store lies on, which decides what a commit survives.

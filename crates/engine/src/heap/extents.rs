@@ -39,7 +39,7 @@ impl Scope<'_> {
 
     pub(super) fn top(self) -> Result<u64> {
         let top = self.header(TOP);
-        let sound = (HEAP_START..=self.all().len() as u64).contains(&top)
+        let sound = (HEAP_START..=self.size()).contains(&top)
             && top.is_multiple_of(EXTENT_ALIGN)
             && self.header(LAST_EXTENT) <= top - HEAP_START;
         sound.then_some(top).ok_or_else(|| self.damaged("its header misplaces the end of its heap"))

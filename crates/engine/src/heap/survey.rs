@@ -28,9 +28,19 @@ impl<'t> Scope<'t> {
     pub fn verify_sum(self) -> Result<bool> {
         match self.header(header::SUM_STATE) {
             header::SUM_DROPPED => Ok(false),
-            header::SUM_KEPT if content_sum(0, self.all()) == self.header(header::SUM) => Ok(true),
+            header::SUM_KEPT if self.content_sum()? == self.header(header::SUM) => Ok(true),
             _ => Err(self.damaged("its contents fail their checksum")),
         }
+    }
+
+    /// Streams, so that a snapshot need not keep the whole object.
+    fn content_sum(self) -> Result<u64> {
+        let mut piece = vec![0; self.size().min(1 << 16) as usize];
+        (0..self.size()).step_by(piece.len()).try_fold(0u64, |sum, offset| {
+            piece.truncate((self.size() - offset) as usize);
+            self.copy_out(offset, &mut piece)
+                .map(|()| sum.wrapping_add(content_sum(offset, &piece)))
+        })
     }
 
     pub fn survey(self) -> Result<Survey<'t>> {
@@ -38,7 +48,7 @@ impl<'t> Scope<'t> {
         let mut survey = Survey {
             scope: self,
             extents: Vec::new(),
-            free_bytes: self.all().len() as u64 - top,
+            free_bytes: self.size() - top,
             by_type: vec![(0, 0); self.type_count()? + 1],
         };
         let (mut offset, mut previous_bytes, mut listed) = (HEAP_START, 0, 0);

@@ -5,16 +5,19 @@ use crate::Result;
 use crate::memory::{Atomics, Short, Word};
 use crate::platform::File;
 use core::sync::atomic::Ordering::*;
+use perdure_format::log::FIRST_RECORD;
 
 pub(super) const INCARNATION: usize = 0;
 const SLOT_COUNT: usize = 8;
 pub(super) const GATE: usize = 16;
 const SETTLED: usize = 24;
+const PIN_EPOCH: usize = 32;
 const TICKETS: usize = 64;
 const OBJECTS_MADE: usize = 72;
-const REDO_SALT: usize = 128;
-const REDO_TAIL: usize = 136;
-const REDO_CAPACITY: usize = 144;
+const REDO: usize = 128;
+const REDO_WORDS: usize = 9;
+pub(super) const REDO_APPLIED: usize = REDO + 4 * 8;
+pub(super) const REDO_UNLOCKED_TO: usize = REDO + 5 * 8;
 const LOCKS: usize = 256;
 const SLOTS: usize = LOCKS + 4 * STRIPES + 64;
 const SLOT_HEADER_BYTES: usize = 64;
@@ -52,12 +55,39 @@ pub(super) fn gate_patience_ns(gate: u64) -> u64 {
 
 pub(crate) struct Control(Atomics);
 
-/// Where the next redo record goes. Guarded by [`Stripe::LOG`].
+/// The state of the redo log. See `log::redo` for positions.
 pub(crate) struct RedoState<'a> {
+    /// These four change under [`Stripe::LOG`].
     pub salt: &'a Word,
-    pub tail: &'a Word,
     /// 0 while the log holds nothing and has yet to be given a durable salt.
     pub capacity: &'a Word,
+    /// The positions of the file's first record, and of the next one to come.
+    pub base: &'a Word,
+    pub tail: &'a Word,
+    /// Records before this are durable, and in the objects' files. Changes under [`Stripe::SYNC`].
+    pub applied: &'a Word,
+    /// Records past this still have their objects locked, so nobody else needs to see them.
+    pub unlocked_to: &'a Word,
+    /// Records before this were meant to be durable, and must be before anyone sees them.
+    pub urgent_to: &'a Word,
+    /// Not 0 from the start of a sync until one has succeeded.
+    pub doubt: &'a Word,
+    /// The tick since which the oldest record that is not applied has waited, at most.
+    pub waiting_since: &'a Word,
+}
+
+impl RedoState<'_> {
+    /// Where a position lies in the file. Past any file's end if it is no longer there.
+    pub fn offset_of(&self, position: u64) -> u64 {
+        position.checked_sub(self.base.load(SeqCst)).map_or(u64::MAX, |at| at + FIRST_RECORD as u64)
+    }
+
+    /// Call before releasing the objects of a commit that failed to become durable.
+    pub fn make_urgent(&self) {
+        let tail = self.tail.load(SeqCst);
+        self.urgent_to.fetch_max(tail, SeqCst);
+        self.unlocked_to.fetch_max(tail, SeqCst);
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -79,7 +109,7 @@ impl Control {
 
     /// How many slots have been used.
     #[inline]
-    pub(super) fn slot_count(&self) -> usize {
+    pub fn slot_count(&self) -> usize {
         (self.0.word(SLOT_COUNT).load(SeqCst) as usize).min(MAX_SLOTS)
     }
 
@@ -106,10 +136,28 @@ impl Control {
         self.0.word(OBJECTS_MADE).fetch_add(1, Relaxed)
     }
 
+    #[inline]
     pub fn redo(&self) -> RedoState<'_> {
-        let [salt, tail, capacity] =
-            [REDO_SALT, REDO_TAIL, REDO_CAPACITY].map(|at| self.0.word(at));
-        RedoState { salt, tail, capacity }
+        let words = self.0.words(REDO, REDO_WORDS);
+        let [salt, capacity, base, tail, applied, unlocked_to, urgent_to, doubt, waiting_since] =
+            core::array::from_fn(|at| &words[at]);
+        RedoState {
+            salt,
+            capacity,
+            base,
+            tail,
+            applied,
+            unlocked_to,
+            urgent_to,
+            doubt,
+            waiting_since,
+        }
+    }
+
+    /// Goes up whenever a snapshot's pin comes or goes.
+    #[inline]
+    pub fn pin_epoch(&self) -> &Word {
+        self.0.word(PIN_EPOCH)
     }
 
     /// The writer that holds the lock.
@@ -135,14 +183,15 @@ impl Control {
     }
 
     pub(super) fn stripes() -> impl Iterator<Item = Stripe> {
-        (0..=Stripe::LOG.0).map(Stripe)
+        (0..=Stripe::SYNC.0).map(Stripe)
     }
 
     /// Forgets everything that earlier members left.
     pub(super) fn reset(&self) {
-        for at in [SLOT_COUNT, GATE, TICKETS, REDO_CAPACITY] {
+        for at in [SLOT_COUNT, GATE, TICKETS, PIN_EPOCH] {
             clear(self.0.word(at));
         }
+        self.0.words(REDO, REDO_WORDS).iter().for_each(clear);
         // No other member exists, so the locks can be read by the word.
         self.0.words(LOCKS, (SLOTS - LOCKS) / 8).iter().for_each(clear);
     }
@@ -194,6 +243,20 @@ impl<'a> Slot<'a> {
         self.memory.word(self.start + 32)
     }
 
+    /// The ID of its snapshot's pin, or 0.
+    pub fn pin(self) -> &'a Word {
+        self.memory.word(self.start + 40)
+    }
+
+    pub fn pin_budget(self) -> &'a Word {
+        self.memory.word(self.start + 48)
+    }
+
+    /// It saves what it changes for every pin up to this epoch.
+    pub fn seen_epoch(self) -> &'a Word {
+        self.memory.word(self.start + 56)
+    }
+
     /// The word that says whether it reads `stripe`, and the bit in it.
     #[inline]
     pub fn read_bit(self, stripe: Stripe) -> (&'a Word, u64) {
@@ -204,7 +267,7 @@ impl<'a> Slot<'a> {
     #[inline]
     pub fn reads(self, stripe: Stripe) -> bool {
         let (word, bit) = self.read_bit(stripe);
-        stripe != Stripe::LOG && word.load(SeqCst) & bit != 0
+        stripe < Stripe::LOG && word.load(SeqCst) & bit != 0
     }
 
     /// Backwards, so that `in_use` goes last.

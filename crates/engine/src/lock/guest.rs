@@ -3,7 +3,10 @@
 //! A guest locks an object by taking a token, which writers look for while any guest is present.
 //! It cannot repair what a dead writer left either, so it applies the logs to a private mapping.
 
-use super::control::{DRAINING, GATE, INCARNATION, gate_patience_ns, marked_slot, owner_offset};
+use super::control::{
+    DRAINING, GATE, INCARNATION, REDO_APPLIED, REDO_UNLOCKED_TO, gate_patience_ns, marked_slot,
+    owner_offset,
+};
 use super::wait::timed_out;
 use super::{Stripe, token};
 use crate::log::{self, Patches};
@@ -16,8 +19,8 @@ pub(crate) struct Guest {
     tokens: Box<dyn Tokens>,
     control: Box<dyn File>,
     held: BTreeSet<Stripe>,
-    /// What the logs say, and the incarnation it holds for while the store has no member.
-    logs: (Patches, Option<u64>),
+    /// What the logs say, and the incarnation and position that it holds for.
+    logs: (Patches, Option<(u64, u64)>),
     /// Whether it has the token of guests that wait.
     is_waiting: bool,
     /// What the gate said when this guest last ran out of patience. It cannot clear it.
@@ -87,28 +90,42 @@ impl Guest {
             self.held.insert(stripe);
             let incarnation = u64::from_le_bytes(self.read_control(INCARNATION)?);
             if !self.tokens.is_taken(token::MEMBERS)? {
-                if self.logs.1 == Some(incarnation) {
-                    break;
-                }
-                if let Some(patches) = log::unrecovered(platform, &log::undo_slots(platform)?)? {
-                    self.logs = (patches, Some(incarnation));
+                if self.read_logs(
+                    store,
+                    &log::undo_slots(platform)?,
+                    Some((incarnation, u64::MAX)),
+                )? {
                     break;
                 }
             } else {
                 let owner = u16::from_le_bytes(self.read_control(owner_offset(stripe))?);
-                let Some(slot) = marked_slot(owner) else { return Ok(false) };
-                if !self.tokens.is_taken(token::slot(slot))? {
-                    if let Some(patches) = log::unrecovered(platform, &[slot])? {
-                        self.logs = (patches, None);
+                let is_free = match marked_slot(owner) {
+                    None => true,
+                    Some(slot) if !self.tokens.is_taken(token::slot(slot))? => {
+                        if self.read_logs(store, &[slot], None)? {
+                            break;
+                        }
+                        false
+                    }
+                    Some(_) if owner & DRAINING == 0 => {
+                        is_newcomer = false;
+                        false
+                    }
+                    Some(_) if is_newcomer => {
+                        self.held.remove(&stripe);
+                        self.tokens.release(token::stripe(stripe))?;
+                        false
+                    }
+                    Some(_) => true,
+                };
+                if is_free {
+                    // Deferred commits are in the log alone.
+                    let end = u64::from_le_bytes(self.read_control(REDO_UNLOCKED_TO)?);
+                    if end <= u64::from_le_bytes(self.read_control(REDO_APPLIED)?) {
+                        return Ok(false);
+                    } else if self.read_logs(store, &[], Some((incarnation, end)))? {
                         break;
                     }
-                } else if owner & DRAINING == 0 {
-                    is_newcomer = false;
-                } else if is_newcomer {
-                    self.held.remove(&stripe);
-                    self.tokens.release(token::stripe(stripe))?;
-                } else {
-                    return Ok(false);
                 }
             }
             let waited_ns = platform.now_ns() - start_ns;
@@ -124,6 +141,22 @@ impl Guest {
                 self.is_waiting = self.tokens.try_take(token::WAITING_GUESTS, false)?;
             }
             platform.pause((waited_ns / 8).clamp(20_000, 2_000_000));
+        }
+        Ok(true)
+    }
+
+    /// Says whether they could be read, which they cannot while they are being emptied.
+    fn read_logs(
+        &mut self,
+        store: &Store,
+        slots: &[usize],
+        state: Option<(u64, u64)>,
+    ) -> Result<bool> {
+        if state.is_none() || self.logs.1 != state {
+            let Some(patches) = log::unrecovered(&*store.platform, slots)? else {
+                return Ok(false);
+            };
+            self.logs = (patches, state);
         }
         Ok(true)
     }

@@ -107,11 +107,44 @@ impl Member {
         Ok(())
     }
 
-    /// Takes the redo log's lock, under which no other is ever waited for.
-    pub fn lock_log(&mut self, store: &Store, control: &Control) -> Result<()> {
-        if self.try_own(control, Stripe::LOG).is_some() {
-            let wait = Wait::new(store, control, Wanted::Log);
-            wait.until(self, |me| Ok(me.try_own(control, Stripe::LOG)))?;
+    /// Takes one of the redo log's locks, under which no object's is ever waited for. Gives up and
+    /// says `false` once there is no need.
+    pub fn lock_log(
+        &mut self,
+        store: &Store,
+        control: &Control,
+        stripe: Stripe,
+        is_needless: impl Fn(&Control) -> bool,
+    ) -> Result<bool> {
+        let attempt =
+            |me: &mut Self| if is_needless(control) { None } else { me.try_own(control, stripe) };
+        if attempt(self).is_some() {
+            Wait::new(store, control, Wanted::Log(stripe)).until(self, |me| Ok(attempt(me)))?;
+        }
+        Ok(self.owns(control, stripe))
+    }
+
+    pub fn unlock_log(&mut self, control: &Control, stripe: Stripe) {
+        if self.exclusive.pop_if(|last| *last == stripe).is_some() {
+            control.owner(stripe).store(0, Release);
+        }
+    }
+
+    /// Waits until the object has no writer that is unaware of the pins up to `epoch`.
+    pub fn outwait(
+        &mut self,
+        store: &Store,
+        control: &Control,
+        id: ObjectId,
+        epoch: u64,
+    ) -> Result<()> {
+        let unaware = || {
+            let owner = control.owner(Stripe::of(id)).load(SeqCst);
+            let slot = control.slot(control.named_slot(owner)?);
+            (slot.seen_epoch().load(SeqCst) < epoch).then_some(Blocker::Writer(owner))
+        };
+        if unaware().is_some() {
+            Wait::new(store, control, Wanted::Watched(id)).until(self, |_| Ok(unaware()))?;
         }
         Ok(())
     }

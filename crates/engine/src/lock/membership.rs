@@ -5,7 +5,7 @@ use super::wait::timed_out;
 use super::{Member, Stripe, token};
 use crate::log::{self, redo::Doubt};
 use crate::platform::{Open, Platform, Tokens};
-use crate::{Error, ErrorKind, Result, Store};
+use crate::{Error, ErrorKind, Result, Store, snapshot};
 use alloc::{format, vec::Vec};
 use core::{mem::ManuallyDrop, sync::atomic::Ordering::*};
 use perdure_format::{ObjectId, files};
@@ -81,20 +81,16 @@ impl Member {
         let _opening = Opening(&*self.tokens);
         let has_records = control.redo().capacity.load(SeqCst) != 0;
         if has_records && !self.tokens.is_taken(token::MEMBERS)? {
-            let died_in_log = control.owner(Stripe::LOG).load(SeqCst) != 0;
-            let doubt = if died_in_log { Doubt::MayBeUnsynced } else { Doubt::None };
+            let is_synced = control.owner(Stripe::LOG).load(SeqCst) == 0
+                && control.redo().applied.load(SeqCst) == control.redo().tail.load(SeqCst);
+            let doubt = if is_synced { Doubt::None } else { Doubt::MayBeUnsynced };
             log::redo::checkpoint(&*store.platform, control, doubt)?;
         }
         self.tokens.release(token::MEMBERS)
     }
 
     /// Says whether the slot's owner was dead.
-    pub(super) fn repair_if_dead(
-        &self,
-        store: &Store,
-        control: &Control,
-        slot: usize,
-    ) -> Result<bool> {
+    pub fn repair_if_dead(&self, store: &Store, control: &Control, slot: usize) -> Result<bool> {
         if slot == self.slot || self.tokens.is_taken(token::slot(slot))? {
             return Ok(false);
         }
@@ -150,7 +146,13 @@ fn repair(store: &Store, control: &Control, slot: usize) -> Result<()> {
     let failed = |error: Error| error.context("cannot finish what a failed writer left");
     log::undo::recover(&*store.platform, slot).map_err(failed)?;
     if marked_slot(control.owner(Stripe::LOG).load(SeqCst)) == Some(slot) {
-        log::redo::checkpoint(&*store.platform, control, Doubt::MayBeUnsynced).map_err(failed)?;
+        log::redo::adopt(&*store.platform, control).map_err(failed)?;
+    }
+    control.redo().make_urgent();
+    if control.has_pin(slot) {
+        control.release_pin(slot);
+        // What stays only takes space, until the next sweep.
+        let _ = snapshot::sweep(&*store.platform, control);
     }
     control.release_all(slot);
     Ok(())

@@ -11,6 +11,7 @@ mod control;
 mod guest;
 mod member;
 mod membership;
+mod pins;
 mod wait;
 
 pub(crate) use control::Control;
@@ -23,12 +24,15 @@ use perdure_format::ObjectId;
 
 const STRIPES: usize = 1 << 15;
 
-/// A lock: one for each value of an ID's low bits, and one for the redo log.
+/// A lock: one for each value of an ID's low bits, and two for the redo log.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub(crate) struct Stripe(u16);
 
 impl Stripe {
+    /// To append to the redo log.
     pub const LOG: Self = Self(STRIPES as u16);
+    /// To sync and apply it. A checkpoint takes `LOG` and then this.
+    pub const SYNC: Self = Self(STRIPES as u16 + 1);
 
     #[inline]
     pub fn of(id: ObjectId) -> Self {

@@ -21,7 +21,9 @@ const GUEST_PATIENCE_NS: u64 = 250_000;
 #[derive(Clone, Copy)]
 pub(super) enum Wanted {
     Object(ObjectId),
-    Log,
+    /// Not to take, only to see its writer move on.
+    Watched(ObjectId),
+    Log(Stripe),
 }
 
 /// Who stands in the way, by the mark of their slot.
@@ -44,8 +46,8 @@ impl<'a> Wait<'a> {
     #[cold]
     pub fn new(store: &'a Store, control: &'a Control, wanted: Wanted) -> Self {
         let stripe = match wanted {
-            Wanted::Object(id) => Stripe::of(id),
-            Wanted::Log => Stripe::LOG,
+            Wanted::Object(id) | Wanted::Watched(id) => Stripe::of(id),
+            Wanted::Log(stripe) => stripe,
         };
         Self { store, control, wanted, stripe }
     }
@@ -116,7 +118,7 @@ impl<'a> Wait<'a> {
                 let message = format!("gave way to another transaction over {}", self.what());
                 return Err(Error::new(ErrorKind::Conflict, message));
             }
-            if waited_ns > HEIR_AFTER_NS {
+            if waited_ns > HEIR_AFTER_NS && !matches!(self.wanted, Wanted::Watched(_)) {
                 self.claim_inheritance(me.slot, ticket);
             }
             let sleep_ns = (waited_ns / 8).clamp(SPIN_NS, LONGEST_SLEEP_NS);
@@ -135,7 +137,7 @@ impl<'a> Wait<'a> {
     }
 
     fn must_give_way(&self, me: &Member, ticket: u64, blocker: Blocker, waited_ns: u64) -> bool {
-        if !me.contest.is_writer || me.holds_nothing() || self.stripe == Stripe::LOG {
+        if !me.contest.is_writer || me.holds_nothing() || self.stripe >= Stripe::LOG {
             return false;
         }
         match blocker {
@@ -158,7 +160,7 @@ impl<'a> Wait<'a> {
             let Some(stripe) = control.slot(waiter).waits_for().load(SeqCst).checked_sub(1) else {
                 continue;
             };
-            let stripe = Stripe((stripe as u16).min(Stripe::LOG.0));
+            let stripe = Stripe((stripe as u16).min(Stripe::SYNC.0));
             let owner = control.named_slot(control.owner(stripe).load(SeqCst));
             let blocks = |&slot: &usize| match owner {
                 Some(owner) if owner == waiter => {
@@ -183,8 +185,8 @@ impl<'a> Wait<'a> {
 
     fn what(&self) -> String {
         match self.wanted {
-            Wanted::Object(id) => format!("object {id:?}"),
-            Wanted::Log => "the store's log".into(),
+            Wanted::Object(id) | Wanted::Watched(id) => format!("object {id:?}"),
+            Wanted::Log(_) => "the store's log".into(),
         }
     }
 

@@ -24,8 +24,24 @@ impl Patches {
 
     /// The latest after-image of a byte wins.
     pub fn add_redo(&mut self, log: &[u8]) {
-        let all: Vec<_> = log::records(log).flat_map(log::patches).collect();
-        all.into_iter().rev().for_each(|patch| self.fill_gaps(patch));
+        self.add_latest(log::records(log).flat_map(log::patches));
+    }
+
+    pub fn latest<'a>(in_order: impl Iterator<Item = Patch<'a>>) -> Self {
+        let mut patches = Self::default();
+        patches.add_latest(in_order);
+        patches
+    }
+
+    fn add_latest<'a>(&mut self, in_order: impl Iterator<Item = Patch<'a>>) {
+        in_order.collect::<Vec<_>>().into_iter().rev().for_each(|patch| self.fill_gaps(patch));
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Patch<'_>> {
+        let objects = self.0.iter();
+        objects.flat_map(|(&id, runs)| {
+            runs.iter().map(move |(&offset, bytes)| Patch { id, offset, bytes })
+        })
     }
 
     /// Adds the parts of `patch` that nothing covers yet.

@@ -4,19 +4,21 @@
 //! then changes that mark like any other word, so the object is born exactly when it commits.
 
 use super::{Locks, Mode, Session, State, merge};
-use crate::log::{MANY_OBJECTS, redo::RedoLog, undo};
+use crate::log::{MANY_OBJECTS, undo};
 use crate::platform::Medium;
 use crate::view::{Access, Object};
 use crate::{Error, Result, Scope};
-use alloc::{collections::BTreeSet, vec, vec::Vec};
-use perdure_format::checksum::content_sum;
-use perdure_format::log::{self, Patch};
+use alloc::{collections::BTreeSet, vec::Vec};
+use perdure_format::log::Patch;
 use perdure_format::{ObjectId, files, header};
 
 const UNBORN: [u8; 8] = header::UNBORN.to_le_bytes();
-const LIVE: [u8; 8] = header::LIVE.to_le_bytes();
+pub(super) const LIVE: [u8; 8] = header::LIVE.to_le_bytes();
 
-fn states(ids: &BTreeSet<ObjectId>, state: &'static [u8]) -> impl Iterator<Item = Patch<'static>> {
+pub(super) fn states(
+    ids: &BTreeSet<ObjectId>,
+    state: &'static [u8],
+) -> impl Iterator<Item = Patch<'static>> {
     ids.iter().map(|&id| Patch { id, offset: header::STATE, bytes: state })
 }
 
@@ -42,20 +44,36 @@ impl Session {
         if !self.drafts.is_empty() {
             self.place_drafts()?;
         }
-        if self.store.medium == Medium::Disk {
-            self.commit_on_disk()
-        } else {
-            self.commit_in_place()
-        }?;
+        let is_on_disk = self.store.medium == Medium::Disk;
+        if is_on_disk {
+            self.write_sums()?;
+        }
+        // The last look: a pin that comes later has this commit in its snapshot.
+        let is_pinned = self.notice_pins();
+        if is_pinned {
+            self.drafts.iter().try_for_each(|id| self.hide_from_pins(*id))?;
+        }
+        if is_on_disk { self.commit_on_disk() } else { self.commit_in_place() }?;
         if !self.drafts.is_empty() {
             self.drafts.clear();
         }
         self.view.try_for_each_written(|object| {
             if object.access.get() == Access::Deleted {
-                self.remove_file(object.id, &files::object(object.id));
+                self.remove_deleted(object, is_pinned);
             }
             Ok(())
         })
+    }
+
+    #[cold]
+    fn remove_deleted(&self, object: &Object, is_pinned: bool) {
+        if is_pinned {
+            self.close_file(object.id);
+            return self.keep_for_pins(object.id, object.header(header::RESERVED));
+        }
+        // Idle mappings would keep its blocks. They read nothing but its header before they let go.
+        let _ = self.with_file(object.id, |file| file.truncate(header::SIZE_STEP));
+        self.remove_file(object.id, &files::object(object.id));
     }
 
     /// A file that stays is only rubbish: its header says that it is not alive.
@@ -142,60 +160,11 @@ impl Session {
         Ok(())
     }
 
-    fn commit_on_disk(&mut self) -> Result<()> {
-        let mut record = self.redo_record()?;
-        self.as_member(|member, control| member.lock_log(&self.store, control))?;
-        let log = match self.journal.get_mut().redo.take() {
-            Some(log) => log,
-            None => RedoLog::open(&*self.store.platform)?,
-        };
-        self.as_member(|_, control| log.make_room(&self.store, control, record.len() as u64))?;
-        let durably = log::patches(&record).any(|patch| !patch.id.is_volatile());
-        if let Err(error) = self.as_member(|_, control| log.append(control, &mut record, durably)) {
-            return Err(self.abandon(error, "the commit may or may not take effect"));
-        }
-        let apply = |patch: Patch<'_>| {
-            self.with_file(patch.id, |file| file.write_at(patch.offset, patch.bytes))
-        };
-        if let Err(error) = log::patches(&record).try_for_each(apply) {
-            return Err(self.abandon(error, "the commit is logged, and takes effect on recovery"));
-        }
-        self.journal.get_mut().redo = Some(log);
-        self.view.settle_private_pages(Some((&record, self.store.log_end())));
-        Ok(())
-    }
-
-    /// All that the transaction changed, with each object's new content sum.
-    fn redo_record(&self) -> Result<Vec<u8>> {
-        self.check_private_bytes()?;
-        let mut record = vec![0; log::RECORD_HEADER_BYTES];
-        let mut old = Vec::new();
-        self.view.try_for_each_written::<Error>(|object| {
-            let (scope, id) = (Scope::new(self, object), object.id);
-            let mut sum = object.header(header::SUM);
-            for range in object.changed.borrow().iter() {
-                let (offset, bytes) =
-                    (range.start, scope.bytes(range.start, range.end - range.start)?);
-                Patch { id, offset, bytes }.append_to(&mut record);
-                for (at, new) in (offset..).step_by(1 << 20).zip(bytes.chunks(1 << 20)) {
-                    old.resize(new.len(), 0);
-                    self.with_file(id, |file| file.read_at(at, &mut old))?;
-                    sum =
-                        sum.wrapping_add(content_sum(at, new)).wrapping_sub(content_sum(at, &old));
-                }
-            }
-            Patch { id, offset: header::SUM, bytes: &sum.to_le_bytes() }.append_to(&mut record);
-            Ok(())
-        })?;
-        states(&self.drafts, &LIVE).for_each(|patch| patch.append_to(&mut record));
-        Ok(record)
-    }
-
     /// Plays dead, with every lock held: whoever next wants one runs recovery first.
     #[cold]
-    fn abandon(&mut self, error: Error, outcome: &str) -> Error {
+    pub(super) fn abandon(&mut self, error: Error) -> Error {
         *self.locks.get_mut() = Locks::Abandoned;
-        error.context(outcome)
+        error.context("the commit may or may not take effect")
     }
 
     /// Undoes and ends the transaction, if there is one.
@@ -230,7 +199,7 @@ impl Session {
             return;
         }
         if self.store.medium == Medium::Disk {
-            self.view.settle_private_pages(None);
+            self.view.drop_written_pages();
         } else if self.undo_in_place().is_err() {
             *self.locks.get_mut() = Locks::Abandoned;
             self.drafts.clear();
@@ -268,10 +237,11 @@ impl Session {
     /// Lets go of the objects, and only then of their locks.
     #[inline]
     fn finish(&mut self) {
+        self.view.end_transaction(&self.store);
         if self.journal.get_mut().has_changes() {
             self.journal.get_mut().reset();
+            self.trim_backlog();
         }
-        self.view.end_transaction(&self.store);
         self.drafts_are_placed = false;
         if self.state.replace(State::Idle) == State::Doomed {
             self.failure.take();

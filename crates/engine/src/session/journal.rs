@@ -1,13 +1,14 @@
 //! Keeping track of what a transaction changes in objects that others can see.
 
 use super::Session;
-use crate::log::{redo::RedoLog, undo::UndoLog};
+use crate::log::undo::UndoLog;
 use crate::platform::Medium;
 use crate::view::Object;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, Scope};
 use alloc::{format, vec::Vec};
 use core::ops::Range;
-use perdure_format::checksum::mix;
+use perdure_format::checksum::{content_sum, mix};
+use perdure_format::header;
 use perdure_format::log::Patch;
 
 /// Private memory is counted in pages of this size.
@@ -27,7 +28,6 @@ pub(crate) enum Before {
 #[derive(Default)]
 pub(super) struct Journal {
     pub undo: Option<UndoLog>,
-    pub redo: Option<RedoLog>,
     changes: u64,
     /// Once memory has been freed, what is allocated may have been in use when we began.
     has_freed: bool,
@@ -74,10 +74,14 @@ pub(crate) fn merge(ranges: &mut Vec<Range<u64>>, gap: u64) {
     });
 }
 
-/// Notes whole words, since the content sum is kept by the word.
+#[inline]
+fn whole_words(range: &Range<u64>) -> Range<u64> {
+    range.start & !7..range.end.next_multiple_of(8)
+}
+
 #[inline]
 fn note_change(object: &Object, range: &Range<u64>) {
-    let (start, end) = (range.start & !7, range.end.next_multiple_of(8));
+    let Range { start, end } = whole_words(range);
     let mut changed = object.changed.borrow_mut();
     match changed.last_mut() {
         Some(last) if last.start <= start && start <= last.end => last.end = last.end.max(end),
@@ -102,8 +106,14 @@ impl Session {
         old: &[u8],
         before: Before,
     ) -> Result<()> {
-        let journal = &mut *self.journal.borrow_mut();
         let (range, medium) = (offset..offset + old.len() as u64, self.store.medium);
+        if self.notice_pins() {
+            self.save_for_pins(object, &range)?;
+        }
+        if medium == Medium::Disk {
+            self.follow_sum(object, &range)?;
+        }
+        let journal = &mut *self.journal.borrow_mut();
         let is_needed = before == Before::Needed || journal.has_freed;
         journal.changes += 1;
         if old.is_empty()
@@ -129,6 +139,41 @@ impl Session {
             journal.recent.clear();
             self.doom(error)
         })
+    }
+
+    /// Adds the words that were declared last, which have changed by now, to the content sum, and
+    /// takes those under `next` out of it.
+    fn follow_sum(&self, object: &Object, next: &Range<u64>) -> Result<u64> {
+        let sum = |start, end| {
+            Ok::<_, Error>(content_sum(start, Scope::new(self, object).bytes(start, end - start)?))
+        };
+        let ((change, start, end), next) = (object.sum_change.get(), whole_words(next));
+        let change = change.wrapping_add(sum(start, end)?).wrapping_sub(sum(next.start, next.end)?);
+        object.sum_change.set((change, next.start, next.end));
+        Ok(change)
+    }
+
+    /// Brings the content sum of each object that has changed up to date.
+    pub(super) fn write_sums(&mut self) -> Result<()> {
+        let mut sums = Vec::new();
+        self.view.try_for_each_written::<Error>(|object| {
+            let old = object.header(header::SUM);
+            sums.push((object.id, old.wrapping_add(self.follow_sum(object, &(0..0))?)));
+            self.declare(object, header::SUM, &old.to_le_bytes(), Before::Needed)
+        })?;
+        sums.into_iter()
+            .for_each(|(id, sum)| _ = self.view.restore(id, header::SUM, &sum.to_le_bytes()));
+        Ok(())
+    }
+
+    /// The latest first.
+    pub(crate) fn visit_undo_backwards(
+        &self,
+        visit: impl FnMut(Patch<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let mut journal = self.journal.borrow_mut();
+        let patches: Vec<_> = journal.undo.iter_mut().flat_map(UndoLog::patches).collect();
+        patches.into_iter().rev().try_for_each(visit)
     }
 
     #[inline]

@@ -116,6 +116,8 @@ impl Session {
         let platform = &*self.store.platform;
         // Tools that copy a store may leave out its empty directories.
         files::DIRECTORIES.into_iter().try_for_each(|name| platform.make_directory(name))?;
+        self.release_dead_pins()?;
+        self.as_member(|_, control| crate::snapshot::sweep(platform, control))?;
         for name in platform.list(files::DRAFTS)? {
             if let Some(owner) = files::draft_owner(&name)
                 && self.is_released(owner)?

@@ -1,6 +1,8 @@
 //! A session: one transaction at a time, and what is worth keeping between them.
 
+mod backlog;
 mod commit;
+mod disk;
 mod journal;
 mod lifetime;
 mod touch;
@@ -9,14 +11,17 @@ pub(crate) use journal::{Before, merge};
 pub use lifetime::Lifetime;
 
 use crate::lock::{Control, Guest, Holder, Member};
+use crate::log::redo::RedoLog;
 use crate::platform::{File, Tokens};
+use crate::snapshot::{Pin, Pins};
 use crate::view::View;
 use crate::{Error, ErrorKind, Result, Store};
 use alloc::{
     boxed::Box, collections::BTreeMap, collections::BTreeSet, format, sync::Arc, vec::Vec,
 };
+use backlog::Backlog;
 use core::any::{Any, TypeId};
-use core::cell::{Cell, RefCell};
+use core::cell::{Cell, OnceCell, RefCell};
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use journal::Journal;
 use perdure_format::{ObjectId, checksum::mix};
@@ -57,6 +62,15 @@ pub struct Session {
     /// The files that were last written to, the latest last.
     files: RefCell<Vec<(ObjectId, Box<dyn File>)>>,
     pub(crate) schemas: RefCell<BTreeMap<TypeId, Arc<[u8]>>>,
+    redo: OnceCell<RedoLog>,
+    pub(crate) backlog: RefCell<Backlog>,
+    /// Whether this transaction's commit is to be deferred, and whether any has been.
+    is_deferred: bool,
+    has_deferred: bool,
+    pub(crate) pins: Pins,
+    /// The session's own snapshot, and how much of it is in memory.
+    pub(crate) pin: Option<Pin>,
+    pub(crate) copied_bytes: Cell<u64>,
     has_swept: bool,
     pub(crate) edits: Cell<u64>,
     forks: (&'static AtomicU64, u64),
@@ -84,6 +98,13 @@ impl Session {
             drafts_are_placed: false,
             files: RefCell::default(),
             schemas: RefCell::default(),
+            redo: OnceCell::new(),
+            backlog: RefCell::default(),
+            is_deferred: false,
+            has_deferred: false,
+            pins: Pins::default(),
+            pin: None,
+            copied_bytes: Cell::new(0),
             has_swept: false,
             edits: Cell::new(0),
             forks: (forks, forks.load(Relaxed)),
@@ -128,6 +149,7 @@ impl Session {
         if let Locks::Member(member) = self.locks.get_mut() {
             member.begin(mode == Mode::Write);
         }
+        self.is_deferred = false;
         self.state.set(State::Running(mode));
         Ok(())
     }
@@ -179,7 +201,7 @@ impl Session {
     }
 
     #[inline]
-    fn check_running(&self) -> Result<()> {
+    pub(crate) fn check_running(&self) -> Result<()> {
         if matches!(self.state.get(), State::Running(_)) && !self.is_inherited() {
             return Ok(());
         }
@@ -187,7 +209,7 @@ impl Session {
     }
 
     #[cold]
-    fn refusal(&self) -> Error {
+    pub(crate) fn refusal(&self) -> Error {
         let message = match self.state.get() {
             _ if self.is_inherited() => "a transaction does not carry over into a forked child",
             State::Running(_) => "this transaction only reads",
@@ -198,7 +220,10 @@ impl Session {
     }
 
     #[inline]
-    fn as_member<T>(&self, act: impl FnOnce(&mut Member, &Control) -> Result<T>) -> Result<T> {
+    pub(crate) fn as_member<T>(
+        &self,
+        act: impl FnOnce(&mut Member, &Control) -> Result<T>,
+    ) -> Result<T> {
         match (&mut *self.locks.borrow_mut(), &self.store.control) {
             (Locks::Member(member), Some(control)) => act(member, control),
             _ => Err(self.refusal()),
@@ -229,6 +254,12 @@ impl Drop for Session {
         self.view.clear(&self.store);
         if self.is_usable() {
             // What is left undone here, the next session to join does.
+            if self.has_deferred {
+                let _ = self.drain_log();
+            }
+            if self.pin.is_some() {
+                let _ = self.end_snapshot();
+            }
             let _ = self.as_member(|member, control| member.leave(&self.store, control));
         }
     }

@@ -2,11 +2,11 @@
 
 use super::{Locks, Mode, Session, State};
 use crate::error::if_found;
-use crate::log::Patches;
 use crate::platform::{File, Medium, Open, Sharing};
 use crate::view::{Access, Backing, Object};
 use crate::{Error, ErrorKind, Result, Scope};
 use alloc::string::String;
+use core::ops::Range;
 use core::sync::atomic::Ordering::Relaxed;
 use perdure_format::header::{self, Tie};
 use perdure_format::{MAX_OBJECT_BYTES, ObjectId, files};
@@ -14,6 +14,10 @@ use perdure_format::{MAX_OBJECT_BYTES, ObjectId, files};
 /// A transaction can reach more objects than Linux has mappings. Those this small are then read.
 const COPIED_BYTES: u64 = 64 << 10;
 const OPEN_FILES: usize = 8;
+/// A snapshot that has copied this much lets go of it when asked to release.
+const SNAPSHOT_COPY_BYTES: u64 = 64 << 20;
+
+type Overlay<'a> = &'a dyn Fn(&mut [u8]);
 
 impl Session {
     /// Locks an object for reading.
@@ -31,6 +35,9 @@ impl Session {
         if !self.drafts.is_empty() && self.drafts.contains(&id) {
             return self.load_draft(id);
         }
+        if let Some(pin) = self.pin {
+            return self.admit_loaded(id, self.load_past(pin, id)?);
+        }
         let mut locks = self.locks.borrow_mut();
         let unrecovered = match (&mut *locks, &self.store.control) {
             (Locks::Member(member), Some(control)) => {
@@ -41,12 +48,14 @@ impl Session {
         };
         let is_writer = self.state.get() == State::Running(Mode::Write);
         let refused = |error| if is_writer { self.doom(error) } else { error };
-        let patched = match unrecovered.map_err(refused)? {
-            Some(patches) => Some(self.load(id, Sharing::Private, Some(patches))?),
-            None => None,
+        let Some(patches) = unrecovered.map_err(refused)? else {
+            drop(locks);
+            return self.admit(id, Sharing::ReadOnly);
         };
+        let object = self.load(id, Sharing::ReadOnly, Some(&|bytes| patches.overlay(id, bytes)))?;
+        object.is_reusable.set(false);
         drop(locks);
-        self.admit(id, patched, Sharing::ReadOnly)
+        self.admit_loaded(id, object)
     }
 
     #[inline]
@@ -56,7 +65,7 @@ impl Session {
         }
         self.as_member(|member, control| member.exclude(&self.store, control, id))
             .map_err(|error| self.doom(error))?;
-        self.admit(id, None, self.sharing_for_writers())
+        self.admit(id, self.sharing_for_writers())
     }
 
     pub(crate) fn sharing_for_writers(&self) -> Sharing {
@@ -65,30 +74,42 @@ impl Session {
 
     /// Touches a locked object, if it is alive.
     #[inline]
-    fn admit(&self, id: ObjectId, patched: Option<Object>, sharing: Sharing) -> Result<&Object> {
+    fn admit(&self, id: ObjectId, sharing: Sharing) -> Result<&Object> {
         if let Some(object) = self.view.find_touched(id) {
             let is_deleted = object.access.get() == Access::Deleted;
             return if is_deleted { Err(Error::gone(id)) } else { Ok(object) };
         }
-        if patched.is_none()
-            && let Some(object) =
-                self.view.touch_cached(&self.store, id, |tie| self.is_lasting(tie))
-        {
-            return Ok(object);
-        }
-        self.admit_afresh(id, patched, sharing)
+        let behind = if self.store.medium == Medium::Disk { self.follow_log(id)? } else { None };
+        let cached = self.view.touch_cached(id, |tie| self.is_lasting(tie));
+        cached.map_or_else(|| self.admit_afresh(id, sharing, behind), Ok)
     }
 
+    /// `behind` is the position in the redo log past which the object's file lacks patches.
     #[cold]
-    fn admit_afresh(
-        &self,
-        id: ObjectId,
-        patched: Option<Object>,
-        sharing: Sharing,
-    ) -> Result<&Object> {
+    fn admit_afresh(&self, id: ObjectId, sharing: Sharing, behind: Option<u64>) -> Result<&Object> {
         self.view.remove(&self.store, id);
         self.close_file(id);
-        let object = patched.map_or_else(|| self.load(id, sharing, None), Ok)?;
+        let Some(position) = behind else {
+            return self.admit_loaded(id, self.load(id, sharing, None)?);
+        };
+        let backlog = self.backlog.borrow();
+        let ranges =
+            || backlog.after(id, position).map(|(at, bytes)| (at..at + bytes.len() as u64, bytes));
+        let overlay = |object: &mut [u8]| {
+            for (Range { start, end }, bytes) in ranges() {
+                if let Some(out) = object.get_mut(start as usize..end as usize) {
+                    out.copy_from_slice(bytes);
+                }
+            }
+        };
+        let object = self.load(id, Sharing::Private, Some(&overlay))?;
+        object.private.replace(ranges().map(|(range, _)| range).collect());
+        object.replayed.set(backlog.progress());
+        self.view.note_private_pages(id);
+        self.admit_loaded(id, object)
+    }
+
+    fn admit_loaded(&self, id: ObjectId, object: Object) -> Result<&Object> {
         match object.header(header::STATE) {
             _ if self.has_ended(object.tie)? => Err(Error::gone(id)),
             header::LIVE => Ok(self.view.insert(&self.store, object)),
@@ -108,8 +129,10 @@ impl Session {
         Ok(object)
     }
 
-    fn load(&self, id: ObjectId, sharing: Sharing, patches: Option<&Patches>) -> Result<Object> {
-        let store = &*self.store;
+    /// An overlay changes the bytes in private, before they are checked.
+    fn load(&self, id: ObjectId, sharing: Sharing, overlay: Option<Overlay<'_>>) -> Result<Object> {
+        let (store, only_reads) = (&*self.store, sharing == Sharing::ReadOnly);
+        let sharing = if overlay.is_some() { Sharing::Private } else { sharing };
         if self.view.is_crowded(store) {
             self.view.evict(store, store.settings.mappings / 4);
         }
@@ -122,7 +145,6 @@ impl Session {
                 ));
             }
             let is_crowded = store.mappings.load(Relaxed) >= store.settings.mappings;
-            let only_reads = sharing == Sharing::ReadOnly || patches.is_some();
             let mut backing = if is_crowded && only_reads && file_bytes <= COPIED_BYTES {
                 Backing::copy(file, file_bytes as usize)?
             } else {
@@ -134,19 +156,16 @@ impl Session {
                     |error: Error| error.context(format_args!("cannot map object {id:?}"));
                 Backing::Mapped(mapping.map_err(refused)?, sharing)
             };
-            patches.inspect(|patches| patches.overlay(id, backing.bytes_mut()));
+            overlay.inspect(|overlay| overlay(backing.bytes_mut()));
             Object::new(id, backing, file_bytes)
         };
-        let loaded = if sharing == Sharing::ReadOnly || patches.is_some() {
+        let loaded = if only_reads || overlay.is_some() {
             store.platform.open(&files::object(id), Open::Read).and_then(|file| map(&*file))
         } else {
             self.with_file(id, map)
         };
         match if_found(loaded) {
-            Ok(Some(object)) => {
-                object.is_reusable.set(object.is_reusable.get() && patches.is_none());
-                Ok(object)
-            }
+            Ok(Some(object)) => Ok(object),
             // A volatile object is never synced, so after a power loss its file holds anything.
             Err(error) if !(id.is_volatile() && is_unreadable(&error)) => Err(error),
             _ => Err(Error::gone(id)),
@@ -192,9 +211,10 @@ impl Session {
         self.view.evict(&self.store, self.store.settings.mappings / 4);
     }
 
-    /// Like [`release`](Self::release), but only when the process is short of mappings.
+    /// Like [`release`](Self::release), but only when the process is short of mappings or memory.
     pub fn release_if_crowded(&mut self) {
-        if self.view.is_crowded(&self.store) {
+        if self.view.is_crowded(&self.store) || self.copied_bytes.get() > SNAPSHOT_COPY_BYTES {
+            self.copied_bytes.set(0);
             self.release();
         }
     }

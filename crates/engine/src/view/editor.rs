@@ -44,6 +44,8 @@ impl<'s> Editor<'s> {
     fn begin(session: &'s Session, id: ObjectId) -> Result<Self> {
         let object = session.open_for_writing(id)?;
         let mut editor = Self { session, object, exclusive: PhantomData };
+        // Snapshots wait for a writer that has not seen them, so it looks as early as it can.
+        session.notice_pins();
         if object.access.get() == Access::Read {
             if object.sharing.get() == Sharing::ReadOnly {
                 editor.map_writable()?;

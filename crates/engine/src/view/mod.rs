@@ -7,6 +7,7 @@
 
 mod editor;
 mod object;
+mod past;
 mod private;
 mod scope;
 
@@ -15,7 +16,7 @@ pub(crate) use object::{Access, Backing, Object};
 pub use scope::Scope;
 
 use crate::Store;
-use alloc::{boxed::Box, vec::Vec};
+use alloc::{boxed::Box, collections::BTreeSet, vec::Vec};
 use core::cell::{Cell, RefCell};
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Relaxed;
@@ -33,7 +34,8 @@ pub(crate) struct View {
     clock: Cell<u64>,
     /// The number of objects at which eviction is next worth trying.
     evict_from: Cell<usize>,
-    kept: private::Kept,
+    /// The objects that may have private pages from before this transaction.
+    private: RefCell<BTreeSet<ObjectId>>,
 }
 
 // SAFETY: the view owns the objects that it points to, and they point only at each other.
@@ -71,16 +73,8 @@ impl View {
 
     /// Touches an object, which the caller has locked, if it is mapped and its mapping is current.
     #[inline]
-    pub fn touch_cached(
-        &self,
-        store: &Store,
-        id: ObjectId,
-        is_lasting: impl Fn(Tie) -> bool,
-    ) -> Option<&Object> {
+    pub fn touch_cached(&self, id: ObjectId, is_lasting: impl Fn(Tie) -> bool) -> Option<&Object> {
         let object = self.find(id)?;
-        if !object.private.borrow().is_empty() {
-            self.drop_outdated_pages(object, store.log_end());
-        }
         (object.is_current() && is_lasting(object.tie)).then(|| self.mark_touched(object))
     }
 

@@ -1,5 +1,6 @@
 //! One object in memory.
 
+use super::past::{Chunks, Past};
 use crate::platform::{File, Mapping, Sharing};
 use crate::{Error, Result};
 use alloc::{boxed::Box, vec, vec::Vec};
@@ -37,6 +38,10 @@ impl Backing {
         let mut copy = Self::Copied(vec![Line([0; 64]); length.div_ceil(64)]);
         file.read_at(0, copy.bytes_mut())?;
         Ok(copy)
+    }
+
+    pub fn anonymous(memory: Box<dyn Mapping>) -> Self {
+        Self::Mapped(memory, Sharing::Private)
     }
 
     fn window(&mut self) -> Window {
@@ -110,7 +115,14 @@ pub(crate) struct Object {
     /// What the transaction changed, where the medium needs to know.
     pub changed: RefCell<Vec<Range<u64>>>,
     /// The private pages that earlier transactions left.
-    pub(super) private: RefCell<Vec<Range<u64>>>,
+    pub private: RefCell<Vec<Range<u64>>>,
+    /// How far those pages have followed the redo log.
+    pub replayed: Cell<(u64, u64)>,
+    /// On disk: what the transaction adds to the content sum, but for the words last declared.
+    pub sum_change: Cell<(u64, u64, u64)>,
+    /// The chunks that every pin of this epoch has.
+    pub saved: RefCell<(u64, Chunks)>,
+    pub(super) past: Option<Past>,
 }
 
 impl Object {
@@ -124,6 +136,10 @@ impl Object {
             .map_err(|refusal| Error::refused(format_args!("object {id:?}"), refusal))?;
         if identity.id != id {
             return Err(Error::damaged(id, format_args!("its file holds {:?}", identity.id)));
+        }
+        // A deleted object's file is cut short before it is removed.
+        if word_at(bytes, header::STATE as usize) == Some(header::DELETED) {
+            return Err(Error::gone(id));
         }
         let reserved = word_at(bytes, header::RESERVED as usize).unwrap_or(0);
         if !(header::SIZE_STEP..=MAX_OBJECT_BYTES).contains(&reserved)
@@ -154,6 +170,10 @@ impl Object {
             fresh_from: Cell::new(0),
             changed: RefCell::default(),
             private: RefCell::default(),
+            replayed: Cell::new((u64::MAX, 0)),
+            sum_change: Cell::default(),
+            saved: RefCell::default(),
+            past: None,
         })
     }
 
@@ -183,6 +203,7 @@ impl Object {
     pub(super) fn untouch(&self) -> bool {
         let access = self.access.replace(Access::Untouched);
         self.changed.borrow_mut().clear();
+        self.sum_change.take();
         self.is_reusable.get() && !matches!(access, Access::Deleted | Access::Draft)
     }
 

@@ -1,29 +1,13 @@
-//! The private pages of a writer on disk.
-//!
-//! A private page does not show what others commit later, so it must be dropped before the object
-//! is used again. Right after a commit, though, it equals the file. A small transaction therefore
-//! keeps its pages for as long as nobody else commits, and the next one takes no page fault.
+//! The private pages of an object on disk: what a transaction has changed, and what committed
+//! records say that the file may not hold yet. `session::backlog` says how long they stay right.
 
 use super::View;
 use super::object::{Access, Backing, Object};
-use crate::{Store, lock::Control, session::merge};
-use alloc::vec::Vec;
-use core::sync::atomic::Ordering::SeqCst;
-use perdure_format::{ObjectId, header, log};
+use crate::platform::Sharing;
+use crate::{Store, session::merge};
+use perdure_format::ObjectId;
 
-const KEPT_OBJECTS: usize = 4;
-const KEPT_BYTES: u64 = 64 << 10;
 const PAGE_BYTES: u64 = 4096;
-
-/// The end of the redo log, which is another after every commit.
-pub(crate) type LogEnd = [u64; 3];
-
-/// The objects that have private pages, and where the log ended when those equalled the files.
-#[derive(Default)]
-pub(super) struct Kept {
-    objects: Vec<ObjectId>,
-    log_end: LogEnd,
-}
 
 impl Object {
     /// Call while nothing refers into the object. If this fails, the mapping is of no more use.
@@ -41,57 +25,83 @@ impl Object {
         pages.clear();
     }
 
-    /// Adds what the transaction changed to the private pages, and says if they are few.
-    fn count_private_pages(&self) -> bool {
-        let (changed, mut pages) = (self.changed.borrow(), self.private.borrow_mut());
-        pages.extend(changed.iter().map(|run| run.start / PAGE_BYTES * PAGE_BYTES..run.end));
-        merge(&mut pages, PAGE_BYTES);
-        pages.iter().map(|run| (run.end - run.start).next_multiple_of(PAGE_BYTES)).sum::<u64>()
-            <= KEPT_BYTES
+    /// Counts what the transaction changed as private, and says how many bytes of pages that is.
+    fn note_changes(&self) -> u64 {
+        let changed = self.changed.borrow();
+        self.private.borrow_mut().extend(changed.iter().cloned());
+        changed.iter().map(|run| (run.end - run.start).next_multiple_of(PAGE_BYTES)).sum()
     }
 }
 
 impl View {
-    /// Call with an untouched object locked, before trusting its mapping.
-    #[cold]
-    pub(super) fn drop_outdated_pages(&self, object: &Object, log_end: LogEnd) {
-        if object.access.get() == Access::Untouched && self.kept.log_end != log_end {
+    #[inline]
+    pub fn has_private_pages(&self) -> bool {
+        !self.private.borrow().is_empty()
+    }
+
+    /// Call for an object that was given private pages when it was mapped.
+    pub fn note_private_pages(&self, id: ObjectId) {
+        self.private.borrow_mut().insert(id);
+    }
+
+    /// Brings an untouched object's mapping to `progress`, or unmaps it. Its file is current up to
+    /// `applied`, and `patches_after` gives what came after a position.
+    pub fn replay<'p, P: Iterator<Item = (u64, &'p [u8])>>(
+        &self,
+        store: &Store,
+        id: ObjectId,
+        progress: (u64, u64),
+        applied: u64,
+        patches_after: impl FnOnce(u64) -> P,
+    ) {
+        let Some(object) = self.find(id).filter(|it| it.access.get() == Access::Untouched) else {
+            return;
+        };
+        let (epoch, seen) = object.replayed.replace(progress);
+        if epoch != progress.0 {
             object.drop_private_pages();
         }
+        let from = if object.private.borrow().is_empty() { applied } else { seen };
+        for (offset, bytes) in patches_after(from) {
+            let start = object.window.get().locate(offset, bytes.len());
+            let Some(start) = start.filter(|_| object.sharing.get() == Sharing::Private) else {
+                return self.remove(store, id);
+            };
+            // SAFETY: the range is within a private mapping that nothing refers into.
+            unsafe { start.as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+            object.private.borrow_mut().push(offset..offset + bytes.len() as u64);
+            self.note_private_pages(id);
+        }
     }
 
-    /// Ends a transaction that changed something: an aborted one, or one that has applied `record`
-    /// and still holds the log's lock.
-    pub fn settle_private_pages(&mut self, committed: Option<(&[u8], LogEnd)>) {
-        let mut kept = Vec::new();
-        let _ = self.try_for_each_written::<()>(|object| {
-            if object.count_private_pages() && committed.is_some() && kept.len() < KEPT_OBJECTS {
-                object.private.borrow_mut().push(0..header::HEAP_START);
-                kept.push(object.id);
-            } else {
+    pub fn drop_untouched_private_pages(&self) {
+        self.private.borrow_mut().retain(|id| match self.find(*id) {
+            Some(object) if object.access.get() == Access::Untouched => {
                 object.drop_private_pages();
+                false
             }
+            found => found.is_some(),
+        });
+    }
+
+    /// Call once a commit is in the log. Gives the bytes of pages that it keeps.
+    pub fn keep_private_pages(&self, visit: impl Fn(&Object)) -> u64 {
+        let mut kept_bytes = 0;
+        let _ = self.try_for_each_written::<()>(|object| {
+            kept_bytes += object.note_changes();
+            self.note_private_pages(object.id);
+            visit(object);
             Ok(())
         });
-        let earlier = self.kept.objects.iter().filter(|id| !kept.contains(id));
-        earlier.filter_map(|id| self.find(*id)).for_each(Object::drop_private_pages);
-        let (record, log_end) = committed.unwrap_or_default();
-        // The content sum is the one thing that a commit writes to the file alone.
-        for patch in log::patches(record).filter(|patch| patch.offset == header::SUM) {
-            if kept.contains(&patch.id) {
-                self.restore(patch.id, patch.offset, patch.bytes);
-            }
-        }
-        self.kept = Kept { objects: kept, log_end };
+        kept_bytes
     }
-}
 
-impl Store {
-    /// In this order, a commit that is complete cannot be missed while another is under way.
-    pub(crate) fn log_end(&self) -> LogEnd {
-        let Some(state) = self.control.as_ref().map(Control::redo) else {
-            return LogEnd::default();
-        };
-        [state.capacity, state.tail, state.salt].map(|word| word.load(SeqCst))
+    /// Undoes a transaction.
+    pub fn drop_written_pages(&mut self) {
+        let _ = self.try_for_each_written::<()>(|object| {
+            object.note_changes();
+            object.drop_private_pages();
+            Ok(())
+        });
     }
 }

@@ -80,30 +80,39 @@ impl<'t> Scope<'t> {
         self.object.tie
     }
 
-    /// Every byte of the object.
-    #[inline(always)]
-    pub fn all(self) -> &'t [u8] {
-        let Window { base, limit } = self.object.window.get();
-        // SAFETY: the object is touched, and stays as it is while the session is borrowed.
-        unsafe { core::slice::from_raw_parts(base.as_ptr(), limit) }
+    /// The object's size in bytes.
+    #[inline]
+    pub fn size(self) -> u64 {
+        self.object.past.as_ref().map_or(self.object.window.get(), |past| past.whole).limit as u64
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(self, offset: u64, length: u64) -> Result<&'t [u8]> {
-        let rest = self.all().get(offset as usize..);
-        rest.and_then(|rest| rest.get(..length as usize)).ok_or_else(|| self.outside(offset))
+        let Some(start) = self.object.window.get().locate(offset, length as usize) else {
+            return self.beyond_window(offset, length);
+        };
+        // SAFETY: the object is touched, and stays as it is while the session is borrowed.
+        Ok(unsafe { core::slice::from_raw_parts(start.as_ptr(), length as usize) })
     }
 
     #[inline]
     pub fn word(self, offset: u64) -> Result<u64> {
-        perdure_format::word_at(self.all(), offset as usize).ok_or_else(|| self.outside(offset))
+        self.bytes(offset, 8).map(|bytes| perdure_format::word_at(bytes, 0).unwrap_or_default())
     }
 
     #[inline]
     pub fn get<T: Stored>(self, offset: u64) -> Result<&'t T> {
-        // SAFETY: as in `all`.
+        // SAFETY: as in `bytes`.
         unsafe { value_in(self.object.window.get(), offset) }
-            .ok_or_else(|| self.invalid::<T>(offset))
+            .map_or_else(|| self.get_slowly(offset), Ok)
+    }
+
+    #[cold]
+    fn get_slowly<T: Stored>(self, offset: u64) -> Result<&'t T> {
+        if offset < HEAP_START || offset.saturating_add(size_of::<T>() as u64) > self.size() {
+            return Err(self.invalid::<T>(offset));
+        }
+        self.slice(offset, 1).map(|one| &one[0])
     }
 
     #[inline]
@@ -127,7 +136,7 @@ impl<'t> Scope<'t> {
     #[inline(always)]
     pub fn follow<T: Stored>(self, pointer: RawPointer) -> Option<(&'t T, Self)> {
         // Any index makes the word larger than any object, so one comparison tests both.
-        // SAFETY: as in `all`.
+        // SAFETY: as in `bytes`.
         if let Some(value) = unsafe { value_in(self.object.window.get(), pointer.0) } {
             return Some((value, self));
         }

@@ -176,7 +176,7 @@ impl<'t> Printer<'t, '_> {
         if self.open.last().is_none_or(|top| top.scope.id() != scope.id())
             && self.objects.insert(scope.id())
         {
-            self.allowance_bytes = self.allowance_bytes.saturating_add(scope.all().len() as u64);
+            self.allowance_bytes = self.allowance_bytes.saturating_add(scope.size());
         }
         let value = Value::of(slot)?;
         self.spend(

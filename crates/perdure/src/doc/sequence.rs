@@ -20,7 +20,7 @@ impl Sequence {
     #[inline]
     pub fn read(scope: Scope<'_>, at: u64) -> Result<Self> {
         let [data, length, capacity] = *scope.get(at)?;
-        let object_bytes = scope.all().len() as u64;
+        let object_bytes = scope.size();
         if length > capacity || capacity > object_bytes / 8 || data > object_bytes {
             return Err(scope.damaged(format_args!("the list or map at offset {at} is too long")));
         }
@@ -34,7 +34,7 @@ impl Sequence {
             return Ok(self.data + 8 * index);
         }
         let chunk = scope.word(self.data + 8 * (index / CHUNK_WORDS))?;
-        Ok(chunk.min(scope.all().len() as u64) + 8 * (index % CHUNK_WORDS))
+        Ok(chunk.min(scope.size()) + 8 * (index % CHUNK_WORDS))
     }
 
     #[inline]

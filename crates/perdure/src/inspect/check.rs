@@ -164,7 +164,7 @@ impl Checker {
             return None;
         }
         match tx.session.scope(id) {
-            Ok(scope) => return Some(scope.all().len() as u64),
+            Ok(scope) => return Some(scope.size()),
             Err(error) if error.kind() != ErrorKind::NotFound => self.blame(id, &error),
             Err(_) if id.is_mortal() => {}
             Err(_) => {

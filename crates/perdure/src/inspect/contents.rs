@@ -44,7 +44,7 @@ pub(super) fn write(
         let style = JsonStyle::new().pretty(true);
         return tx.write_json(&format!("{:?}", scope.id()), "", &style, out);
     }
-    let mut printer = Printer { scope, out, map_allowance_bytes: scope.all().len() as u64 };
+    let mut printer = Printer { scope, out, map_allowance_bytes: scope.size() };
     let others = heap.survey.allocations().filter(|it| is_walked && !walk.is_claimed(it.offset));
     for (at, of) in scope.root().into_iter().chain(others.map(|it| (it.offset, it.of))) {
         if let Some(schema) = heap.schema(of) {

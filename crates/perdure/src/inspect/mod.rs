@@ -25,4 +25,4 @@ pub use check::{CheckReport, Problem, ProblemKind};
 pub use directories::check_new_name;
 pub use graph::{Edge, EdgeKind, Graph};
 pub use report::{FieldLayout, ForeignEntry, ObjectReport, TypeLayout, TypeUse};
-pub use status::{LockHolder, Status};
+pub use status::{LockHolder, SnapshotHolder, Status};

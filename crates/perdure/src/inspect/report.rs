@@ -91,7 +91,7 @@ impl ReadTx {
             has_checksum: scope.header(header::SUM_STATE) != header::SUM_DROPPED,
             root_type: self.root_type_name(id).unwrap_or_else(|_| "unreadable".into()),
             root_offset: scope.header(header::ROOT),
-            size_bytes: scope.all().len() as u64,
+            size_bytes: scope.size(),
             free_bytes: 0,
             foreign: Vec::new(),
             types: Vec::new(),

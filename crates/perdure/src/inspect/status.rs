@@ -23,6 +23,22 @@ pub struct Status {
     pub log_bytes: u64,
     /// The other transactions that hold locks. `None` for a user who may only read the store.
     pub holders: Option<Vec<LockHolder>>,
+    /// The snapshots that are open. `None` for a user who may only read the store.
+    pub snapshots: Option<Vec<SnapshotHolder>>,
+}
+
+/// An open [`Snapshot`](crate::Snapshot).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SnapshotHolder {
+    /// Its process, as that process's own PID namespace numbers it.
+    pub process_id: u64,
+    /// What writers have kept for it.
+    pub used_bytes: u64,
+    /// How much they may keep.
+    pub limit_bytes: u64,
+    /// Whether it passed that limit, and has lost what was kept.
+    pub has_expired: bool,
 }
 
 /// A transaction that holds locks. Objects can share a lock, and are then all listed.
@@ -63,7 +79,15 @@ impl Store {
             reads: it.reads,
             writes: it.writes,
         };
+        let snapshot = |it: perdure_engine::PinStatus| SnapshotHolder {
+            process_id: it.process_id,
+            used_bytes: it.used_bytes,
+            limit_bytes: it.limit_bytes,
+            has_expired: it.has_expired,
+        };
+        let snapshots = self.read(|tx| tx.session.snapshots())?;
         Ok(Status {
+            snapshots: snapshots.map(|all| all.into_iter().map(snapshot).collect()),
             medium: store.medium(),
             objects: ids.len() as u64,
             live_bytes,

@@ -50,7 +50,7 @@ impl<'t> Heap<'t> {
     pub fn read(scope: Scope<'t>) -> Result<Self> {
         let (survey, foreigners) = (scope.survey()?, scope.foreigners()?);
         let mut heap = Self { scope, survey, foreigners, schemas: Vec::new() };
-        let mut room_bytes = scope.all().len() as u64;
+        let mut room_bytes = scope.size();
         for index in 0..scope.type_count()? as u64 {
             let entry = scope.header(TYPES).saturating_add(index * TYPE_ENTRY_BYTES);
             let bytes = scope.word(entry.saturating_add(TYPE_SCHEMA_BYTES))?;
@@ -95,7 +95,7 @@ fn for_walking(mut schema: Schema) -> Schema {
 
 impl<'s, 't> Walk<'s, 't> {
     pub fn new(heap: &'s Heap<'t>) -> Self {
-        let (scope, bytes) = (heap.scope, heap.scope.all().len());
+        let (scope, bytes) = (heap.scope, heap.scope.size() as usize);
         let (claimed, found) = (vec![0; bytes.div_ceil(512)], Found::default());
         Self { scope, heap, claimed, map_allowance_bytes: bytes as u64, found }
     }

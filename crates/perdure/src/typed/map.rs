@@ -99,7 +99,7 @@ fn bucket_of(hash: u64, buckets: u64) -> u64 {
 /// More nodes or buckets than an object has room for mean that a walk runs in a circle.
 #[inline]
 fn most_steps(scope: Scope<'_>) -> u64 {
-    scope.all().len() as u64 / 8
+    scope.size() / 8
 }
 
 impl<'t, K: Key, V: Persistent> Ref<'t, PMap<K, V>> {

@@ -3,11 +3,13 @@
 mod collections;
 #[path = "../common/mod.rs"]
 mod common;
+mod deferred;
 mod documents;
 mod links;
 mod names;
 mod objects;
 mod pointers;
+mod snapshots;
 mod transactions;
 mod types;
 

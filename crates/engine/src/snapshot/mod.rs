@@ -1,0 +1,84 @@
+//! Snapshots: a reader pins the store's state, and blocks no writer.
+//!
+//! A pin is a word in its reader's slot. While it lasts, a writer copies each 4 KiB chunk to the
+//! pin's side file for that object before the chunk first changes ([`saving`]). The reader copies
+//! chunks from the object's file, and then takes from the side file those that are there by now
+//! ([`reading`]). A pin therefore never costs more than the objects were large when it was taken,
+//! and nothing of it needs to survive a crash.
+//!
+//! A transaction is in the snapshot unless it has seen the pin by the time it commits. It looks
+//! while it holds all its locks, so whatever depends on one that is left out is left out too.
+
+mod reading;
+mod saving;
+
+pub(crate) use saving::Pins;
+
+use crate::Result;
+use crate::error::if_found;
+use crate::lock::Control;
+use crate::platform::{Open, Platform};
+use alloc::{format, string::String};
+use perdure_format::{ObjectId, files};
+
+pub(crate) const CHUNK_BYTES: u64 = 4096;
+/// A side file is sparse: one chunk of flags, a byte for each of the chunks that follow, and again.
+const GROUP_CHUNKS: u64 = CHUNK_BYTES;
+const DELETED: &str = "deleted";
+
+/// A snapshot that some live session holds.
+#[derive(Clone, Debug)]
+pub struct PinStatus {
+    pub process_id: u64,
+    pub used_bytes: u64,
+    pub limit_bytes: u64,
+    pub has_expired: bool,
+}
+
+/// A pin, as its own session knows it.
+#[derive(Clone, Copy)]
+pub(crate) struct Pin {
+    pub id: u64,
+    /// A writer that has seen this epoch has seen the pin.
+    pub epoch: u64,
+}
+
+fn side_file(pin: u64, object: ObjectId) -> String {
+    format!("{}/{object}-{pin:016x}", files::SNAPSHOTS)
+}
+
+/// Where a deleted object's file waits for the pins that were taken before.
+fn deleted_file(object: ObjectId) -> String {
+    format!("{}/{object}-{DELETED}", files::SNAPSHOTS)
+}
+
+fn flag_offset(chunk: u64) -> u64 {
+    chunk / GROUP_CHUNKS * (GROUP_CHUNKS + 1) * CHUNK_BYTES + chunk % GROUP_CHUNKS
+}
+
+fn image_offset(chunk: u64) -> u64 {
+    (chunk + chunk / GROUP_CHUNKS + 1) * CHUNK_BYTES
+}
+
+/// Removes the files that no pin needs.
+pub(crate) fn sweep(platform: &dyn Platform, control: &Control) -> Result<()> {
+    // The pins are read second, so that a file that is listed has its pin counted.
+    let names = if_found(platform.list(files::SNAPSHOTS))?.unwrap_or_default();
+    let pins = control.pins();
+    for name in &names {
+        let Some((object, owner)) = name.split_once('-') else { continue };
+        let mut is_needed = false;
+        for &(_, pin) in &pins {
+            is_needed |= match ObjectId::from_hex(object) {
+                Some(object) if owner == DELETED => {
+                    if_found(platform.open(&side_file(pin, object), Open::Read))?.is_some()
+                }
+                _ => u64::from_str_radix(owner, 16) == Ok(pin),
+            };
+        }
+        if !is_needed {
+            if_found(platform.remove(&format!("{}/{name}", files::SNAPSHOTS)))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,115 @@
+//! A reader's part in snapshots.
+
+use super::{
+    CHUNK_BYTES, GROUP_CHUNKS, Pin, PinStatus, deleted_file, flag_offset, image_offset, side_file,
+    sweep,
+};
+use crate::error::if_found;
+use crate::platform::{File, Medium, Open};
+use crate::view::{Backing, Object};
+use crate::{Error, ErrorKind, Mode, Result, Session};
+use alloc::{boxed::Box, format, vec::Vec};
+use perdure_format::{MAX_OBJECT_BYTES, ObjectId, files};
+
+impl Session {
+    /// Begins a transaction that reads the store as it is now, until the session is dropped.
+    pub fn begin_snapshot(&mut self) -> Result<()> {
+        let Some(control) = &self.store.control else {
+            let message = "a snapshot needs the right to write to the store's directory: without \
+                           it, read in a transaction";
+            return Err(Error::new(ErrorKind::PermissionDenied, message));
+        };
+        let (id, limit) = (self.random() | 1, self.store.settings.snapshot_bytes / CHUNK_BYTES);
+        let epoch = self.as_member(|member, _| Ok(control.take_pin(member.slot(), id, limit)))?;
+        self.pin = Some(Pin { id, epoch });
+        self.begin(Mode::Read)
+    }
+
+    pub(crate) fn end_snapshot(&self) -> Result<()> {
+        self.as_member(|member, control| {
+            control.release_pin(member.slot());
+            sweep(&*self.store.platform, control)
+        })
+    }
+
+    /// The snapshots that live sessions hold. A guest cannot tell, and gets `None`.
+    pub fn snapshots(&self) -> Result<Option<Vec<PinStatus>>> {
+        let Some(control) = &self.store.control else { return Ok(None) };
+        self.release_dead_pins()?;
+        Ok(Some((0..control.slot_count()).filter_map(|slot| control.pin_status(slot)).collect()))
+    }
+
+    /// Makes an object whose chunks are filled in as they are read.
+    #[cold]
+    pub(crate) fn load_past(&self, pin: Pin, id: ObjectId) -> Result<Object> {
+        // A writer that has not seen the pin is either in the snapshot, or will see it.
+        self.as_member(|member, control| member.outwait(&self.store, control, id, pin.epoch))?;
+        if let Some(control) =
+            self.store.control.as_ref().filter(|_| self.store.medium == Medium::Disk)
+        {
+            let applied = self.read_backlog(control)?;
+            if self.backlog.borrow().after(id, applied).next().is_some() {
+                self.drain_log()?;
+            }
+        }
+        let file_bytes = self.open_past(id)?.length()?.clamp(CHUNK_BYTES, MAX_OBJECT_BYTES);
+        let memory = self.store.platform.anonymous(file_bytes as usize);
+        let memory =
+            memory.map_err(|error| error.context(format_args!("cannot map object {id:?}")))?;
+        let mut backing = Backing::anonymous(memory);
+        self.read_past(id, 0, &mut backing.bytes_mut()[..CHUNK_BYTES as usize])?;
+        Object::new(id, backing, file_bytes).map(Object::into_past)
+    }
+
+    fn open_past(&self, id: ObjectId) -> Result<Box<dyn File>> {
+        let open = |path: &str| if_found(self.store.platform.open(path, Open::Read));
+        match open(&files::object(id))?
+            .map_or_else(|| open(&deleted_file(id)), |file| Ok(Some(file)))?
+        {
+            Some(file) => Ok(file),
+            None => self.check_pin().and(Err(Error::gone(id))),
+        }
+    }
+
+    /// Fills `out` with whole chunks of an object as they were, from `first_chunk` on.
+    pub(crate) fn read_past(&self, id: ObjectId, first_chunk: u64, out: &mut [u8]) -> Result<()> {
+        let pin = self.pin.ok_or_else(|| self.refusal())?;
+        let read_or_zeros = |file: &dyn File, offset, out: &mut [u8]| {
+            file.read_at(offset, out).map(|count| out[count..].fill(0))
+        };
+        read_or_zeros(&*self.open_past(id)?, first_chunk * CHUNK_BYTES, out)?;
+        // A chunk that has no flag now has not changed, so the copy just made of it is right.
+        if let Some(side) = if_found(self.store.platform.open(&side_file(pin.id, id), Open::Read))?
+        {
+            let mut flags = [0; GROUP_CHUNKS as usize];
+            let end_chunk = first_chunk + out.len() as u64 / CHUNK_BYTES;
+            for (chunk, out) in (first_chunk..).zip(out.chunks_exact_mut(CHUNK_BYTES as usize)) {
+                let at = (chunk % GROUP_CHUNKS) as usize;
+                if at == 0 || chunk == first_chunk {
+                    let count = (flags.len() - at).min((end_chunk - chunk) as usize);
+                    read_or_zeros(&*side, flag_offset(chunk), &mut flags[at..][..count])?;
+                }
+                if flags[at] != 0 {
+                    read_or_zeros(&*side, image_offset(chunk), out)?;
+                }
+            }
+        }
+        self.check_pin()
+    }
+
+    fn check_pin(&self) -> Result<()> {
+        self.check_running()?;
+        let is_held = |member_slot, control: &crate::lock::Control| {
+            self.pin.is_some_and(|pin| control.holds_pin(member_slot, pin.id))
+        };
+        if self.as_member(|member, control| Ok(is_held(member.slot(), control)))? {
+            return Ok(());
+        }
+        let message = format!(
+            "the snapshot has expired: what changed since took over {} bytes, or could not be \
+             saved. Take a new one, or raise that limit",
+            self.store.settings.snapshot_bytes
+        );
+        Err(Error::new(ErrorKind::Expired, message))
+    }
+}

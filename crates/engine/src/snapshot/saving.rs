@@ -1,0 +1,197 @@
+//! A writer's part in snapshots. It never fails a transaction: a pin that cannot be served expires.
+
+use super::{CHUNK_BYTES, deleted_file, flag_offset, image_offset, side_file, sweep};
+use crate::lock::Control;
+use crate::platform::{Medium, Open};
+use crate::view::Object;
+use crate::{Error, ErrorKind, Result, Scope, Session};
+use alloc::{collections::BTreeMap, vec, vec::Vec};
+use core::cell::{Cell, RefCell};
+use core::ops::Range;
+use core::sync::atomic::Ordering::SeqCst;
+use perdure_format::{ObjectId, files};
+
+/// The pins as a writer last saw them.
+#[derive(Default)]
+pub(crate) struct Pins {
+    epoch: Cell<u64>,
+    any: Cell<bool>,
+    /// Each one's slot and ID.
+    live: RefCell<Vec<(usize, u64)>>,
+}
+
+fn chunks_under(range: &Range<u64>) -> Range<u64> {
+    range.start / CHUNK_BYTES..range.end.div_ceil(CHUNK_BYTES)
+}
+
+impl Session {
+    /// Looks for new pins, and says whether there are any. Call with every lock held that the
+    /// transaction's next step depends on.
+    #[inline]
+    pub(crate) fn notice_pins(&self) -> bool {
+        if let Some(control) = &self.store.control
+            && control.pin_epoch().load(SeqCst) != self.pins.epoch.get()
+        {
+            self.catch_up_with_pins(control);
+        }
+        self.pins.any.get()
+    }
+
+    /// Whether any live session holds a snapshot.
+    pub fn is_pinned(&self) -> bool {
+        let _ = self.release_dead_pins();
+        self.notice_pins()
+    }
+
+    pub(crate) fn release_dead_pins(&self) -> Result<()> {
+        self.as_member(|member, control| {
+            let mut slots = (0..control.slot_count()).filter(|slot| control.has_pin(*slot));
+            slots.try_for_each(|slot| member.repair_if_dead(&self.store, control, slot).map(drop))
+        })
+    }
+
+    /// Saves what the transaction changed before it knew of a pin, and then says that it knows.
+    #[cold]
+    fn catch_up_with_pins(&self, control: &Control) {
+        let epoch = control.pin_epoch().load(SeqCst);
+        let live = control.pins();
+        self.pins.epoch.set(epoch);
+        self.pins.any.set(!live.is_empty());
+        self.pins.live.replace(live);
+        if self.pins.any.get() && self.save_earlier_changes().is_err() {
+            self.pins.live.take().into_iter().for_each(|pin| self.expire(control, pin));
+        }
+        let _ = self.as_member(|member, control| {
+            control.set_seen_epoch(member.slot(), epoch);
+            Ok(())
+        });
+    }
+
+    fn save_earlier_changes(&self) -> Result<()> {
+        if self.store.medium == Medium::Disk {
+            return self.view.try_for_each_written(|object| {
+                let changed = object.changed.borrow();
+                if !changed.is_empty() {
+                    self.drain_log()?;
+                }
+                changed
+                    .iter()
+                    .flat_map(chunks_under)
+                    .try_for_each(|chunk| self.save_from_file(object.id, chunk))
+            });
+        }
+        // What was changed without a log record was free, and no snapshot can reach it.
+        let mut images = BTreeMap::new();
+        self.visit_undo_backwards(|patch| {
+            let range = patch.offset..patch.offset + patch.bytes.len() as u64;
+            for chunk in chunks_under(&range) {
+                let start = chunk * CHUNK_BYTES;
+                let now = self.scope_of_written(patch.id)?.bytes(start, CHUNK_BYTES)?;
+                let image = images.entry((patch.id, chunk)).or_insert_with(|| now.to_vec());
+                let (from, to) = (range.start.max(start), range.end.min(start + CHUNK_BYTES));
+                image[(from - start) as usize..(to - start) as usize].copy_from_slice(
+                    &patch.bytes[(from - range.start) as usize..(to - range.start) as usize],
+                );
+            }
+            Ok(())
+        })?;
+        images.iter().for_each(|(&(id, chunk), image)| self.save(id, chunk, image));
+        Ok(())
+    }
+
+    fn scope_of_written(&self, id: ObjectId) -> Result<Scope<'_>> {
+        self.view
+            .find_touched(id)
+            .map(|object| Scope::new(self, object))
+            .ok_or_else(|| Error::gone(id))
+    }
+
+    fn save_from_file(&self, id: ObjectId, chunk: u64) -> Result<()> {
+        let mut image = vec![0; CHUNK_BYTES as usize];
+        self.with_file(id, |file| file.read_at(chunk * CHUNK_BYTES, &mut image))?;
+        self.save(id, chunk, &image);
+        Ok(())
+    }
+
+    /// Call before changing `range`, while there are pins.
+    #[inline]
+    pub(crate) fn save_for_pins(&self, object: &Object, range: &Range<u64>) -> Result<()> {
+        let (epoch, saved) = &mut *object.saved.borrow_mut();
+        if core::mem::replace(epoch, self.pins.epoch.get()) != self.pins.epoch.get() {
+            saved.clear();
+        }
+        for chunk in chunks_under(range) {
+            if saved.insert(chunk) {
+                let image = Scope::new(self, object).bytes(chunk * CHUNK_BYTES, CHUNK_BYTES)?;
+                self.save(object.id, chunk, image);
+            }
+        }
+        Ok(())
+    }
+
+    /// Saves a new object's header, which says that it is unborn.
+    #[cold]
+    pub(crate) fn hide_from_pins(&self, id: ObjectId) -> Result<()> {
+        self.save_from_file(id, 0)
+    }
+
+    /// Keeps a deleted object's file for the pins, and counts it against their limits.
+    #[cold]
+    pub(crate) fn keep_for_pins(&self, id: ObjectId, size: u64) {
+        let (Some(control), platform) = (&self.store.control, &*self.store.platform) else {
+            return;
+        };
+        let _ = platform.rename(&files::object(id), &deleted_file(id));
+        self.for_each_pin(|(slot, _)| charge(control, slot, size / CHUNK_BYTES));
+        if control.pin_epoch().load(SeqCst) != self.pins.epoch.get() {
+            let _ = sweep(platform, control);
+        }
+    }
+
+    #[cold]
+    fn save(&self, id: ObjectId, chunk: u64, image: &[u8]) {
+        let (Some(control), platform) = (&self.store.control, &*self.store.platform) else {
+            return;
+        };
+        self.for_each_pin(|(slot, pin)| {
+            let file = platform.open(&side_file(pin, id), Open::Create)?;
+            let mut flag = [0];
+            file.read_at(flag_offset(chunk), &mut flag)?;
+            if flag == [0] {
+                // Zeros, such as an object grows by, are a hole and cost nothing.
+                if image.iter().any(|byte| *byte != 0) {
+                    charge(control, slot, 1)?;
+                    file.write_at(image_offset(chunk), image)?;
+                }
+                file.write_at(flag_offset(chunk), &[1])?;
+            }
+            Ok(())
+        });
+    }
+
+    /// Serves each pin, and drops those that fail, have ended, or whose reader is dead.
+    fn for_each_pin(&self, serve: impl Fn((usize, u64)) -> Result<()>) {
+        let Some(control) = &self.store.control else { return };
+        self.pins.live.borrow_mut().retain(|&(slot, pin)| {
+            let _ = self.as_member(|member, _| member.repair_if_dead(&self.store, control, slot));
+            // The second look is for a pin that ended, and swept, while its file was being made.
+            let is_held = || control.holds_pin(slot, pin);
+            let is_served = is_held() && serve((slot, pin)).is_ok() && is_held();
+            if !is_served {
+                self.expire(control, (slot, pin));
+            }
+            is_served
+        });
+    }
+
+    #[cold]
+    fn expire(&self, control: &Control, (slot, pin): (usize, u64)) {
+        control.expire_pin(slot, pin);
+        let _ = sweep(&*self.store.platform, control);
+    }
+}
+
+fn charge(control: &Control, slot: usize, chunks: u64) -> Result<()> {
+    let fits = control.charge_pin(slot, chunks);
+    fits.then_some(()).ok_or_else(|| Error::new(ErrorKind::TooLarge, "a snapshot passed its limit"))
+}
