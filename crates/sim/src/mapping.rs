@@ -1,5 +1,6 @@
 //! Mappings. A shared one points into the file's own bytes, and a private one into a copy.
 
+use crate::buffer::Buffer;
 use crate::inode::PrivateView;
 use crate::{Process, world::World};
 use perdure_engine::Result;
@@ -76,5 +77,29 @@ impl Drop for Map {
                 world.inodes[self.inode].views.retain(|it| it.own.base() != self.base)
             }
         }
+    }
+}
+
+/// Memory that belongs to no file.
+pub(crate) struct Anonymous(pub Buffer);
+
+// SAFETY: a buffer starts on a page, and never moves.
+unsafe impl Mapping for Anonymous {
+    fn base(&self) -> NonNull<u8> {
+        self.0.base()
+    }
+
+    fn length(&self) -> usize {
+        self.0.bytes().len()
+    }
+
+    fn resize(&mut self, length: usize) -> Result<()> {
+        self.0.resize(length);
+        Ok(())
+    }
+
+    fn discard(&mut self, range: Range<usize>) -> Result<()> {
+        self.0.bytes_mut()[range].fill(0);
+        Ok(())
     }
 }

@@ -162,8 +162,13 @@ impl Platform for Process {
         self.advance_clock(1000)
     }
 
+    fn anonymous(&self, length: usize) -> Result<Box<dyn Mapping>> {
+        drop(self.call()?);
+        Ok(Box::new(crate::mapping::Anonymous(crate::buffer::Buffer::new(&vec![0; length]))))
+    }
+
     fn tick(&self) -> u64 {
-        self.advance_clock(0) / TICK_NS
+        self.advance_clock(0) / TICK_NS * TICK_NS
     }
 
     fn pause(&self, duration_ns: u64) {

@@ -2,7 +2,7 @@
 
 use crate::{failure::Outcome, location::Location, output::Output};
 use indicatif::HumanBytes;
-use perdure::{Medium, ObjectId, inspect::LockHolder};
+use perdure::{Medium, ObjectId, inspect::LockHolder, inspect::SnapshotHolder};
 use serde_json::json;
 
 #[derive(clap::Args)]
@@ -35,6 +35,7 @@ impl Status {
                 "reclaimable_bytes": status.reclaimable_bytes,
                 "draft_bytes": status.draft_bytes,
                 "log_bytes": status.log_bytes,
+                "snapshots": status.snapshots.map(|all| all.iter().map(snapshot_json).collect::<Vec<_>>()),
                 "locks": status.holders.map(|all| all.iter().map(describe).collect::<Vec<_>>()),
             }));
         }
@@ -54,9 +55,26 @@ impl Status {
             Some([]) => rows.push(("locks", "none".into())),
             Some(holders) => rows.extend(holders.iter().map(|holder| ("locks", describe(holder)))),
         }
+        for it in status.snapshots.iter().flatten() {
+            let used =
+                if it.has_expired { "expired past".into() } else { size(it.used_bytes) + " of" };
+            rows.push((
+                "snapshot",
+                format!("process {}: {used} {}", it.process_id, size(it.limit_bytes)),
+            ));
+        }
         let rows: Vec<_> = rows.into_iter().map(|(label, text)| [label.into(), text]).collect();
         out.table("", &rows)
     }
+}
+
+fn snapshot_json(it: &SnapshotHolder) -> serde_json::Value {
+    json!({
+        "process_id": it.process_id,
+        "used_bytes": it.used_bytes,
+        "limit_bytes": it.limit_bytes,
+        "expired": it.has_expired,
+    })
 }
 
 fn ids(objects: &[ObjectId]) -> Vec<String> {

@@ -50,7 +50,7 @@ impl Session {
             // The record is in the log, so its new objects must stay.
             self.drafts.clear();
             state.make_urgent();
-            error.context("the commit is logged, but may not be durable until a sync succeeds")
+            error.context("the commit is logged but not synced, so may or may not take effect")
         })
     }
 
