@@ -3,8 +3,12 @@
 
 use std::path::PathBuf;
 
-const PEERS: [(&str, &str); 3] =
-    [("pmdk_list", "-lpmemobj"), ("pmdk_transaction", "-lpmemobj"), ("lmdb_commit", "-llmdb")];
+const PEERS: [(&str, &str); 4] = [
+    ("pmdk_list", "-lpmemobj"),
+    ("pmdk_transaction", "-lpmemobj"),
+    ("lmdb_commit", "-llmdb"),
+    ("lmdb_deferred", "-llmdb"),
+];
 
 fn main() {
     println!("cargo::rerun-if-changed=peers");

@@ -2,16 +2,7 @@
  * Adds one to a counter in each durable commit. The result is the counter.
  * LMDB keeps its default flags: those that drop a sync can lose an acknowledged commit.
  */
-#include <lmdb.h>
-
-#include "peer.h"
-
-#define CHECK(call)                                                                                \
-    do {                                                                                           \
-        int code = (call);                                                                         \
-        if (code != 0)                                                                             \
-            fail(#call, mdb_strerror(code));                                                       \
-    } while (0)
+#include "lmdb_peer.h"
 
 static MDB_env *environment;
 static MDB_dbi database;

@@ -1,11 +1,12 @@
 //! Seeded JSON documents, made once and kept under the target directory.
 
 use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use fastrand::Rng;
+use perdure_format::checksum::key_hash;
 
 use crate::scratch::bench_dir;
 
@@ -30,6 +31,23 @@ pub fn numbers(size_mb: usize) -> Result<PathBuf> {
     cached_list("numbers", "rows", size_mb, numeric_row)
 }
 
+/// One map of `count` keys. Crafted keys all fall in a 64th of its index
+/// under our own hash with a known seed, which would make filling the map quadratic.
+pub fn keys(count: u64, crafted: bool) -> Result<PathBuf> {
+    cached(&format!("keys-{count}-{}", if crafted { "crafted" } else { "plain" }), |file| {
+        let index_bits = (2 * count).next_power_of_two().ilog2();
+        let collides =
+            |key: &String| key_hash(key.as_bytes(), 0) >> (32 + index_bits - 6) & 63 == 0;
+        let keys = (0u64..)
+            .map(|number| format!("key {number:012}"))
+            .filter(|key| !crafted || collides(key));
+        for (value, key) in (0..count).zip(keys) {
+            write!(file, r#"{}"{key}":{value}"#, if value == 0 { '{' } else { ',' })?;
+        }
+        file.write_all(b"}")
+    })
+}
+
 /// A file of `{"KEY":[ITEM,…]}` that ends with the item which takes it past its size.
 fn cached_list(
     name: &str,
@@ -37,15 +55,8 @@ fn cached_list(
     size_mb: usize,
     make_item: fn(&mut Rng) -> String,
 ) -> Result<PathBuf> {
-    let path = bench_dir()?.join(format!("{name}-{size_mb}mb-seed{SEED}.json"));
-    if path.exists() {
-        return Ok(path);
-    }
-    eprintln!("generating {}", path.display());
-    let partial_path = path.with_extension("partial");
-    let generate = || {
+    cached(&format!("{name}-{size_mb}mb"), |file| {
         let mut random = Rng::with_seed(SEED);
-        let mut file = BufWriter::with_capacity(1 << 20, File::create(&partial_path)?);
         write!(file, r#"{{"{key}":["#)?;
         let mut written_bytes = 0;
         while written_bytes < size_mb * 1_000_000 {
@@ -54,7 +65,23 @@ fn cached_list(
             write!(file, "{separator}{item}")?;
             written_bytes += separator.len() + item.len();
         }
-        file.write_all(b"]}")?;
+        file.write_all(b"]}")
+    })
+}
+
+fn cached(
+    name: &str,
+    fill: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
+) -> Result<PathBuf> {
+    let path = bench_dir()?.join(format!("{name}-seed{SEED}.json"));
+    if path.exists() {
+        return Ok(path);
+    }
+    eprintln!("generating {}", path.display());
+    let partial_path = path.with_extension("partial");
+    let generate = || {
+        let mut file = BufWriter::with_capacity(1 << 20, File::create(&partial_path)?);
+        fill(&mut file)?;
         // Written back now, or that would happen in the middle of someone's round.
         file.into_inner()?.sync_all()?;
         fs::rename(&partial_path, &path)

@@ -22,7 +22,7 @@ const COMPACT: &str = "compact JSON";
 const COMPACT_1_GB: &str = "compact JSON (1 GB)";
 const PERDURE_1_GB: &str = "Perdure (1 GB)";
 const SIZES: [(&str, usize); 2] = [(PERDURE, 100), (PERDURE_1_GB, 1000)];
-const NAME: &str = "/document";
+pub(super) const NAME: &str = "/document";
 const SMALL_DOCUMENT: &str = r#"{"Oslo":{"population":717710,"twins":["Vilnius"]}}"#;
 
 pub fn run(suite: &mut Suite) -> Result<()> {
@@ -97,13 +97,13 @@ fn sizes(suite: &mut Suite) -> Result<()> {
 }
 
 /// The whole command: starting it, making the store, and syncing.
-fn import_command(store: &Path, file: &Path) -> Result<Command> {
+pub(super) fn import_command(store: &Path, file: &Path) -> Result<Command> {
     let mut command = peer::perdure_command(store)?;
     command.arg("import").arg(file).arg(NAME);
     Ok(command)
 }
 
-fn import(store: &Path, file: &Path) -> Result<()> {
+pub(super) fn import(store: &Path, file: &Path) -> Result<()> {
     let output = import_command(store, file)?.output()?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     Ok(())

@@ -1,11 +1,15 @@
 //! The workloads, one file for each group. A file's opening comment says what a round must do.
 
 pub mod commit;
+mod counters;
+mod deferred;
 mod document;
 mod foreign;
 mod list;
 mod mapping;
 mod raw_list;
+mod scaling;
+mod snapshot;
 mod stored_list;
 mod stored_transaction;
 mod transaction;
@@ -25,7 +29,10 @@ pub fn run_all(suite: &mut Suite) -> Result<()> {
     transaction::run(suite)?;
     foreign::run(suite)?;
     mapping::run(suite)?;
+    snapshot::run(suite)?;
     // Before the documents, because syncs are slow for a while after heavy writing.
     commit::run(suite)?;
-    document::run(suite)
+    deferred::run(suite)?;
+    document::run(suite)?;
+    scaling::run(suite)
 }
