@@ -77,7 +77,12 @@ pub(crate) fn sweep(platform: &dyn Platform, control: &Control) -> Result<()> {
             };
         }
         if !is_needed {
-            if_found(platform.remove(&format!("{}/{name}", files::SNAPSHOTS)))?;
+            // An idle process that has it open or mapped would keep its blocks. Of a deleted
+            // object, one reads the header before it lets go.
+            let path = format!("{}/{name}", files::SNAPSHOTS);
+            let kept_bytes = if owner == DELETED { CHUNK_BYTES } else { 0 };
+            if_found(platform.open(&path, Open::Write).and_then(|file| file.truncate(kept_bytes)))?;
+            if_found(platform.remove(&path))?;
         }
     }
     Ok(())

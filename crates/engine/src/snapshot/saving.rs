@@ -2,10 +2,10 @@
 
 use super::{CHUNK_BYTES, deleted_file, flag_offset, image_offset, side_file, sweep};
 use crate::lock::Control;
-use crate::platform::{Medium, Open};
+use crate::platform::{File, Medium, Open};
 use crate::view::Object;
 use crate::{Error, ErrorKind, Result, Scope, Session};
-use alloc::{collections::BTreeMap, vec, vec::Vec};
+use alloc::{boxed::Box, collections::BTreeMap, vec, vec::Vec};
 use core::cell::{Cell, RefCell};
 use core::ops::Range;
 use core::sync::atomic::Ordering::SeqCst;
@@ -18,6 +18,10 @@ pub(crate) struct Pins {
     any: Cell<bool>,
     /// Each one's slot and ID.
     live: RefCell<Vec<(usize, u64)>>,
+    /// The tick at which their readers were last known to be alive.
+    checked_at: Cell<u64>,
+    /// The side file that was last written to, with its pin and object.
+    side: RefCell<Option<(u64, ObjectId, Box<dyn File>)>>,
 }
 
 fn chunks_under(range: &Range<u64>) -> Range<u64> {
@@ -58,6 +62,7 @@ impl Session {
         self.pins.epoch.set(epoch);
         self.pins.any.set(!live.is_empty());
         self.pins.live.replace(live);
+        self.pins.side.take();
         if self.pins.any.get() && self.save_earlier_changes().is_err() {
             self.pins.live.take().into_iter().for_each(|pin| self.expire(control, pin));
         }
@@ -154,7 +159,11 @@ impl Session {
             return;
         };
         self.for_each_pin(|(slot, pin)| {
-            let file = platform.open(&side_file(pin, id), Open::Create)?;
+            let side = &mut *self.pins.side.borrow_mut();
+            let (_, _, file) = match side.take().filter(|side| (side.0, side.1) == (pin, id)) {
+                Some(open) => side.insert(open),
+                None => side.insert((pin, id, platform.open(&side_file(pin, id), Open::Create)?)),
+            };
             let mut flag = [0];
             file.read_at(flag_offset(chunk), &mut flag)?;
             if flag == [0] {
@@ -172,8 +181,11 @@ impl Session {
     /// Serves each pin, and drops those that fail, have ended, or whose reader is dead.
     fn for_each_pin(&self, serve: impl Fn((usize, u64)) -> Result<()>) {
         let Some(control) = &self.store.control else { return };
+        let tick = self.store.platform.tick();
+        if self.pins.checked_at.replace(tick) != tick {
+            let _ = self.release_dead_pins();
+        }
         self.pins.live.borrow_mut().retain(|&(slot, pin)| {
-            let _ = self.as_member(|member, _| member.repair_if_dead(&self.store, control, slot));
             // The second look is for a pin that ended, and swept, while its file was being made.
             let is_held = || control.holds_pin(slot, pin);
             let is_served = is_held() && serve((slot, pin)).is_ok() && is_held();
@@ -187,6 +199,7 @@ impl Session {
     #[cold]
     fn expire(&self, control: &Control, (slot, pin): (usize, u64)) {
         control.expire_pin(slot, pin);
+        self.pins.side.take();
         let _ = sweep(&*self.store.platform, control);
     }
 }
