@@ -35,7 +35,8 @@ impl<'t> Scope<'t> {
         Ok(self.header(TYPES) + (number - 1) * TYPE_ENTRY_BYTES)
     }
 
-    fn schema_bytes(self, of: TypeIndex) -> Result<&'t [u8]> {
+    /// A recorded type, as it is encoded.
+    pub fn schema_bytes(self, of: TypeIndex) -> Result<&'t [u8]> {
         let entry = self.type_entry(of)?;
         self.bytes(self.word(entry + TYPE_SCHEMA)?, self.word(entry + TYPE_SCHEMA_BYTES)?)
     }
@@ -96,7 +97,10 @@ impl<'t> Scope<'t> {
     #[cold]
     fn mismatch(self, spec: TypeSpec) -> Error {
         let difference = match self.root().map(|(_, of)| self.schema(of)) {
-            Some(Ok(stored)) => stored.difference(&(spec.schema)()),
+            Some(Ok(stored)) => {
+                let difference = stored.difference(&(spec.schema)());
+                format!("{difference}; if the type has changed, declare how with `Store::migrate`")
+            }
             Some(Err(damage)) => return damage,
             None => "it has no root".into(),
         };
@@ -114,8 +118,15 @@ impl Editor<'_> {
 
     #[cold]
     fn add_type(&mut self, spec: TypeSpec) -> Result<TypeIndex> {
-        let (encoded, count) = (self.scope().encoded(spec), self.scope().type_count()?);
-        let (Ok(index), Some(_)) = (u16::try_from(count + 1), Schema::decode(&encoded)) else {
+        let index = self.add_schema(&self.scope().encoded(spec))?;
+        self.scope().object.types.borrow_mut().push((spec.key, index));
+        Ok(index)
+    }
+
+    /// Adds an encoded type that the table does not have yet.
+    pub fn add_schema(&mut self, encoded: &[u8]) -> Result<TypeIndex> {
+        let count = self.scope().type_count()?;
+        let (Ok(index), Some(_)) = (u16::try_from(count + 1), Schema::decode(encoded)) else {
             let message = "an object holds 65,535 types at most, each nested 64 deep at most";
             return Err(Error::new(ErrorKind::TooLarge, message));
         };
@@ -130,10 +141,9 @@ impl Editor<'_> {
         }
         let length = encoded.len() as u64;
         let schema = self.allocate(Layout::internal(length))?;
-        self.fill(schema, length)?.copy_from_slice(&encoded);
+        self.fill(schema, length)?.copy_from_slice(encoded);
         self.set(table.saturating_add(count as u64 * TYPE_ENTRY_BYTES), &[schema, length, 0])?;
         self.set_any(TYPE_COUNT, index.into())?;
-        self.scope().object.types.borrow_mut().push((spec.key, TypeIndex(index)));
         Ok(TypeIndex(index))
     }
 
