@@ -301,7 +301,9 @@ fn variants_are_added_reordered_renamed_and_replaced() -> Result<()> {
     #[repr(u8)]
     enum Was {
         Dot,
-        Circle { r: f32 },
+        Circle {
+            r: f32,
+        },
         Square(u8),
         #[allow(dead_code)]
         Unused,
