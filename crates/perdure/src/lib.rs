@@ -63,6 +63,7 @@ extern crate std;
 mod deferred;
 pub mod doc;
 pub mod inspect;
+mod migrate;
 mod names;
 mod options;
 mod pool;
@@ -73,6 +74,7 @@ mod syncer;
 mod transaction;
 mod typed;
 
+pub use migrate::{Migrated, Migration, OldValue};
 pub use names::NameEntry;
 pub use options::Options;
 pub use perdure_derive::Persistent;

@@ -43,11 +43,20 @@ impl Session {
                 inherited => inherited,
             },
         };
+        let owner = if let Lifetime::TiedTo(owner) = lifetime { Some(owner) } else { None };
+        self.create_with_tie(tie, owner)
+    }
+
+    /// Makes an empty object that ends as `tie` says, and when `owner` is deleted.
+    pub fn create_with_tie(&mut self, tie: Tie, owner: Option<ObjectId>) -> Result<ObjectId> {
+        self.check_writing()?;
+        let store = self.store.clone();
+        let platform = &*store.platform;
         let count = self.as_member(|_, control| Ok(control.count_object()))?;
         let id = ObjectId::with_class(
             Stripe::spread(platform.random()?, count),
             matches!(tie, Tie::Boot(_) | Tie::Process(_)),
-            matches!(lifetime, Lifetime::TiedTo(_)),
+            owner.is_some(),
         );
         if self.draft_token.is_none() {
             self.draft_token =
@@ -57,7 +66,7 @@ impl Session {
         *self.edits.get_mut() += 1;
         let made = self.start_draft(Identity { id, seed: self.random(), tie });
         made.map_err(|error| self.doom(error))?;
-        if let Lifetime::TiedTo(owner) = lifetime {
+        if let Some(owner) = owner {
             self.edit(owner)?.add_dependent(id).map_err(|error| self.doom(error))?;
         }
         Ok(id)

@@ -6,6 +6,7 @@ mod common;
 mod deferred;
 mod documents;
 mod links;
+mod migrations;
 mod names;
 mod objects;
 mod pointers;
