@@ -64,7 +64,7 @@ fn play(judge: &Judge, script: &Script) -> Verdict {
         let store = options().sync_interval(Duration::MAX).open_on(Box::new(process.clone()));
         store.map(|store| (process, store)).map_err(doing("opening"))
     };
-    let (mut writers, (_, reader)) = ([start()?, start()?], start()?);
+    let (mut writers, (_, reader)) = (vec![start()?, start()?], start()?);
     let mut snapshots = Vec::new();
     machine.record_crash_points();
     for (number, &step) in script.1.iter().enumerate() {
@@ -80,8 +80,10 @@ fn play(judge: &Judge, script: &Script) -> Verdict {
                 note_crash_points(&mut run, true);
             }
             Step::Kill(who) => {
-                writers[who].0.kill_after(0);
-                writers[who] = start()?;
+                writers[who].0.kill();
+                // The dead one's store goes before another process runs.
+                drop(writers.remove(who));
+                writers.insert(who, start()?);
                 note_crash_points(&mut run, false);
             }
         }
@@ -113,13 +115,14 @@ fn power_loss_takes_only_the_latest_deferred_commits_and_snapshots_stay_whole() 
     }
     for seed in 0..if is_soaking() { 200 } else { 12 } {
         let mut random = Rng::with_seed(seed);
-        let step = |_| match (random.u8(..12), random.usize(..2), KINDS[random.usize(..KINDS.len())]) {
-            (0, who, _) => Step::Sync(who),
-            (1, who, _) => Step::Kill(who),
-            (2, who, kind) => Step::Durable(who, kind),
-            (3..8, who, _) => Step::Deferred(who, Write),
-            (_, who, kind) => Step::Deferred(who, kind),
-        };
+        let step =
+            |_| match (random.u8(..12), random.usize(..2), KINDS[random.usize(..KINDS.len())]) {
+                (0, who, _) => Step::Sync(who),
+                (1, who, _) => Step::Kill(who),
+                (2, who, kind) => Step::Durable(who, kind),
+                (3..8, who, _) => Step::Deferred(who, Write),
+                (_, who, kind) => Step::Deferred(who, kind),
+            };
         let medium = if seed % 2 == 0 { Medium::Disk } else { MEDIA[seed as usize / 2 % 3] };
         scripts.push(Script(medium, (0..16).map(step).collect()));
     }

@@ -8,6 +8,7 @@
 mod barriers;
 mod crashes;
 mod deaths;
+mod deferred;
 mod faults;
 mod histories;
 mod judge;

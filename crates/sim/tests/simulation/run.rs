@@ -24,8 +24,12 @@ pub struct Client {
     pub store: Store,
 }
 
+pub fn options() -> Options {
+    Options::new().redo_bytes(REDO_BYTES)
+}
+
 pub fn open(process: &Process) -> Result<Store> {
-    Options::new().redo_bytes(REDO_BYTES).open_on(Box::new(process.clone()))
+    options().open_on(Box::new(process.clone()))
 }
 
 pub fn doing(what: &str) -> impl Fn(Error) -> String {
