@@ -54,7 +54,8 @@ impl Pool {
             Some(lease) => lease,
             None => self.take_another(thread)?,
         };
-        if !lease.slot().as_mut().is_some_and(|session| session.is_usable()) {
+        // `mem::swap` can leave a snapshot's session here.
+        if !lease.slot().as_mut().is_some_and(|it| it.is_usable() && !it.is_snapshot()) {
             self.renew(lease.slot())?;
         }
         Ok(lease)

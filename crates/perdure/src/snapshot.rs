@@ -13,6 +13,9 @@ use perdure_engine::Session;
 /// disk is full, the snapshot expires: what it has not read yet gives
 /// [`Expired`](crate::ErrorKind::Expired).
 ///
+/// Its first read of an object waits for a writer that had the object before the snapshot was
+/// taken, until that one's next change or commit. So do not take and read one inside a write.
+///
 /// It copies what it reads into memory. In a long scan, call [`release`](ReadTx::release) now and
 /// then to give that back.
 pub struct Snapshot(Box<Session>);

@@ -46,7 +46,7 @@ impl Backlog {
                     offset,
                     bytes: bytes.into(),
                 });
-                self.kept_bytes += bytes.len() as u64;
+                self.kept_bytes += (size_of::<Logged>() + bytes.len()) as u64;
             }
         }
         self.read_to = position;
@@ -83,9 +83,11 @@ impl Session {
 
     fn replay(&self, control: &Control, id: ObjectId) -> Result<Option<u64>> {
         let applied = self.read_backlog(control)?;
-        let backlog = self.backlog.borrow();
-        self.view
-            .replay(&self.store, id, backlog.progress(), applied, |from| backlog.after(id, from));
+        let backlog = &mut *self.backlog.borrow_mut();
+        let patches_after = |from| backlog.after(id, from);
+        let private_bytes =
+            self.view.replay(&self.store, id, backlog.progress(), applied, patches_after);
+        backlog.kept_bytes += private_bytes;
         Ok(backlog.after(id, applied).next().map(|_| applied))
     }
 
@@ -160,15 +162,18 @@ impl Session {
         });
     }
 
-    /// Call between transactions. Gives memory back, if the files have caught up.
+    /// Call between transactions. Gives memory back, at the latest when a writer that never pauses
+    /// has kept the files from catching up for long.
+    #[inline]
     pub(super) fn trim_backlog(&mut self) {
-        let backlog = &mut *self.backlog.borrow_mut();
-        if backlog.kept_bytes > KEPT_BYTES / 8
-            && let Some(applied) =
-                self.store.control.as_ref().map(|it| it.redo().applied.load(SeqCst))
-            && applied >= backlog.read_to
+        if self.backlog.get_mut().kept_bytes > KEPT_BYTES / 8
+            && let Some(control) = &self.store.control
         {
-            self.start_again(backlog, applied);
+            let (backlog, applied) =
+                (&mut *self.backlog.borrow_mut(), control.redo().applied.load(SeqCst));
+            if applied >= backlog.read_to || backlog.kept_bytes > 2 * KEPT_BYTES {
+                self.start_again(backlog, applied);
+            }
         }
     }
 }

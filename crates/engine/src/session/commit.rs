@@ -67,9 +67,8 @@ impl Session {
 
     #[cold]
     fn remove_deleted(&self, object: &Object, is_pinned: bool) {
-        if is_pinned {
-            self.close_file(object.id);
-            return self.keep_for_pins(object.id, object.header(header::RESERVED));
+        if is_pinned && self.keep_for_pins(object.id, object.header(header::RESERVED)) {
+            return self.close_file(object.id);
         }
         // Idle mappings would keep its blocks. They read nothing but its header before they let go.
         let _ = self.with_file(object.id, |file| file.truncate(header::SIZE_STEP));
@@ -240,8 +239,8 @@ impl Session {
         self.view.end_transaction(&self.store);
         if self.journal.get_mut().has_changes() {
             self.journal.get_mut().reset();
-            self.trim_backlog();
         }
+        self.trim_backlog();
         self.drafts_are_placed = false;
         if self.state.replace(State::Idle) == State::Doomed {
             self.failure.take();

@@ -71,7 +71,7 @@ pub struct Session {
     /// The session's own snapshot, and how much of it is in memory.
     pub(crate) pin: Option<Pin>,
     pub(crate) copied_bytes: Cell<u64>,
-    has_swept: bool,
+    pub(crate) has_swept: bool,
     pub(crate) edits: Cell<u64>,
     forks: (&'static AtomicU64, u64),
     random: Cell<u64>,
@@ -134,6 +134,12 @@ impl Session {
         !matches!(self.locks.get_mut(), Locks::Abandoned) && !self.is_inherited()
     }
 
+    /// Such a session can only ever read its snapshot.
+    #[inline]
+    pub fn is_snapshot(&self) -> bool {
+        self.pin.is_some()
+    }
+
     #[inline]
     fn is_inherited(&self) -> bool {
         self.forks.0.load(Relaxed) != self.forks.1
@@ -161,6 +167,7 @@ impl Session {
         }
         let why = match self.locks.get_mut() {
             _ if self.store.settings.read_only => "it was opened read-only",
+            _ if self.pin.is_some() => "this is a snapshot",
             Locks::Guest(_) => "this user or mount may only read it",
             _ => {
                 // Rubbish that cannot be removed now only takes space, until the next try.

@@ -21,7 +21,7 @@ impl Session {
         };
         let (id, limit) = (self.random() | 1, self.store.settings.snapshot_bytes / CHUNK_BYTES);
         let epoch = self.as_member(|member, _| Ok(control.take_pin(member.slot(), id, limit)))?;
-        self.pin = Some(Pin { id, epoch });
+        (self.pin, self.has_swept) = (Some(Pin { id, epoch }), false);
         self.begin(Mode::Read)
     }
 

@@ -9,7 +9,7 @@ use alloc::{boxed::Box, collections::BTreeMap, vec, vec::Vec};
 use core::cell::{Cell, RefCell};
 use core::ops::Range;
 use core::sync::atomic::Ordering::SeqCst;
-use perdure_format::{ObjectId, files};
+use perdure_format::{ObjectId, files, header};
 
 /// The pins as a writer last saw them.
 #[derive(Default)]
@@ -20,8 +20,15 @@ pub(crate) struct Pins {
     live: RefCell<Vec<(usize, u64)>>,
     /// The tick at which their readers were last known to be alive.
     checked_at: Cell<u64>,
-    /// The side file that was last written to, with its pin and object.
-    side: RefCell<Option<(u64, ObjectId, Box<dyn File>)>>,
+    /// The one that was last written to.
+    side: RefCell<Option<Side>>,
+}
+
+struct Side {
+    of: (u64, ObjectId),
+    file: Box<dyn File>,
+    /// The object was born after the pin, which needs nothing more of it.
+    is_unborn: bool,
 }
 
 fn chunks_under(range: &Range<u64>) -> Range<u64> {
@@ -59,6 +66,11 @@ impl Session {
     fn catch_up_with_pins(&self, control: &Control) {
         let epoch = control.pin_epoch().load(SeqCst);
         let live = control.pins();
+        // Its reader may not have raised the epoch yet, and whoever builds on this transaction
+        // must see the pin too.
+        if live.iter().any(|pin| !self.pins.live.borrow().contains(pin)) {
+            control.pin_epoch().fetch_add(1, SeqCst);
+        }
         self.pins.epoch.set(epoch);
         self.pins.any.set(!live.is_empty());
         self.pins.live.replace(live);
@@ -137,33 +149,31 @@ impl Session {
     /// Saves a new object's header, which says that it is unborn.
     #[cold]
     pub(crate) fn hide_from_pins(&self, id: ObjectId) -> Result<()> {
-        self.save_from_file(id, 0)
+        self.save_from_file(id, 0)?;
+        self.pins.side.take();
+        Ok(())
     }
 
-    /// Keeps a deleted object's file for the pins, and counts it against their limits.
+    /// Keeps a deleted object's file, counted against the pins that need it. Says if any do.
     #[cold]
-    pub(crate) fn keep_for_pins(&self, id: ObjectId, size: u64) {
-        let (Some(control), platform) = (&self.store.control, &*self.store.platform) else {
-            return;
-        };
-        let _ = platform.rename(&files::object(id), &deleted_file(id));
-        self.for_each_pin(|(slot, _)| charge(control, slot, size / CHUNK_BYTES));
-        if control.pin_epoch().load(SeqCst) != self.pins.epoch.get() {
-            let _ = sweep(platform, control);
+    pub(crate) fn keep_for_pins(&self, id: ObjectId, size: u64) -> bool {
+        let (platform, is_needed) = (&*self.store.platform, Cell::new(false));
+        self.for_each_side_file(id, |control, slot, _| {
+            charge(control, slot, size / CHUNK_BYTES).inspect(|()| is_needed.set(true))
+        });
+        if is_needed.get() && platform.rename(&files::object(id), &deleted_file(id)).is_ok() {
+            // The pins may have ended, and swept, before it got there.
+            let _ = self.as_member(|_, control| match control.pin_epoch().load(SeqCst) {
+                epoch if epoch == self.pins.epoch.get() => Ok(()),
+                _ => sweep(platform, control),
+            });
         }
+        is_needed.get()
     }
 
     #[cold]
     fn save(&self, id: ObjectId, chunk: u64, image: &[u8]) {
-        let (Some(control), platform) = (&self.store.control, &*self.store.platform) else {
-            return;
-        };
-        self.for_each_pin(|(slot, pin)| {
-            let side = &mut *self.pins.side.borrow_mut();
-            let (_, _, file) = match side.take().filter(|side| (side.0, side.1) == (pin, id)) {
-                Some(open) => side.insert(open),
-                None => side.insert((pin, id, platform.open(&side_file(pin, id), Open::Create)?)),
-            };
+        self.for_each_side_file(id, |control, slot, file| {
             let mut flag = [0];
             file.read_at(flag_offset(chunk), &mut flag)?;
             if flag == [0] {
@@ -175,6 +185,29 @@ impl Session {
                 file.write_at(flag_offset(chunk), &[1])?;
             }
             Ok(())
+        });
+    }
+
+    /// Gives `serve` the slot and side file of each pin that has the object in its snapshot.
+    fn for_each_side_file(
+        &self,
+        id: ObjectId,
+        serve: impl Fn(&Control, usize, &dyn File) -> Result<()>,
+    ) {
+        let Some(control) = &self.store.control else { return };
+        self.for_each_pin(|(slot, pin)| {
+            let kept = &mut *self.pins.side.borrow_mut();
+            let side = match kept.take().filter(|side| side.of == (pin, id)) {
+                Some(side) => kept.insert(side),
+                None => {
+                    let file = self.store.platform.open(&side_file(pin, id), Open::Create)?;
+                    let mut state = [0; 8];
+                    file.read_at(image_offset(0) + header::STATE, &mut state)?;
+                    let is_unborn = state == header::UNBORN.to_le_bytes();
+                    kept.insert(Side { of: (pin, id), file, is_unborn })
+                }
+            };
+            if side.is_unborn { Ok(()) } else { serve(control, slot, &*side.file) }
         });
     }
 

@@ -5,7 +5,7 @@ use super::View;
 use super::object::{Access, Backing, Object};
 use crate::platform::Sharing;
 use crate::{Store, session::merge};
-use perdure_format::ObjectId;
+use perdure_format::{ObjectId, header};
 
 const PAGE_BYTES: u64 = 4096;
 
@@ -45,33 +45,47 @@ impl View {
     }
 
     /// Brings an untouched object's mapping to `progress`, or unmaps it. Its file is current up to
-    /// `applied`, and `patches_after` gives what came after a position.
+    /// `applied`, and `patches_after` gives what came after a position. Says how many bytes of pages
+    /// that made private, at most.
     pub fn replay<'p, P: Iterator<Item = (u64, &'p [u8])>>(
         &self,
         store: &Store,
         id: ObjectId,
         progress: (u64, u64),
         applied: u64,
-        patches_after: impl FnOnce(u64) -> P,
-    ) {
+        patches_after: impl Fn(u64) -> P,
+    ) -> u64 {
         let Some(object) = self.find(id).filter(|it| it.access.get() == Access::Untouched) else {
-            return;
+            return 0;
         };
         let (epoch, seen) = object.replayed.replace(progress);
         if epoch != progress.0 {
             object.drop_private_pages();
         }
         let from = if object.private.borrow().is_empty() { applied } else { seen };
+        // Once it is deleted or shrunk, the file may be too short for the patches before that.
+        let may_cut_file = |(offset, bytes): (u64, &[u8])| {
+            let range = offset..offset + bytes.len() as u64;
+            range.contains(&header::STATE) || range.contains(&header::RESERVED)
+        };
+        if patches_after(from).any(may_cut_file) {
+            self.remove(store, id);
+            return 0;
+        }
+        let mut private_bytes = 0;
         for (offset, bytes) in patches_after(from) {
             let start = object.window.get().locate(offset, bytes.len());
             let Some(start) = start.filter(|_| object.sharing.get() == Sharing::Private) else {
-                return self.remove(store, id);
+                self.remove(store, id);
+                return 0;
             };
             // SAFETY: the range is within a private mapping that nothing refers into.
             unsafe { start.as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
             object.private.borrow_mut().push(offset..offset + bytes.len() as u64);
             self.note_private_pages(id);
+            private_bytes += (bytes.len() as u64).next_multiple_of(PAGE_BYTES);
         }
+        private_bytes
     }
 
     pub fn drop_untouched_private_pages(&self) {

@@ -108,3 +108,29 @@ fn stores_that_mix_deferred_and_durable_commits_agree_with_a_model() {
         assert!(reopened == Ok(model.to_vec()), "seed {seed}");
     }
 }
+
+#[test]
+fn patches_are_not_replayed_into_a_file_that_deletion_has_cut_short() {
+    let scratch = Scratch::new(Medium::Disk);
+    let open = || scratch.options().sync_interval(Duration::MAX).open(scratch.path()).unwrap();
+    let (steady, deleter) = (open(), open());
+    let count = steady.write(|tx| tx.create("/count", 0u64)).unwrap();
+    for _ in 0..scaled(30) {
+        let made = steady.write(|tx| {
+            let object = tx.create_object(perdure::Lifetime::Persistent)?;
+            tx.set_root(object, [0u64; 2000])
+        });
+        let [near, far] = [0, 1999].map(|at| made.as_ref().unwrap().get(at).unwrap());
+        steady.write(|tx| tx.set(near, 1)).unwrap();
+        std::thread::scope(|threads| {
+            let deletion = threads
+                .spawn(|| deleter.write(|tx| tx.set(far, 1).and(tx.delete_object(far.object()))));
+            // Committing during the deletion's sync, it reads that record and misses none.
+            while !deletion.is_finished() {
+                steady.write_deferred(|tx| tx.update(count, |count| *count += 1)).unwrap();
+            }
+            deletion.join().unwrap().unwrap();
+        });
+        crate::fails(perdure::ErrorKind::NotFound, steady.read(|tx| tx.get(near).map(drop)));
+    }
+}

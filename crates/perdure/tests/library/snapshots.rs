@@ -144,3 +144,27 @@ fn what_a_snapshot_costs_is_shown_bounded_and_returned() {
     drop(snapshot);
     assert!(status().is_empty());
 }
+
+#[test]
+fn objects_made_after_a_snapshot_cost_it_one_chunk_each() {
+    let scratch = Scratch::new(Medium::Memory);
+    let store = scratch.options().snapshot_bytes(64 << 10).open(scratch.path()).unwrap();
+    let (old, snapshot) = (words(&store, "/old"), store.snapshot().unwrap());
+    let new = words(&store, "/new");
+    store.write(|tx| (0..WORDS).try_for_each(|at| add(tx, new, at, 1))).unwrap();
+    store.write(|tx| tx.delete_object(new.object())).unwrap();
+    assert_eq!(sum(&snapshot, old).unwrap(), WORDS as i64);
+}
+
+#[test]
+fn a_snapshot_swapped_into_a_transaction_is_not_lent_to_a_writer() {
+    let scratch = Scratch::new(Medium::Memory);
+    let store = scratch.open();
+    let (changed, mut snapshot) = (words(&store, "/words"), store.snapshot().unwrap());
+    let swapped = store.read(|tx| {
+        std::mem::swap(tx, &mut snapshot);
+        Ok(())
+    });
+    swapped.and(store.write(|tx| add(tx, changed, 0, 1))).unwrap();
+    assert_eq!(scratch.open().read(|tx| sum(tx, changed)).unwrap(), WORDS as i64 + 1);
+}
