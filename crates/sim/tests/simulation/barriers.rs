@@ -46,7 +46,7 @@ fn find_in_source(workspace: &Path, path: &str, sites: &mut Vec<String>) {
             let is_module = before.ends_with("core::") || after.starts_with("::");
             let goes_on = after.starts_with(|next: char| next == '_' || next.is_alphanumeric());
             // `File::sync` takes no argument, so a method of that name that does is another.
-            let is_method = before.ends_with('.') && (*name != "sync" || after.starts_with("()"));
+            let is_method = before.ends_with('.') && (name != "sync" || after.starts_with("()"));
             if (is_method || before.ends_with("::")) && !is_module && !goes_on {
                 sites.push(format!("{path}:{number}:{}", at + 1));
             }
