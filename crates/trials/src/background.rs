@@ -15,6 +15,8 @@ struct Shared {
 #[derive(Default)]
 pub struct Background {
     threads: Vec<(Arc<Shared>, JoinHandle<()>)>,
+    /// Whether the tellers that start from now on defer their commits.
+    pub defers: bool,
 }
 
 impl Background {
@@ -23,8 +25,9 @@ impl Background {
         let path = path.with_file_name(format!("acknowledged-{teller}"));
         let file = fs::File::options().write(true).create(true).truncate(false).open(path);
         let (file, store) = (file.map_err(Error::other)?, store.clone());
+        let defers = self.defers;
         self.repeat(move |_| {
-            let serial = bank::transfer(&store, teller)?;
+            let serial = bank::transfer(&store, teller, defers)?;
             file.write_all_at(&serial.to_le_bytes(), 0).map_err(Error::other)
         });
         Ok(())
@@ -32,7 +35,13 @@ impl Background {
 
     pub fn start_auditor(&mut self, store: &Store) {
         let store = store.clone();
-        self.repeat(move |round| bank::audit_totals(&store, round as usize));
+        self.repeat(move |round| store.read(|tx| bank::audit_totals(tx, round as usize)));
+    }
+
+    /// Takes a new snapshot for each audit.
+    pub fn start_snapshot_auditor(&mut self, store: &Store) {
+        let store = store.clone();
+        self.repeat(move |round| bank::audit_totals(&*store.snapshot()?, round as usize));
     }
 
     fn repeat(&mut self, step: impl Fn(u64) -> Result<()> + Send + 'static) {

@@ -1,7 +1,7 @@
 //! Accounts in a ring of objects. Each transfer follows from its teller and its serial number, so
 //! the serial numbers alone say what every balance must be.
 
-use perdure::{Error, PString, Persistent, Ptr, ReadTx, Ref, Result, Store};
+use perdure::{Error, PString, Persistent, Ptr, ReadTx, Ref, Result, Store, WriteTx};
 
 const BRANCHES: usize = 5;
 const ACCOUNTS: usize = 16;
@@ -53,8 +53,8 @@ pub fn found(store: &Store) -> Result<()> {
 }
 
 /// Makes the teller's next transfer, and gives its serial number.
-pub fn transfer(store: &Store, teller: usize) -> Result<u64> {
-    store.write(|tx| {
+pub fn transfer(store: &Store, teller: usize, is_deferred: bool) -> Result<u64> {
+    let body = |tx: &mut WriteTx| {
         let counter = tx.open::<u64>(&serial_name(teller))?.handle();
         let serial = *tx.get(counter)? + 1;
         tx.set(counter, serial)?;
@@ -67,7 +67,8 @@ pub fn transfer(store: &Store, teller: usize) -> Result<u64> {
             }
         }
         Ok(serial)
-    })
+    };
+    if is_deferred { store.write_deferred(body) } else { store.write(body) }
 }
 
 /// Every branch, reached through the pointers of the ring.
@@ -80,9 +81,8 @@ fn ring(tx: &ReadTx, first: usize) -> Result<Vec<Ref<'_, Branch>>> {
     Ok(ring)
 }
 
-pub fn audit_totals(store: &Store, first: usize) -> Result<()> {
-    let total: i64 =
-        store.read(|tx| Ok(ring(tx, first)?.iter().flat_map(|branch| branch.balances).sum()))?;
+pub fn audit_totals(tx: &ReadTx, first: usize) -> Result<()> {
+    let total: i64 = ring(tx, first)?.iter().flat_map(|branch| branch.balances).sum();
     if total != OPENING_BALANCE * (BRANCHES * ACCOUNTS) as i64 {
         return Err(Error::other(format!("the total has changed to {total}")));
     }
@@ -90,12 +90,10 @@ pub fn audit_totals(store: &Store, first: usize) -> Result<()> {
 }
 
 /// Compares every balance with a replay of the transfers, and gives the tellers' serial numbers.
-pub fn audit_history(store: &Store) -> Result<String> {
-    let (found, serials) = store.read(|tx| {
-        let balances: Vec<_> = ring(tx, 0)?.iter().map(|branch| branch.balances).collect();
-        let serials = (0..TELLERS).map(|teller| Ok(*tx.open::<u64>(&serial_name(teller))?));
-        Ok((balances, serials.collect::<Result<Vec<_>>>()?))
-    })?;
+pub fn audit_history(tx: &ReadTx) -> Result<String> {
+    let found: Vec<_> = ring(tx, 0)?.iter().map(|branch| branch.balances).collect();
+    let serials = (0..TELLERS).map(|teller| Ok(*tx.open::<u64>(&serial_name(teller))?));
+    let serials = serials.collect::<Result<Vec<_>>>()?;
     let mut expected = [[OPENING_BALANCE; ACCOUNTS]; BRANCHES];
     for (teller, &last) in serials.iter().enumerate() {
         for Movement { from, to, amount } in (1..=last).flat_map(|at| movements(teller, at)) {

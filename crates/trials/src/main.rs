@@ -79,6 +79,7 @@ impl Worker {
             ["libc"] => return Ok(if cfg!(target_env = "musl") { "musl" } else { "glibc" }.into()),
             ["page-faults"] => return Ok(system::page_faults().to_string()),
             ["progress"] => return Ok(self.background.progress().to_string()),
+            ["defer"] => self.background.defers = true,
             ["stop"] => self.background.stop(),
             _ => {
                 let store = self.store.clone().ok_or_else(|| Error::other("no store is open"))?;
@@ -130,8 +131,25 @@ impl Worker {
             ["walk-releasing"] => data::walk_releasing(store).map(|count| count.to_string()),
 
             ["found-bank"] => bank::found(store).map(done),
-            ["transfer", teller] => bank::transfer(store, number(teller)).map(|it| it.to_string()),
-            ["audit"] => bank::audit_history(store),
+            ["transfer", teller] => bank::transfer(store, number(teller), self.background.defers)
+                .map(|it| it.to_string()),
+            ["audit"] => store.read(|tx| bank::audit_history(tx)),
+            ["hold-snapshot"] => {
+                let snapshot = store.snapshot()?;
+                self.hold();
+                bank::audit_history(&snapshot)
+            }
+            ["snapshots"] => Ok(store.status()?.snapshots.map_or(0, |all| all.len()).to_string()),
+            ["start-snapshot-auditor"] => {
+                self.background.start_snapshot_auditor(store);
+                Ok(String::new())
+            }
+            ["count-up-together", times, ref names @ ..] => std::thread::scope(|scope| {
+                let count_up =
+                    |name| scope.spawn(move || data::count_up(store, name, number(times)));
+                let threads: Vec<_> = names.iter().copied().map(count_up).collect();
+                threads.into_iter().try_for_each(|it| it.join().expect("no panic")).map(done)
+            }),
             ["branches"] => bank::branches(store),
             ["start-teller", teller] => {
                 self.background.start_teller(store, number(teller), &self.path).map(done)

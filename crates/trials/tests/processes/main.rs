@@ -9,6 +9,7 @@
 mod costs;
 mod creation;
 mod deaths;
+mod deferred;
 mod faults;
 mod forks;
 mod full;
@@ -16,3 +17,4 @@ mod limits;
 mod read_only;
 mod rig;
 mod sharing;
+mod snapshots;
