@@ -56,6 +56,6 @@ pub fn soak(workspace: &Workspace) -> Result<()> {
 
 pub fn bench(workspace: &Workspace, filter: Option<&str>) -> Result<()> {
     setup::system_packages()?;
-    run(&mut workspace.cargo("build --release --package perdure-cli"))?;
+    run(&mut workspace.cargo("build --release -p perdure-cli -p perdure-examples"))?;
     run(workspace.cargo("run --release --package perdure-benches --").args(filter))
 }

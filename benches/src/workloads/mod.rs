@@ -3,6 +3,7 @@
 pub mod commit;
 mod counters;
 mod deferred;
+mod copy;
 mod document;
 mod foreign;
 mod list;
@@ -32,6 +33,7 @@ pub fn run_all(suite: &mut Suite) -> Result<()> {
     snapshot::run(suite)?;
     // Before the documents, because syncs are slow for a while after heavy writing.
     commit::run(suite)?;
+    copy::run(suite)?;
     deferred::run(suite)?;
     document::run(suite)?;
     scaling::run(suite)

@@ -76,6 +76,10 @@ impl Location {
     /// For a change that makes `name`, and the store too if there is none.
     pub fn open_to_make(&self, name: &str) -> Outcome<Store> {
         perdure::inspect::check_new_name(name)?;
+        self.open_or_make()
+    }
+
+    pub fn open_or_make(&self) -> Outcome<Store> {
         self.open(self.options())
     }
 

@@ -277,6 +277,11 @@ impl Editor<'_> {
         Ok(table)
     }
 
+    pub(crate) fn rechain(&mut self) -> Result<()> {
+        self.scope().session.view.forget_translations();
+        self.chain_all(self.scope().table()?)
+    }
+
     fn chain_all(&mut self, table: Table) -> Result<()> {
         self.write(table.bucket(0), table.capacity * BUCKET_BYTES)?.fill(0);
         (1..=table.count).try_for_each(|index| self.chain(table, index))

@@ -7,8 +7,9 @@
 pub use crate::memory::BEFORE_SHARED_ACCESS;
 
 use crate::Result;
+pub use crate::session::copy_by_reading;
 use alloc::{boxed::Box, string::String, vec::Vec};
-use core::{fmt, ops::Range, ptr::NonNull, sync::atomic::AtomicU64};
+use core::{any::Any, fmt, ops::Range, ptr::NonNull, sync::atomic::AtomicU64};
 
 /// What a store lies on, which decides what a commit survives.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -95,7 +96,7 @@ pub trait Platform: Send + Sync + 'static {
     fn forks(&self) -> &'static AtomicU64;
 }
 
-pub trait File: Send {
+pub trait File: Send + Any {
     fn length(&self) -> Result<u64>;
     /// Makes the file at least this long, with zeros, and gives all of it blocks. A failure leaves
     /// its length as it was.
@@ -104,6 +105,10 @@ pub trait File: Send {
     /// Fills `out`, as far as the file goes, and says how many bytes that was.
     fn read_at(&self, offset: u64, out: &mut [u8]) -> Result<usize>;
     fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()>;
+    /// Fills an empty file with the first `length` bytes of another, sharing blocks if it can.
+    fn copy_from(&self, source: &dyn File, length: u64) -> Result<()> {
+        copy_by_reading(source, self, length)
+    }
     /// Makes the file's length durable, and what was written to it. On pmem that need not cover
     /// stores through a mapping. After a failure, bytes must be written again to become durable.
     #[track_caller]

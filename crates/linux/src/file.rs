@@ -2,11 +2,11 @@
 
 use crate::{errors::failed, mapping::Map};
 use perdure_engine::Result;
-use perdure_engine::platform::{File, Mapping, Sharing};
-use rustix::fs::{FallocateFlags, fallocate};
+use perdure_engine::platform::{File, Mapping, Sharing, copy_by_reading};
+use rustix::fs::{FallocateFlags, copy_file_range, fallocate};
 use rustix::io::{Errno, retry_on_intr};
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::{fs, io, path::Path, sync::Arc};
+use std::{any::Any, fs, io, path::Path, sync::Arc};
 
 pub(crate) struct LinuxFile {
     pub file: fs::File,
@@ -97,6 +97,22 @@ impl File for LinuxFile {
     fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
         self.check_size_limit("write", offset.saturating_add(bytes.len() as u64))?;
         self.file.write_all_at(bytes, offset).map_err(|error| failed("write", &self.path, error))
+    }
+
+    /// `copy_file_range` makes a reflink where the file system has them.
+    fn copy_from(&self, source: &dyn File, length: u64) -> Result<()> {
+        self.check_size_limit("write", length)?;
+        let mut done = 0;
+        while let Some(from) = (source as &dyn Any).downcast_ref::<Self>().filter(|_| done < length)
+        {
+            let (mut at, left) = (done, (length - done) as usize);
+            match copy_file_range(&from.file, Some(&mut at), &self.file, Some(&mut done), left) {
+                Ok(1..) | Err(Errno::INTR) => {}
+                // If the failure is more than a lack of support, plain writes meet it too.
+                Ok(0) | Err(_) => break,
+            }
+        }
+        if done == length { Ok(()) } else { copy_by_reading(source, self, length) }
     }
 
     fn sync(&self) -> Result<()> {

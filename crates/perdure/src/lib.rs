@@ -60,6 +60,7 @@ extern crate self as perdure;
 #[cfg(feature = "std")]
 extern crate std;
 
+mod copy;
 mod deferred;
 pub mod doc;
 pub mod inspect;
@@ -75,6 +76,9 @@ mod transaction;
 mod typed;
 
 pub use migrate::{Migrated, Migration, OldValue};
+pub use copy::CopyOptions;
+#[cfg(feature = "pack")]
+pub use copy::{UnpackOptions, check_pack_start};
 pub use names::NameEntry;
 pub use options::Options;
 pub use perdure_derive::Persistent;

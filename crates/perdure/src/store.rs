@@ -2,7 +2,7 @@
 
 use crate::names::Resolvers;
 use crate::pool::Pool;
-use crate::{Error, Medium, ObjectId, ReadTx, Result, WriteTx};
+use crate::{Error, Medium, ReadTx, Result, WriteTx};
 use alloc::sync::Arc;
 use core::fmt;
 use perdure_engine::Mode;
@@ -90,24 +90,25 @@ impl Store {
         }
     }
 
-    /// One transaction in two parts. `fill` runs once, and makes one object and changes nothing
-    /// else. `publish` may run again, and leaves that object alone.
-    pub(crate) fn fill_and_publish<E: From<Error>>(
+    /// One transaction in two parts. `fill` runs once, and makes new objects and changes nothing
+    /// else. `publish` may run again, and leaves those objects alone.
+    pub(crate) fn fill_and_publish<T, E: From<Error>>(
         &self,
-        fill: impl FnOnce(&mut WriteTx) -> Result<ObjectId, E>,
-        publish: impl Fn(&mut WriteTx, ObjectId) -> Result<()>,
-    ) -> Result<ObjectId, E> {
+        fill: impl FnOnce(&mut WriteTx) -> Result<T, E>,
+        publish: impl Fn(&mut WriteTx, &T) -> Result<()>,
+    ) -> Result<T, E> {
         let mut lease = self.pool.lease()?;
         let session = lease.session();
         session.begin(Mode::Write)?;
-        let id = fill(WriteTx::of(session))?;
-        while let Err(error) = publish(WriteTx::of(session), id).and_then(|()| session.commit()) {
+        let (made, drafts) = (fill(WriteTx::of(session))?, session.drafts());
+        while let Err(error) = publish(WriteTx::of(session), &made).and_then(|()| session.commit())
+        {
             if !session.has_lost_conflict() {
                 return Err(error.into());
             }
-            session.restart(Some(id));
+            session.restart(drafts.iter().copied());
         }
-        Ok(id)
+        Ok(made)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The commands.
 
 mod check;
+mod cp;
 mod demo;
 mod get;
 mod import;
@@ -8,10 +9,12 @@ mod inspect;
 mod link;
 mod ls;
 mod mv;
+mod pack;
 mod reach;
 mod rm;
 mod set;
 mod status;
+mod unpack;
 mod unset;
 
 use crate::{failure::Outcome, location::Location, output::Output};
@@ -36,6 +39,12 @@ pub enum Command {
     Mv(mv::Mv),
     /// Take a name away; an object that a link still reaches lives on
     Rm(rm::Rm),
+    /// Make an independent copy of an object, or of all that it reaches
+    Cp(cp::Cp),
+    /// Write all that a name reaches to one verified file, while writers run
+    Pack(pack::Pack),
+    /// Make a new copy of what a pack holds
+    Unpack(unpack::Unpack),
     /// Show an object's header, foreign object table, types, space and contents
     Inspect(inspect::Inspect),
     /// Show the medium, the space in use, and who holds locks
@@ -56,6 +65,9 @@ impl Command {
             Self::Ls(command) => command.run(location, out),
             Self::Mv(command) => command.run(location),
             Self::Rm(command) => command.run(location),
+            Self::Cp(command) => command.run(location),
+            Self::Pack(command) => command.run(location),
+            Self::Unpack(command) => command.run(location),
             Self::Inspect(command) => command.run(location, out),
             Self::Status(command) => command.run(location, out),
             Self::Check(command) => command.run(location, out),

@@ -2,6 +2,7 @@
 
 mod changes;
 mod conventions;
+mod copies;
 mod damage;
 mod docs;
 mod fuzz;

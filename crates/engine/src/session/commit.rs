@@ -56,6 +56,7 @@ impl Session {
         if is_on_disk { self.commit_on_disk() } else { self.commit_in_place() }?;
         if !self.drafts.is_empty() {
             self.drafts.clear();
+            self.sealed.get_mut().clear();
         }
         self.view.try_for_each_written(|object| {
             if object.access.get() == Access::Deleted {
@@ -92,10 +93,9 @@ impl Session {
         let store = self.store.clone();
         let (platform, many) = (&*store.platform, drafts.len() >= MANY_OBJECTS);
         for &id in &drafts {
-            let mut editor = self.edit(id)?;
-            let size = editor.seal_draft()?;
+            let size = self.finish_draft(id)?;
             if store.medium == Medium::Pmem && !id.is_volatile() {
-                platform.flush(editor.scope().bytes(0, size)?);
+                platform.flush(self.scope(id)?.bytes(0, size)?);
                 platform.fence();
             }
             self.with_file(id, |file| {
@@ -178,9 +178,9 @@ impl Session {
     }
 
     /// Undoes a transaction that lost a conflict, and begins it again at the same age. The new
-    /// object `keep` is carried over as it is.
+    /// objects in `keep` are carried over as they are.
     #[cold]
-    pub fn restart(&mut self, keep: Option<ObjectId>) {
+    pub fn restart(&mut self, keep: impl IntoIterator<Item = ObjectId>) {
         self.roll_back(keep);
         self.finish();
         if let (Locks::Member(member), Some(control)) = (self.locks.get_mut(), &self.store.control)
@@ -191,7 +191,7 @@ impl Session {
     }
 
     #[cold]
-    fn roll_back(&mut self, keep: Option<ObjectId>) {
+    fn roll_back(&mut self, keep: impl IntoIterator<Item = ObjectId>) {
         if !self.is_usable() {
             // The files and the log are the parent process's, or recovery's.
             self.drafts.clear();
@@ -207,12 +207,13 @@ impl Session {
             object.types.borrow_mut().clear();
             Ok(())
         });
-        let keep = keep.filter(|id| self.drafts.contains(id));
-        for &id in self.drafts.iter().filter(|id| Some(**id) != keep) {
+        let keep: BTreeSet<_> = keep.into_iter().filter(|id| self.drafts.contains(id)).collect();
+        for &id in self.drafts.difference(&keep) {
             self.remove_file(id, &self.path_of(id));
             self.remove_file(id, &files::object(id));
         }
-        self.drafts = keep.into_iter().collect();
+        self.sealed.get_mut().retain(|id| keep.contains(id));
+        self.drafts = keep;
     }
 
     fn undo_in_place(&mut self) -> Result<()> {

@@ -2,11 +2,13 @@
 
 mod backlog;
 mod commit;
+mod copy;
 mod disk;
 mod journal;
 mod lifetime;
 mod touch;
 
+pub use copy::{NewObject, copy_by_reading};
 pub(crate) use journal::{Before, merge};
 pub use lifetime::Lifetime;
 
@@ -57,6 +59,8 @@ pub struct Session {
     /// The objects that the transaction made, and the token that their files' names carry.
     drafts: BTreeSet<ObjectId>,
     draft_token: Option<u64>,
+    /// The drafts whose size and content sum are final.
+    sealed: RefCell<BTreeSet<ObjectId>>,
     /// Whether a commit has moved them to their final names.
     drafts_are_placed: bool,
     /// The files that were last written to, the latest last.
@@ -95,6 +99,7 @@ impl Session {
             journal: RefCell::default(),
             drafts: BTreeSet::new(),
             draft_token: None,
+            sealed: RefCell::default(),
             drafts_are_placed: false,
             files: RefCell::default(),
             schemas: RefCell::default(),

@@ -33,7 +33,7 @@ impl Session {
     fn open_for_reading(&self, id: ObjectId) -> Result<&Object> {
         self.check_running()?;
         if !self.drafts.is_empty() && self.drafts.contains(&id) {
-            return self.load_draft(id);
+            return self.read_draft(id);
         }
         if let Some(pin) = self.pin {
             return self.admit_loaded(id, self.load_past(pin, id)?);
@@ -61,7 +61,7 @@ impl Session {
     #[inline]
     pub(crate) fn open_for_writing(&self, id: ObjectId) -> Result<&Object> {
         if !self.drafts.is_empty() && self.drafts.contains(&id) {
-            return self.load_draft(id);
+            return self.edit_draft(id);
         }
         self.as_member(|member, control| member.exclude(&self.store, control, id))
             .map_err(|error| self.doom(error))?;

@@ -238,6 +238,6 @@ impl Store {
                 Ok(builder.finish()?)
             })
         };
-        self.fill_and_publish(fill, |tx, id| tx.bind_object(name, id, replace))
+        self.fill_and_publish(fill, |tx, &id| tx.bind_object(name, id, replace))
     }
 }

@@ -91,6 +91,17 @@ impl Store {
     }
 }
 
+impl ReadTx {
+    /// An error unless [`Store::check`] would pass this object, and find all that it leads to.
+    #[cfg(feature = "pack")]
+    pub(crate) fn verify(&mut self, id: ObjectId) -> Result<()> {
+        let mut checker = Checker::default();
+        checker.object(self, id)?;
+        let lost = checker.problems.into_values().map(|it| Error::new(ErrorKind::Damaged, it.1));
+        lost.chain(checker.suspects.into_values()).next().map_or(Ok(()), Err)
+    }
+}
+
 impl Checker {
     fn blame(&mut self, id: ObjectId, error: &Error) {
         let kind = match error.kind() {

@@ -106,7 +106,7 @@ impl WriteTx {
         }
     }
 
-    fn put_entry(&mut self, path: Path<'_>, entry: DirectoryEntry) -> Result<()> {
+    pub(crate) fn put_entry(&mut self, path: Path<'_>, entry: DirectoryEntry) -> Result<()> {
         let (parent, last) = path.split_last()?;
         let mut directory = self.top().id();
         for step in parent.steps() {

@@ -5,11 +5,10 @@ mod late;
 mod path;
 
 pub(crate) use late::{Resolvers, check_late, resolve_late};
-pub(crate) use path::Name;
+pub(crate) use path::{Name, Path};
 
 use crate::{Error, ErrorKind, ObjectId, PMap, PString, Persistent, ReadTx, Ref, Result};
 use alloc::{format, string::String, vec::Vec};
-use path::Path;
 
 /// The root of a directory object.
 #[derive(Persistent, Default)]
@@ -27,7 +26,7 @@ pub(crate) struct DirectoryEntry {
 }
 
 impl DirectoryEntry {
-    fn new(id: ObjectId, is_directory: bool) -> Self {
+    pub fn new(id: ObjectId, is_directory: bool) -> Self {
         Self { object: id.to_bytes(), is_directory }
     }
 
@@ -140,7 +139,7 @@ impl ReadTx {
         DirectoryEntry::new(self.session.store().root(), true)
     }
 
-    fn entry(&self, path: Path<'_>) -> Result<Option<DirectoryEntry>> {
+    pub(crate) fn entry(&self, path: Path<'_>) -> Result<Option<DirectoryEntry>> {
         path.steps().try_fold(Some(self.top()), |parent, step| {
             let parent = parent.filter(|parent| parent.is_directory);
             parent.map_or(Ok(None), |parent| self.child(parent.id(), step))

@@ -3,12 +3,14 @@
 mod collections;
 #[path = "../common/mod.rs"]
 mod common;
+mod copies;
 mod deferred;
 mod documents;
 mod links;
 mod migrations;
 mod names;
 mod objects;
+mod packs;
 mod pointers;
 mod snapshots;
 mod transactions;
