@@ -3,6 +3,8 @@
 //! Entries are chained by hash in the object itself, so that storing a pointer finds the entry to
 //! share in constant time, in any process.
 
+mod free;
+
 use crate::{Editor, Error, ErrorKind, Layout, Result, Scope};
 use alloc::{format, vec::Vec};
 use perdure_format::checksum::key_hash;
@@ -23,6 +25,8 @@ pub enum Foreign<'a> {
     Id(ObjectId),
     Late(LateName<'a>),
     Dependent(ObjectId),
+    /// Nothing: the entry waits to be used again.
+    Free,
 }
 
 /// Where a pointer leads.
@@ -39,6 +43,7 @@ impl Foreign<'_> {
         match self {
             Self::Id(id) | Self::Dependent(id) => fot::id_hash(id, seed),
             Self::Late(late) => key_hash(late.name.as_bytes(), seed),
+            Self::Free => 0,
         }
     }
 }
@@ -90,6 +95,7 @@ impl<'t> Scope<'t> {
         let foreign = match entry.target {
             Target::Id(id) => Foreign::Id(id),
             Target::Dependent(id) => Foreign::Dependent(id),
+            Target::Free => Foreign::Free,
             Target::Late { text, resolver_bytes, name_bytes } => {
                 let text = self.bytes(text, u64::from(resolver_bytes) + u64::from(name_bytes))?;
                 let text = core::str::from_utf8(text).ok();
@@ -141,6 +147,7 @@ impl<'t> Scope<'t> {
                     });
                 }
                 (Foreign::Dependent(_), _) => return Err(self.damaged("a pointer uses a tie")),
+                (Foreign::Free, _) => return Err(self.damaged("a pointer uses a free entry")),
             },
         };
         Ok(Destination::Object(target.restricted(self.is_read_only())))
@@ -169,6 +176,7 @@ impl<'t> Scope<'t> {
     /// Verifies that every entry can be read and found.
     pub fn verify_foreigners(self) -> Result<()> {
         let (table, mut chained) = (self.table()?, 0);
+        chained += self.count_free_entries(table)?;
         let lost = || self.damaged("its foreign object table has lost an entry");
         for bucket in (0..table.capacity).map(|hash| table.bucket(hash)) {
             let mut index = *self.get::<u32>(bucket)?;
@@ -233,7 +241,8 @@ impl Editor<'_> {
 
     #[cold]
     fn add_entry(&mut self, mut table: Table, foreign: Foreign<'_>, writable: bool) -> Result<u64> {
-        if table.count >= RawPointer::MAX_INDEX {
+        let reused = self.take_free_entry(table)?;
+        if reused.is_none() && table.count >= RawPointer::MAX_INDEX {
             let message =
                 format!("object {:?} already points into {} others", self.id(), table.count);
             return Err(Error::new(ErrorKind::TooLarge, message));
@@ -241,6 +250,7 @@ impl Editor<'_> {
         let target = match foreign {
             Foreign::Id(id) => Target::Id(id),
             Foreign::Dependent(id) => Target::Dependent(id),
+            Foreign::Free => Target::Free,
             Foreign::Late(LateName { resolver, name }) => {
                 let joined = [resolver, name].concat();
                 let text = self.allocate(Layout::internal(joined.len() as u64))?;
@@ -252,15 +262,17 @@ impl Editor<'_> {
                 }
             }
         };
+        let entry = Entry { target, writable, epoch: 0, next: 0 }.encode();
+        if let Some(index) = reused {
+            self.set(table.entry(index), &entry)?;
+            return self.chain(table, index).map(|()| index);
+        }
         if table.count == table.capacity {
             table = self.double_table(table)?;
         }
         table.count += 1;
         self.set_any(FOT_COUNT, table.count)?;
-        self.set(
-            table.entry(table.count),
-            &Entry { target, writable, epoch: 0, next: 0 }.encode(),
-        )?;
+        self.set(table.entry(table.count), &entry)?;
         self.chain(table, table.count).map(|()| table.count)
     }
 
@@ -288,10 +300,9 @@ impl Editor<'_> {
     }
 
     fn chain(&mut self, table: Table, index: u64) -> Result<()> {
-        let scope = self.scope();
-        let bucket = table.bucket(scope.entry(table, index)?.1.hash(scope.seed()));
-        let first = *scope.get::<u32>(bucket)?;
-        self.set(table.entry(index) + ENTRY_NEXT, &first)?;
-        self.set(bucket, &(index as u32))
+        let Some(link) = self.scope().link_before(table, index)? else { return Ok(()) };
+        let next = *self.scope().get::<u32>(link)?;
+        self.set(table.entry(index) + ENTRY_NEXT, &next)?;
+        self.set(link, &(index as u32))
     }
 }

@@ -22,6 +22,8 @@ pub enum Target {
     },
     /// An object whose life is tied to this one's. No pointer uses such an entry.
     Dependent(ObjectId),
+    /// Nothing. The entry is in no hash chain, and `next` is the next free one.
+    Free,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -42,6 +44,7 @@ impl Entry {
                 (2, text as u128 | (resolver_bytes as u128) << 64 | (name_bytes as u128) << 96)
             }
             Target::Dependent(id) => (3, id.bits()),
+            Target::Free => (4, 0),
         };
         let mut bytes = [0; ENTRY_BYTES as usize];
         bytes[..16].copy_from_slice(&target.to_le_bytes());
@@ -64,6 +67,7 @@ impl Entry {
                 name_bytes: (bits >> 96) as u32,
             },
             3 => Target::Dependent(id),
+            4 => Target::Free,
             _ => return None,
         };
         let writable = (flags >> 8) as u8 & WRITE != 0;

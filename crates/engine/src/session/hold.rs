@@ -1,0 +1,125 @@
+//! Holds, which keep objects from the garbage collector, and the collector's side of them.
+//!
+//! A hold is a shared token, taken while its object is locked. The collector tests it under the
+//! object's write lock, so none is taken between that test and the deletion.
+
+use super::Session;
+use crate::lock::token;
+use crate::platform::Tokens;
+use crate::{Error, ErrorKind, Result, Settings, Store};
+use alloc::{boxed::Box, collections::BTreeMap, format, sync::Arc};
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use perdure_format::{ObjectId, files};
+use spin::mutex::SpinMutex;
+
+/// The holds that one session gave out. They share a descriptor, and may outlive the session.
+pub(super) struct Holds {
+    counted: SpinMutex<Counted>,
+    forks: (&'static AtomicU64, u64),
+}
+
+struct Counted {
+    tokens: Box<dyn Tokens>,
+    counts: BTreeMap<u64, u64>,
+}
+
+pub struct Hold {
+    holds: Arc<Holds>,
+    token: u64,
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        // A forked child has no token to release, and its copy of the mutex may be locked for good.
+        if self.holds.forks.0.load(Relaxed) != self.holds.forks.1 {
+            return;
+        }
+        let Counted { tokens, counts } = &mut *self.holds.counted.lock();
+        if let Some(count @ 2..) = counts.remove(&self.token) {
+            counts.insert(self.token, count - 1);
+        } else {
+            // Should this fail, the token goes with its descriptor.
+            let _ = tokens.release(self.token);
+        }
+    }
+}
+
+/// The right to collect garbage, which one thread has at a time.
+pub struct Collector(#[expect(dead_code, reason = "held until dropped")] Box<dyn Tokens>);
+
+impl Store {
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+}
+
+impl Session {
+    pub fn hold(&self, id: ObjectId) -> Result<Hold> {
+        self.scope(id)?;
+        let holds = match self.holds.get() {
+            Some(holds) => holds,
+            None => {
+                let tokens = self.store.platform.tokens(false)?;
+                let counted = SpinMutex::new(Counted { tokens, counts: BTreeMap::new() });
+                self.holds.get_or_init(|| Arc::new(Holds { counted, forks: self.forks }))
+            }
+        };
+        let (token, mut counted) = (token::hold(id), holds.counted.lock());
+        if !counted.counts.contains_key(&token) && !counted.tokens.try_take(token, false)? {
+            let message = "another program has locked the store's control file";
+            return Err(Error::new(ErrorKind::Io, message));
+        }
+        *counted.counts.entry(token).or_default() += 1;
+        Ok(Hold { holds: holds.clone(), token })
+    }
+
+    /// The answer lasts only while the object is locked for writing.
+    pub fn is_held(&self, id: ObjectId) -> Result<bool> {
+        self.with_tokens(|tokens| tokens.is_taken(token::hold(id)))
+    }
+
+    /// Waits for any other collector, and removes the drafts of processes that died.
+    pub fn become_collector(&self) -> Result<Collector> {
+        self.check_writing()?;
+        let platform = &*self.store.platform;
+        let (tokens, start_ns) = (platform.tokens(true)?, platform.now_ns());
+        while !tokens.try_take(token::COLLECTOR, true)? {
+            if platform.now_ns() - start_ns > self.store.settings.timeout_ns {
+                let message =
+                    format!("another gc is running on {}: let it finish", platform.location());
+                return Err(Error::new(ErrorKind::Timeout, message));
+            }
+            platform.pause(2_000_000);
+        }
+        // What cannot be removed now, on a full disk say, must not keep the rest from being freed.
+        let _ = self.sweep();
+        Ok(Collector(tokens))
+    }
+
+    /// Shortens the transaction's waits. With `gives_way` it is the one to lose any deadlock.
+    pub fn limit_waits(&self, patience_ns: u64, gives_way: bool) -> Result<()> {
+        self.as_member(|member, _| {
+            member.limit_waits(&self.store, patience_ns, gives_way);
+            Ok(())
+        })
+    }
+
+    /// Locks an object for writing without mapping it. A failure does not doom the transaction.
+    pub fn try_lock(&self, id: ObjectId) -> Result<()> {
+        self.check_writing()?;
+        self.as_member(|member, control| member.try_exclude(&self.store, control, id))
+    }
+
+    /// Removes at once a file that holds no live object, or one too damaged to be deleted in the
+    /// usual way. Says whether it was such a file.
+    pub fn discard(&self, id: ObjectId) -> Result<bool> {
+        self.try_lock(id)?;
+        match self.scope(id) {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Damaged) => {
+                self.remove_file(id, &files::object(id));
+                Ok(true)
+            }
+            other => other.map(|_| false),
+        }
+    }
+}

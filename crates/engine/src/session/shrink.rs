@@ -1,0 +1,83 @@
+//! Giving an object's free tail back to the file system, in two transactions.
+//!
+//! The first lowers the size in the header. From then on no session trusts a longer mapping, and
+//! looks only at its header. The second cuts the file. Should it never come, the object takes the
+//! old bytes back when it grows, and counts them into its content sum.
+
+use super::Session;
+use crate::log::redo::{self, Doubt};
+use crate::platform::Medium;
+use crate::{Editor, Result, Scope};
+use core::ops::Range;
+use perdure_format::checksum::content_sum;
+use perdure_format::header::{RESERVED, SIZE_STEP, SUM, TOP};
+use perdure_format::{ObjectId, files};
+
+const LEAST_GAIN_BYTES: u64 = 64 << 10;
+
+impl Scope<'_> {
+    fn needed_bytes(self) -> u64 {
+        self.header(TOP).min(self.header(RESERVED)).next_multiple_of(SIZE_STEP).max(SIZE_STEP)
+    }
+
+    /// Whether shrinking may pay, in an object that uses `used_bytes`. Growth alone leaves at
+    /// most half of a file spare.
+    pub fn is_oversized(self, used_bytes: u64) -> Result<bool> {
+        let file_bytes = self.session.store.file_bytes(&files::object(self.id()))?;
+        let spare_bytes = file_bytes - self.needed_bytes().min(file_bytes);
+        Ok(file_bytes / 2 > used_bytes + LEAST_GAIN_BYTES
+            && (spare_bytes >= LEAST_GAIN_BYTES || !self.empty_slabs()?.is_empty()))
+    }
+}
+
+impl Editor<'_> {
+    /// Adds bytes to the content sum, or takes them out. Only on disk does a change keep the sum.
+    pub(crate) fn adjust_sum(&mut self, range: Range<u64>, by: fn(u64, u64) -> u64) -> Result<()> {
+        const PIECE_BYTES: u64 = 1 << 20;
+        let scope = self.scope();
+        if range.is_empty() || scope.session.store.medium != Medium::Disk {
+            return Ok(());
+        }
+        let mut sum = scope.header(SUM);
+        for at in range.clone().step_by(PIECE_BYTES as usize) {
+            sum = by(sum, content_sum(at, scope.bytes(at, PIECE_BYTES.min(range.end - at))?));
+        }
+        self.set_any(SUM, sum)
+    }
+
+    /// Frees the slabs that hold nothing, which may be all that stands in the tail.
+    pub fn tidy(&mut self) -> Result<()> {
+        self.return_empty_slabs()
+    }
+}
+
+impl Session {
+    /// Lowers an object's size to what its heap needs. The transaction may change nothing else.
+    pub fn lower_size(&mut self, id: ObjectId) -> Result<()> {
+        let mut editor = self.edit(id)?;
+        let (needed, size) = (editor.scope().needed_bytes(), editor.scope().header(RESERVED));
+        if size - needed < LEAST_GAIN_BYTES {
+            return Ok(());
+        }
+        editor.adjust_sum(needed..size, u64::wrapping_sub)?;
+        editor.set_any(RESERVED, needed)
+    }
+
+    /// Cuts an object's file to its size, and says by how much. The transaction may do no more.
+    pub fn cut_file(&mut self, id: ObjectId) -> Result<u64> {
+        self.try_lock(id)?;
+        let size = self.scope(id)?.header(RESERVED);
+        let spare_bytes = self.with_file(id, |file| file.length())?.saturating_sub(size);
+        if spare_bytes == 0 {
+            return Ok(0);
+        }
+        if self.store.medium == Medium::Disk {
+            // The new size must be durable, and no record may write the old tail again later.
+            self.as_member(|member, control| {
+                member.lock_log(&self.store, control)?;
+                redo::checkpoint(&*self.store.platform, control, Doubt::MayBeUnsynced)
+            })?;
+        }
+        self.with_file(id, |file| file.truncate(size)).map(|()| spare_bytes)
+    }
+}

@@ -1,0 +1,178 @@
+//! Deciding which objects go, and deleting them, in one transaction that reads no heap.
+//!
+//! 1. Every object is locked for reading, so no name or table changes.
+//! 2. Those that no name reaches are locked for writing. One that is in use or held is spared.
+//! 3. Objects born meanwhile are spared too: they may point to what their maker had locked.
+//! 4. What no spared object reaches is deleted.
+
+use super::reach::Reach;
+use super::run::{Run, is_busy};
+use super::scan::Scan;
+use crate::{Error, ErrorKind, ObjectId, Result, WriteTx};
+use alloc::{vec, vec::Vec};
+use hashbrown::HashSet;
+use perdure_format::files;
+
+/// How long to wait for one lock while others wait for ours.
+const BRIEF_NS: u64 = 100_000_000;
+/// How long to wait for all the readers of unnamed objects together.
+const READERS_NS: u64 = 50_000_000;
+/// After this many attempts the collector takes its turn in a deadlock like any other writer.
+const POLITE_ATTEMPTS: usize = 32;
+const MOST_ATTEMPTS: usize = 64;
+
+#[derive(Default)]
+struct Verdict {
+    freed: Vec<ObjectId>,
+    bytes: u64,
+    spared: u64,
+    is_partial: bool,
+    obstacles: Vec<(ObjectId, Error)>,
+}
+
+struct Decision<'a> {
+    scan: &'a Scan,
+    /// The objects whose locks were refused. They are locked first, where failing costs least.
+    contended: &'a mut Vec<ObjectId>,
+    gives_way: bool,
+    most_deletions: usize,
+    reach: Reach,
+}
+
+impl Run<'_> {
+    pub fn free_objects(&mut self, scan: &mut Scan) -> Result<()> {
+        let (mut contended, mut attempts) = (Vec::new(), 0);
+        // A deleted object stays mapped until the commit.
+        let mappings = (self.store.pool.store.settings().mappings / 2).max(1);
+        while self.obstacles.is_empty() {
+            let decision = Decision {
+                scan,
+                contended: &mut contended,
+                gives_way: attempts < POLITE_ATTEMPTS,
+                most_deletions: mappings.min(self.edits as usize),
+                reach: Reach::default(),
+            };
+            match self.attempt(|tx| decision.run(tx)) {
+                Ok(verdict) => {
+                    for id in &verdict.freed {
+                        scan.traces.remove(id);
+                        scan.oversized.remove(id);
+                    }
+                    self.report.objects_freed += verdict.freed.len() as u64;
+                    self.report.objects_spared = verdict.spared;
+                    self.report.bytes_returned += verdict.bytes;
+                    self.obstacles.extend(verdict.obstacles);
+                    if !verdict.is_partial {
+                        break;
+                    }
+                    attempts = 0;
+                }
+                Err(error) if is_busy(&error) => {
+                    let Some(&id) = contended.last() else { return Err(error) };
+                    attempts += 1;
+                    let waited = self.read(id, |_| Ok(())).err().filter(is_busy);
+                    let obstacle = waited.or((attempts == MOST_ATTEMPTS).then_some(error));
+                    self.obstacles.extend(obstacle.map(|error| (id, error)));
+                }
+                Err(error) if self.make_smaller(&error) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Decision<'_> {
+    fn run(mut self, tx: &mut WriteTx) -> Result<Verdict> {
+        let top = tx.session.store().root();
+        self.read(tx, self.contended.iter().rev().copied().collect())?;
+        self.read(tx, tx.session.store().objects()?)?;
+        let mut kept = HashSet::new();
+        self.reach.mark(vec![top], &mut kept);
+        let unnamed = self.reach.unmarked(&kept);
+        let mut spared = in_use(tx, &unnamed)?;
+        let mut born = tx.session.store().objects()?;
+        born.retain(|id| !self.reach.targets.contains_key(id));
+        self.read(tx, born.clone())?;
+        spared.extend(born.iter().chain(&self.reach.tied_to_a_process));
+        let unsound = self.scan.unsound.iter().chain(&self.reach.unknown);
+        // Only damage is certain to be rubbish. A newer program may know better about the rest.
+        let foreign = unsound.clone().filter(|(_, error)| error.kind() != ErrorKind::Damaged);
+        spared.extend(foreign.map(|(id, _)| *id));
+        self.reach.mark(spared, &mut kept);
+
+        let mut verdict = Verdict::default();
+        let is_there = |id: &ObjectId| self.reach.targets.contains_key(id);
+        let unsound = unsound.filter(|(id, _)| kept.contains(*id) && is_there(id));
+        verdict.obstacles.extend(unsound.map(|(id, error)| (*id, error.clone())));
+        let directories = self.reach.directories.iter().chain([&top]);
+        let lost = directories.filter(|id| kept.contains(*id) && !is_there(id));
+        verdict.obstacles.extend(lost.map(|&id| (id, Error::damaged(id, "a directory is lost"))));
+        if verdict.obstacles.is_empty() {
+            let doomed = self.reach.unmarked(&kept);
+            verdict.spared = (unnamed.len() - doomed.len()) as u64;
+            self.delete(tx, &doomed, &mut verdict)?;
+        }
+        Ok(verdict)
+    }
+
+    fn read(&mut self, tx: &mut WriteTx, ids: Vec<ObjectId>) -> Result<()> {
+        tx.session.limit_waits(BRIEF_NS, self.gives_way)?;
+        ids.into_iter().try_for_each(|id| {
+            tx.release();
+            self.reach.add(tx, id).inspect_err(|_| {
+                self.contended.retain(|other| *other != id);
+                self.contended.push(id);
+            })
+        })
+    }
+
+    fn delete(&self, tx: &mut WriteTx, doomed: &[ObjectId], verdict: &mut Verdict) -> Result<()> {
+        // Tied objects go with their owner, so sizes are taken first.
+        let (batch, rest) = doomed.split_at(doomed.len().min(self.most_deletions));
+        let mut freed: Vec<_> = batch.to_vec();
+        freed.extend(rest.iter().filter(|id| id.is_mortal()));
+        let sizes = freed.iter().map(|id| tx.session.store().file_bytes(&files::object(*id)));
+        let sizes = sizes.collect::<Result<Vec<_>>>()?;
+        for &id in batch {
+            let is_gone = |error: Error| error.kind() == ErrorKind::NotFound;
+            if tx.session.scope(id).is_err_and(is_gone) {
+                continue;
+            }
+            if !(self.reach.unknown.contains_key(&id) && tx.session.discard(id)?) {
+                tx.session.delete(id)?;
+            }
+        }
+        for (id, bytes) in freed.into_iter().zip(sizes) {
+            tx.release();
+            if tx.session.scope(id).is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+                verdict.freed.push(id);
+                verdict.bytes += bytes;
+            }
+        }
+        verdict.is_partial = !rest.is_empty();
+        Ok(())
+    }
+}
+
+/// Locks objects for writing, and gives those that others read or hold.
+fn in_use(tx: &WriteTx, ids: &[ObjectId]) -> Result<Vec<ObjectId>> {
+    let (session, mut used) = (&tx.session, Vec::new());
+    let platform = session.store().platform();
+    let mut patience_ns = READERS_NS;
+    for &id in ids {
+        session.limit_waits(patience_ns, true)?;
+        let start_ns = platform.now_ns();
+        let locked = session.try_lock(id);
+        match locked {
+            Ok(()) if !session.is_held(id)? => {}
+            Ok(()) => used.push(id),
+            Err(error) if is_busy(&error) => {
+                patience_ns = patience_ns.saturating_sub(platform.now_ns() - start_ns);
+                used.push(id);
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(used)
+}
