@@ -57,7 +57,8 @@ pub fn run(suite: &mut Suite) -> Result<()> {
         let command = || peer::perdure_command(&store);
         let import = command()?.arg("import").arg(inputs::records(1000)?).arg(NAME).output()?;
         tally.add(BEFORE, disk_usage_bytes(&store)? as f64);
-        let (remove, gc) = (command()?.args(["rm", NAME]).output()?, command()?.arg("gc").output()?);
+        let (remove, gc) =
+            (command()?.args(["rm", NAME]).output()?, command()?.arg("gc").output()?);
         for output in [import, remove, gc] {
             ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         }

@@ -57,7 +57,8 @@ fn print(report: &GcReport, out: &mut Output) -> Outcome {
 
 fn as_json(report: &GcReport) -> serde_json::Value {
     let obstacles = report.obstacles.iter();
-    let obstacles = obstacles.map(|(id, why)| json!({"id": format!("{id:?}"), "message": why.to_string()}));
+    let obstacles =
+        obstacles.map(|(id, why)| json!({"id": format!("{id:?}"), "message": why.to_string()}));
     json!({
         "objects_freed": report.objects_freed,
         "objects_spared": report.objects_spared,
@@ -73,7 +74,9 @@ fn as_json(report: &GcReport) -> serde_json::Value {
 pub fn leaks(store: &Store, name: &str, as_json: bool, out: &mut Output) -> Outcome {
     let leaks = store.leaks(store.read(|tx| tx.lookup(name))?)?;
     if as_json {
-        let leaks = leaks.iter().map(|it| json!({"offset": it.offset, "bytes": it.bytes, "type": it.type_name}));
+        let leaks = leaks
+            .iter()
+            .map(|it| json!({"offset": it.offset, "bytes": it.bytes, "type": it.type_name}));
         return out.json(&leaks.collect());
     }
     for leak in &leaks {

@@ -16,7 +16,9 @@ impl Scope<'_> {
         loop {
             match u64::from(*self.get::<u32>(link)?) {
                 next if next <= index => return Ok(Some(link)),
-                next if next < previous => (link, previous) = (table.entry(next) + ENTRY_NEXT, next),
+                next if next < previous => {
+                    (link, previous) = (table.entry(next) + ENTRY_NEXT, next)
+                }
                 _ => return Err(self.damaged("its foreign object table runs in a circle")),
             }
         }

@@ -6,7 +6,7 @@
 use super::Session;
 use crate::lock::token;
 use crate::platform::Tokens;
-use crate::{Error, ErrorKind, Result, Settings, Store};
+use crate::{Error, ErrorKind, Result};
 use alloc::{boxed::Box, collections::BTreeMap, format, sync::Arc};
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use perdure_format::{ObjectId, files};
@@ -47,14 +47,12 @@ impl Drop for Hold {
 /// The right to collect garbage, which one thread has at a time.
 pub struct Collector(#[expect(dead_code, reason = "held until dropped")] Box<dyn Tokens>);
 
-impl Store {
-    pub fn settings(&self) -> &Settings {
-        &self.settings
-    }
-}
-
 impl Session {
     pub fn hold(&self, id: ObjectId) -> Result<Hold> {
+        if self.pin.is_some() {
+            let message = "a snapshot cannot hold an object, which may be gone by now: use `read`";
+            return Err(Error::new(ErrorKind::InvalidInput, message));
+        }
         self.scope(id)?;
         let holds = match self.holds.get() {
             Some(holds) => holds,
@@ -116,6 +114,11 @@ impl Session {
         self.try_lock(id)?;
         match self.scope(id) {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Damaged) => {
+                // A snapshot may need a deleted object, and any commit that unnamed it must last.
+                if error.kind() == ErrorKind::NotFound && self.is_pinned() {
+                    return Ok(false);
+                }
+                self.drain_log()?;
                 self.remove_file(id, &files::object(id));
                 Ok(true)
             }

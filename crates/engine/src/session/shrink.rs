@@ -5,12 +5,12 @@
 //! old bytes back when it grows, and counts them into its content sum.
 
 use super::Session;
-use crate::log::redo::{self, Doubt};
 use crate::platform::Medium;
-use crate::{Editor, Result, Scope};
+use crate::{Editor, Layout, Result, Scope};
 use core::ops::Range;
 use perdure_format::checksum::content_sum;
 use perdure_format::header::{RESERVED, SIZE_STEP, SUM, TOP};
+use perdure_format::heap::{SLAB_LISTS_BYTES, TYPE_SLAB_LISTS, TypeIndex};
 use perdure_format::{ObjectId, files};
 
 const LEAST_GAIN_BYTES: u64 = 64 << 10;
@@ -45,9 +45,19 @@ impl Editor<'_> {
         self.set_any(SUM, sum)
     }
 
-    /// Frees the slabs that hold nothing, which may be all that stands in the tail.
+    /// Clears the heap's own things out of the tail: empty slabs, and the heads of slab lists.
     pub fn tidy(&mut self) -> Result<()> {
-        self.return_empty_slabs()
+        self.return_empty_slabs()?;
+        let layout = Layout::internal(SLAB_LISTS_BYTES);
+        for of in 1..=self.scope().type_count()? {
+            let field = self.scope().type_entry(TypeIndex(of as u16))? + TYPE_SLAB_LISTS;
+            let old @ 1.. = self.word(field)? else { continue };
+            let new = self.allocate(layout)?;
+            self.copy_to_new(old, new, SLAB_LISTS_BYTES)?;
+            self.set(field, &old.min(new))?;
+            self.free(old.max(new), layout)?;
+        }
+        Ok(())
     }
 }
 
@@ -56,7 +66,7 @@ impl Session {
     pub fn lower_size(&mut self, id: ObjectId) -> Result<()> {
         let mut editor = self.edit(id)?;
         let (needed, size) = (editor.scope().needed_bytes(), editor.scope().header(RESERVED));
-        if size - needed < LEAST_GAIN_BYTES {
+        if size - needed < LEAST_GAIN_BYTES || editor.scope().session.is_pinned() {
             return Ok(());
         }
         editor.adjust_sum(needed..size, u64::wrapping_sub)?;
@@ -68,15 +78,13 @@ impl Session {
         self.try_lock(id)?;
         let size = self.scope(id)?.header(RESERVED);
         let spare_bytes = self.with_file(id, |file| file.length())?.saturating_sub(size);
-        if spare_bytes == 0 {
+        // A snapshot from before the size was lowered would read past the cut.
+        if spare_bytes == 0 || self.is_pinned() {
             return Ok(0);
         }
         if self.store.medium == Medium::Disk {
             // The new size must be durable, and no record may write the old tail again later.
-            self.as_member(|member, control| {
-                member.lock_log(&self.store, control)?;
-                redo::checkpoint(&*self.store.platform, control, Doubt::MayBeUnsynced)
-            })?;
+            self.empty_log()?;
         }
         self.with_file(id, |file| file.truncate(size)).map(|()| spare_bytes)
     }

@@ -72,7 +72,8 @@ fn unreached(scope: Scope<'_>, mut pending: Vec<u64>) -> Result<Vec<Leak>> {
             && reached.insert(around.offset)
         {
             let from = references.partition_point(|(at, _)| *at < around.offset);
-            let inside = references[from..].iter().take_while(|it| it.0 < around.offset + around.bytes);
+            let inside =
+                references[from..].iter().take_while(|it| it.0 < around.offset + around.bytes);
             pending.extend(inside.map(|(_, to)| to));
         }
     }

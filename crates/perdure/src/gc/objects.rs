@@ -4,6 +4,9 @@
 //! 2. Those that no name reaches are locked for writing. One that is in use or held is spared.
 //! 3. Objects born meanwhile are spared too: they may point to what their maker had locked.
 //! 4. What no spared object reaches is deleted.
+//!
+//! What one transaction cannot delete waits for the next, which decides again. It locks the objects
+//! whose turn has not come, but does not read them as long as nothing turns out to need them.
 
 use super::reach::Reach;
 use super::run::{Run, is_busy};
@@ -27,6 +30,8 @@ struct Verdict {
     bytes: u64,
     spared: u64,
     is_partial: bool,
+    /// What is left to delete, in order.
+    left: Vec<ObjectId>,
     obstacles: Vec<(ObjectId, Error)>,
 }
 
@@ -34,6 +39,8 @@ struct Decision<'a> {
     scan: &'a Scan,
     /// The objects whose locks were refused. They are locked first, where failing costs least.
     contended: &'a mut Vec<ObjectId>,
+    /// The objects that the last decision condemned, and this one will not get to.
+    waiting: &'a [ObjectId],
     gives_way: bool,
     most_deletions: usize,
     reach: Reach,
@@ -41,15 +48,17 @@ struct Decision<'a> {
 
 impl Run<'_> {
     pub fn free_objects(&mut self, scan: &mut Scan) -> Result<()> {
-        let (mut contended, mut attempts) = (Vec::new(), 0);
+        let (mut contended, mut left, mut attempts) = (Vec::new(), Vec::new(), 0);
         // A deleted object stays mapped until the commit.
         let mappings = (self.store.pool.store.settings().mappings / 2).max(1);
         while self.obstacles.is_empty() {
+            let most_deletions = mappings.min(self.edits as usize);
             let decision = Decision {
                 scan,
                 contended: &mut contended,
                 gives_way: attempts < POLITE_ATTEMPTS,
-                most_deletions: mappings.min(self.edits as usize),
+                waiting: left.get(most_deletions..).unwrap_or_default(),
+                most_deletions,
                 reach: Reach::default(),
             };
             match self.attempt(|tx| decision.run(tx)) {
@@ -65,7 +74,7 @@ impl Run<'_> {
                     if !verdict.is_partial {
                         break;
                     }
-                    attempts = 0;
+                    (left, attempts) = (verdict.left, 0);
                 }
                 Err(error) if is_busy(&error) => {
                     let Some(&id) = contended.last() else { return Err(error) };
@@ -86,13 +95,17 @@ impl Decision<'_> {
     fn run(mut self, tx: &mut WriteTx) -> Result<Verdict> {
         let top = tx.session.store().root();
         self.read(tx, self.contended.iter().rev().copied().collect())?;
-        self.read(tx, tx.session.store().objects()?)?;
+        let waiting: HashSet<_> = self.waiting.iter().copied().collect();
+        let mut ids = tx.session.store().objects()?;
+        ids.retain(|id| !waiting.contains(id));
+        self.read(tx, ids)?;
         let mut kept = HashSet::new();
         self.reach.mark(vec![top], &mut kept);
         let unnamed = self.reach.unmarked(&kept);
         let mut spared = in_use(tx, &unnamed)?;
+        spared.extend(in_use(tx, self.waiting)?);
         let mut born = tx.session.store().objects()?;
-        born.retain(|id| !self.reach.targets.contains_key(id));
+        born.retain(|id| !self.reach.targets.contains_key(id) && !waiting.contains(id));
         self.read(tx, born.clone())?;
         spared.extend(born.iter().chain(&self.reach.tied_to_a_process));
         let unsound = self.scan.unsound.iter().chain(&self.reach.unknown);
@@ -100,6 +113,11 @@ impl Decision<'_> {
         let foreign = unsound.clone().filter(|(_, error)| error.kind() != ErrorKind::Damaged);
         spared.extend(foreign.map(|(id, _)| *id));
         self.reach.mark(spared, &mut kept);
+        // A tied object keeps its owner, which only the owner's table shows.
+        let may_need = |id| waiting.contains(id) || self.reach.may_have_unread_owner(*id);
+        if !waiting.is_empty() && kept.iter().any(may_need) {
+            return Ok(Verdict { is_partial: true, ..Verdict::default() });
+        }
 
         let mut verdict = Verdict::default();
         let is_there = |id: &ObjectId| self.reach.targets.contains_key(id);
@@ -150,7 +168,10 @@ impl Decision<'_> {
                 verdict.bytes += bytes;
             }
         }
-        verdict.is_partial = !rest.is_empty();
+        verdict.left = [rest, self.waiting].concat();
+        verdict.is_partial = !verdict.left.is_empty();
+        // A tied object may go with its owner before its turn, so each decision must read it.
+        verdict.left.retain(|id| !id.is_mortal());
         Ok(())
     }
 }

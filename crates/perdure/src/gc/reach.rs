@@ -69,6 +69,10 @@ impl Reach {
         Ok(targets)
     }
 
+    pub fn may_have_unread_owner(&self, id: ObjectId) -> bool {
+        id.is_mortal() && !id.is_volatile() && !self.owners.contains_key(&id)
+    }
+
     /// Adds to `marked` all that `roots` reach.
     pub fn mark(&self, mut roots: Vec<ObjectId>, marked: &mut HashSet<ObjectId>) {
         while let Some(id) = roots.pop() {

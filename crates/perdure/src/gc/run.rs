@@ -51,7 +51,8 @@ impl<'s> Run<'s> {
 
     /// Says whether a transaction that failed like this is worth trying in smaller steps.
     pub fn make_smaller(&mut self, error: &Error) -> bool {
-        let can = self.edits > 1 && matches!(error.kind(), ErrorKind::NoSpace | ErrorKind::TooLarge);
+        let can =
+            self.edits > 1 && matches!(error.kind(), ErrorKind::NoSpace | ErrorKind::TooLarge);
         if can {
             self.edits = (self.edits / 8).max(1);
         }

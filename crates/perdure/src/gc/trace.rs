@@ -136,7 +136,10 @@ impl Tracer<'_> {
 }
 
 /// The junctions that neither a document's whole value reaches, nor a pin that `is_trusted` picks.
-pub(super) fn unreached(traces: &Traces, is_trusted: impl Fn(Place, u16) -> bool) -> BTreeSet<Place> {
+pub(super) fn unreached(
+    traces: &Traces,
+    is_trusted: impl Fn(Place, u16) -> bool,
+) -> BTreeSet<Place> {
     let (mut unreached, mut pending) = (BTreeSet::new(), Vec::new());
     for (&id, trace) in traces {
         pending.push((id, ROOT));

@@ -55,13 +55,16 @@ impl Run<'_> {
         let (lost, linked) = (unreached(traces, |_, _| false), linked(traces));
         let mut suspects: BTreeSet<_> = lost.iter().map(|(id, _)| *id).collect();
         for (&id, first) in traces {
-            let is_unneeded = |offset| lost.contains(&(id, offset)) || !linked.contains(&(id, offset));
-            let is_suspect = |(&offset, &count): (&u64, &u16)| count >= Node::DOUBTED && is_unneeded(offset);
+            let is_unneeded =
+                |offset| lost.contains(&(id, offset)) || !linked.contains(&(id, offset));
+            let is_suspect =
+                |(&offset, &count): (&u64, &u16)| count >= Node::DOUBTED && is_unneeded(offset);
             if first.junctions.iter().any(is_suspect) {
                 suspects.insert(id);
                 self.recount(id, |now| {
                     let pins = now.junctions.iter().filter(|it| *it.1 == Node::PINNED);
-                    let pins = pins.filter(|it| first.junctions.contains_key(it.0) && is_suspect(*it));
+                    let pins =
+                        pins.filter(|it| first.junctions.contains_key(it.0) && is_suspect(*it));
                     pins.map(|(offset, _)| (*offset, Node::DOUBTED)).collect()
                 });
             }
@@ -117,7 +120,8 @@ impl Run<'_> {
             }
             for id in ids {
                 let found = self.read(id, |scope| {
-                    let is_suspect = |it: &_| matches!(it, (Foreign::Id(to), _) if suspects.contains(to));
+                    let is_suspect =
+                        |it: &_| matches!(it, (Foreign::Id(to), _) if suspects.contains(to));
                     let matters = suspects.contains(&id)
                         || scope.root_if(Part::Root.spec())?.is_some()
                             && scope.foreigners()?.iter().any(is_suspect);

@@ -16,7 +16,8 @@ impl Neighbour {
     /// Returns once it has read `/document`.
     fn start(scratch: &Scratch, role: &str) -> Self {
         let mut command = Command::new(env::current_exe().unwrap());
-        command.args(["--ignored", "--exact", "space::beside::neighbour", "--nocapture"]);
+        let name = format!("{}::neighbour", module_path!().split_once("::").unwrap().1);
+        command.args(["--ignored", "--exact", &name, "--nocapture"]);
         command.env("NEIGHBOUR_ROLE", role).env("NEIGHBOUR_STORE", scratch.path());
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
@@ -57,7 +58,8 @@ fn while_running(threads: usize, beside: impl Fn(usize) + Sync, main: impl FnOnc
 
 /// Once by name, and once more under a hold, when the name may be another's.
 fn read_twice(store: &Store) {
-    let first = store.read(|tx| Ok((tx.to_json("/document", "")?, tx.hold(tx.lookup("/document")?)?)));
+    let first =
+        store.read(|tx| Ok((tx.to_json("/document", "")?, tx.hold(tx.lookup("/document")?)?)));
     let (text, hold) = first.unwrap();
     thread::sleep(std::time::Duration::from_micros(500));
     assert_eq!(get(store, &format!("{:?}", hold.object()), ""), text);
@@ -69,7 +71,8 @@ fn neighbour() {
     let Ok(role) = env::var("NEIGHBOUR_ROLE") else { return };
     let store = Store::open(env::var("NEIGHBOUR_STORE").unwrap()).unwrap();
     get(&store, "/document", "/0");
-    let _hold = (role == "holder").then(|| store.read(|tx| tx.hold(tx.lookup("/document")?)).unwrap());
+    let _hold =
+        (role == "holder").then(|| store.read(|tx| tx.hold(tx.lookup("/document")?)).unwrap());
     println!("ready");
     let wait = || assert_eq!(io::stdin().read(&mut [0]).unwrap(), 0);
     while_running(usize::from(role == "reader"), |_| read_twice(&store), wait);
@@ -102,12 +105,16 @@ fn readers_keep_answering_while_their_document_is_replaced_and_collected() {
         };
         replace(0);
         let reader = Neighbour::start(&scratch, "reader");
-        while_running(2, |_| read_twice(&store), || {
-            for round in 1..=scaled(100) {
-                replace(round);
-                freed += store.gc().unwrap().objects_freed;
-            }
-        });
+        while_running(
+            2,
+            |_| read_twice(&store),
+            || {
+                for round in 1..=scaled(100) {
+                    replace(round);
+                    freed += store.gc().unwrap().objects_freed;
+                }
+            },
+        );
         reader.finish();
         assert!(freed > 0);
         assert_eq!(freed + collect(&store).objects_freed, 2 * scaled(100) as u64);
@@ -163,7 +170,8 @@ fn a_removed_document_gives_its_blocks_back_while_another_process_has_it_mapped(
     let scratch = Scratch::new(Medium::Disk);
     let (store, text) = (scratch.open(), "x".repeat(50_000));
     let count = if env::var_os("PERDURE_SOAK").is_some() { 20_000 } else { 2_000 };
-    let loaded = store.load::<Error>("/document", false, |builder| builder.value(&vec![&text; count]));
+    let loaded =
+        store.load::<Error>("/document", false, |builder| builder.value(&vec![&text; count]));
     let file = std::fs::File::open(scratch.path().join(format!("objects/{}", loaded.unwrap())));
     let (idle, before) = (Neighbour::start(&scratch, "idle"), disk_bytes(&scratch.path()));
     assert!(before > (count * text.len()) as u64);

@@ -78,7 +78,9 @@ fn holds_are_counted_and_share_a_descriptor() {
         made.collect::<perdure::Result<Vec<_>>>()
     });
     let holds = holds.unwrap();
-    let is_control = |it: &fs::DirEntry| fs::read_link(it.path()).is_ok_and(|to| to == scratch.path().join("control"));
+    let is_control = |it: &fs::DirEntry| {
+        fs::read_link(it.path()).is_ok_and(|to| to == scratch.path().join("control"))
+    };
     assert!(fs::read_dir("/proc/self/fd").unwrap().flatten().filter(is_control).count() < 8);
     assert_eq!(collect(&collector).objects_spared, 1101);
     let again = store.read(|tx| tx.hold(holds[0].object())).unwrap();
@@ -147,8 +149,11 @@ fn files_that_a_crash_left_go_but_damage_keeps_everything_else() {
     let [unborn, deleted, damaged, unnamed] = names.map(|name| id(&store, name));
     store.write(|tx| [0, 1, 3].into_iter().try_for_each(|at| tx.remove(names[at]))).unwrap();
     drop(store);
-    for (id, offset, bytes) in [(unborn, 72, b"unborn.."), (deleted, 72, b"deleted."), (damaged, 4000, b"scribble")] {
-        let file = fs::File::options().write(true).open(scratch.path().join(format!("objects/{id}")));
+    for (id, offset, bytes) in
+        [(unborn, 72, b"unborn.."), (deleted, 72, b"deleted."), (damaged, 4000, b"scribble")]
+    {
+        let file =
+            fs::File::options().write(true).open(scratch.path().join(format!("objects/{id}")));
         file.unwrap().write_all_at(bytes, offset).unwrap();
     }
     let store = scratch.open();

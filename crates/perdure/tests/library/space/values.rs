@@ -77,10 +77,13 @@ fn a_huge_value_is_freed_in_transactions_under_the_limit() {
 fn random_changes_read_the_same_with_and_without_gc() {
     for seed in 0..scaled(6) as u64 {
         let scratches = [Medium::Memory; 2].map(Scratch::new);
-        let (stores, mut random) = (scratches.each_ref().map(Scratch::open), fastrand::Rng::with_seed(seed));
+        let (stores, mut random) =
+            (scratches.each_ref().map(Scratch::open), fastrand::Rng::with_seed(seed));
         let (names, mut freed) = (["/a", "/b", "/c"], 0);
         for store in &stores {
-            store.write(|tx| names.iter().try_for_each(|name| tx.put(name, "", &json!({})))).unwrap();
+            store
+                .write(|tx| names.iter().try_for_each(|name| tx.put(name, "", &json!({}))))
+                .unwrap();
         }
         for step in 0..1500 {
             let [(name, at), (target, to)] = [(); 2].map(|()| {
@@ -130,7 +133,8 @@ fn a_free_tail_is_cut_off_and_can_grow_again() {
             assert_sound(&store);
             store.write(|tx| tx.put("/a", "/big", &0)).unwrap();
             let before = fs::read(&file).unwrap();
-            assert!(collect(&store).bytes_returned > 3 << 20 && disk_bytes(&file) < 100_000);
+            let (returned, left) = (collect(&store).bytes_returned, disk_bytes(&file));
+            assert!(returned > 3 << 20 && left < 100_000, "{medium}: {returned} back, {left} left");
             if !is_cut {
                 // What a crash between lowering the size and cutting the file leaves.
                 let after = fs::read(&file).unwrap();
@@ -143,4 +147,18 @@ fn a_free_tail_is_cut_off_and_can_grow_again() {
         drop((store, idle));
         assert_sound(&scratch.open());
     }
+}
+
+#[test]
+fn no_file_is_cut_under_a_snapshot() {
+    let scratch = Scratch::new(Medium::Disk);
+    let store = scratch.open();
+    store.write(|tx| tx.put("/a", "", &[0])).unwrap();
+    store.write(|tx| tx.put("/a", "/0", &"x".repeat(1 << 20))).unwrap();
+    let snapshot = store.snapshot().unwrap();
+    store.write(|tx| tx.put("/a", "/0", &0)).unwrap();
+    assert_eq!(collect(&store).bytes_returned, 0);
+    assert_eq!(snapshot.to_json("/a", "/0").unwrap().len(), (1 << 20) + 2);
+    drop(snapshot);
+    assert!(collect(&store).bytes_returned >= 1 << 20);
 }
