@@ -1,9 +1,9 @@
 //! The workloads, one file for each group. A file's opening comment says what a round must do.
 
 pub mod commit;
+mod copy;
 mod counters;
 mod deferred;
-mod copy;
 mod document;
 mod foreign;
 mod list;
@@ -11,6 +11,7 @@ mod mapping;
 mod raw_list;
 mod scaling;
 mod snapshot;
+mod space;
 mod stored_list;
 mod stored_transaction;
 mod transaction;
@@ -35,6 +36,7 @@ pub fn run_all(suite: &mut Suite) -> Result<()> {
     commit::run(suite)?;
     copy::run(suite)?;
     deferred::run(suite)?;
+    space::run(suite)?;
     document::run(suite)?;
     scaling::run(suite)
 }

@@ -36,7 +36,7 @@ pub use fot::{Destination, Foreign, LateName};
 pub use heap::{Allocation, Layout, Survey};
 pub use lock::Holder;
 pub use platform::{Medium, Platform};
-pub use session::{Lifetime, Mode, NewObject, Session};
+pub use session::{Collector, Hold, Lifetime, Mode, NewObject, Session};
 pub use snapshot::PinStatus;
 pub use store::{Settings, Store};
 pub use stored::{MAX_ALIGN, Stored};

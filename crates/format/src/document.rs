@@ -150,6 +150,8 @@ pub struct Node {
 impl Node {
     /// No longer counted: other objects may link to it, so only a trace can free it.
     pub const PINNED: u16 = u16::MAX;
+    /// Pinned too. `gc` found no need for the pin, and no link to it has been made since.
+    pub const DOUBTED: u16 = u16::MAX - 1;
     pub const BODY: u64 = 8;
     pub const VALUES: u64 = 16;
     pub const MAX_ROOM: usize = 128;

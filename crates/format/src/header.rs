@@ -32,6 +32,8 @@ pub const TYPES: u64 = 160;
 pub const TYPE_COUNT: u64 = 168;
 /// Counts the times that the object's values have moved.
 pub const EPOCH: u64 = 176;
+/// The index of the first free entry of the foreign object table, or 0.
+pub const FOT_FREE: u64 = 240;
 /// One bit for each bin that is not empty.
 pub const BIN_MAP: u64 = 248;
 /// 64 lists of free extents.

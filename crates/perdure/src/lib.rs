@@ -63,6 +63,7 @@ extern crate std;
 mod copy;
 mod deferred;
 pub mod doc;
+pub mod gc;
 pub mod inspect;
 mod migrate;
 mod names;
@@ -75,10 +76,11 @@ mod syncer;
 mod transaction;
 mod typed;
 
-pub use migrate::{Migrated, Migration, OldValue};
 pub use copy::CopyOptions;
 #[cfg(feature = "pack")]
 pub use copy::{UnpackOptions, check_pack_start};
+pub use gc::Hold;
+pub use migrate::{Migrated, Migration, OldValue};
 pub use names::NameEntry;
 pub use options::Options;
 pub use perdure_derive::Persistent;

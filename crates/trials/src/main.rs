@@ -99,6 +99,7 @@ impl Worker {
                 store.write(|tx| data::create(tx, name, Lifetime::Volatile)).map(done)
             }
             ["check"] => store.check().map(|report| format!("{:?}", report.problems)),
+            ["gc"] => store.gc().map(|report| report.objects_freed.to_string()),
             ["exists", name] => store.read(|tx| Ok(tx.exists(name)?.to_string())),
             ["id", name] => store.read(|tx| Ok(tx.lookup(name)?.to_string())),
             ["remove", name] => store.write(|tx| tx.remove(name)).map(done),

@@ -16,6 +16,9 @@ pub struct Inspect {
     /// Print what keeps it alive
     #[arg(long)]
     why: bool,
+    /// Print the allocations of a typed object that nothing leads to
+    #[arg(long, conflicts_with_all = ["dot", "why"])]
+    leaks: bool,
     /// How much of its contents to print
     #[arg(long, value_name = "BYTES", default_value_t = 2000)]
     limit: usize,
@@ -29,6 +32,8 @@ impl Inspect {
         let store = location.open_to_read()?;
         if self.dot {
             return reach::graph(&store, &self.name, self.json, out);
+        } else if self.leaks {
+            return super::gc::leaks(&store, &self.name, self.json, out);
         } else if self.why {
             return reach::why(&store, &self.name, self.json, out);
         }

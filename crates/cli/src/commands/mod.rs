@@ -3,6 +3,7 @@
 mod check;
 mod cp;
 mod demo;
+mod gc;
 mod get;
 mod import;
 mod inspect;
@@ -51,6 +52,8 @@ pub enum Command {
     Status(status::Status),
     /// Verify the whole store, and name each damaged object
     Check(check::Check),
+    /// Free what no name reaches, and give space back to the file system
+    Gc(gc::Gc),
 }
 
 impl Command {
@@ -71,6 +74,7 @@ impl Command {
             Self::Inspect(command) => command.run(location, out),
             Self::Status(command) => command.run(location, out),
             Self::Check(command) => command.run(location, out),
+            Self::Gc(command) => command.run(location, out),
         }
     }
 }

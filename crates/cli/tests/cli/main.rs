@@ -6,6 +6,7 @@ mod copies;
 mod damage;
 mod docs;
 mod fuzz;
+mod gc;
 mod imports;
 mod reports;
 mod support;

@@ -24,6 +24,28 @@ fn slot_at(offset: u64, slot_bytes: u64) -> Option<(u64, u64)> {
 }
 
 impl Scope<'_> {
+    /// Each empty slab, after the head of its list.
+    pub(crate) fn empty_slabs(self) -> Result<alloc::vec::Vec<(u64, u64)>> {
+        let mut empty = alloc::vec::Vec::new();
+        for of in (1..=self.type_count()?).map(|index| TypeIndex(index as u16)) {
+            let lists = self.word(self.type_entry(of)? + TYPE_SLAB_LISTS)?;
+            for slot_bytes in (8..=MAX_SLOT_BYTES).step_by(8).filter(|_| lists != 0) {
+                let head = lists.saturating_add(slot_bytes - 8);
+                let mut slab = self.word(head)?;
+                for _ in 0..self.top()? / SLAB_BYTES {
+                    if !self.is_slab(slab, of, slot_bytes) {
+                        break;
+                    }
+                    if *self.get::<Bitmap>(slab + SLAB_BITMAP)? == empty_bitmap(slot_bytes) {
+                        empty.push((head, slab));
+                    }
+                    slab = self.word(slab + NEXT)?;
+                }
+            }
+        }
+        Ok(empty)
+    }
+
     #[inline]
     fn is_slab(self, slab: u64, of: TypeIndex, slot_bytes: u64) -> bool {
         let words = self.get::<[u64; 5]>(slab).ok().filter(|_| slab.is_multiple_of(SLAB_BYTES));
@@ -101,6 +123,16 @@ impl Editor<'_> {
         self.init(slab + SLAB_SLOT_BYTES, &slot_bytes)?;
         self.init(slab + SLAB_BITMAP, &empty_bitmap(slot_bytes))?;
         self.link(head, slab).map(|()| slab)
+    }
+
+    /// Returns the empty slabs that were kept for being the last with room.
+    pub(crate) fn return_empty_slabs(&mut self) -> Result<()> {
+        for (head, slab) in self.scope().empty_slabs()? {
+            self.scope().session.note_free();
+            self.unlink(head, slab)?;
+            self.return_extent(slab)?;
+        }
+        Ok(())
     }
 
     /// Returns a slot that is known to be taken.

@@ -107,6 +107,20 @@ impl Member {
         Ok(())
     }
 
+    /// Like `exclude`, but a failure leaves no lock half taken, so the transaction can go on.
+    pub fn try_exclude(&mut self, store: &Store, control: &Control, id: ObjectId) -> Result<()> {
+        let held = self.exclusive.len();
+        self.exclude(store, control, id).inspect_err(|_| {
+            self.exclusive.drain(held..).for_each(|it| control.owner(it).store(0, Release));
+        })
+    }
+
+    /// Shortens the transaction's waits. With `gives_way` it is the one to lose any deadlock.
+    pub fn limit_waits(&mut self, store: &Store, patience_ns: u64, gives_way: bool) {
+        self.contest.lost_ns = store.settings.timeout_ns.saturating_sub(patience_ns);
+        self.contest.ticket = gives_way.then_some(u64::MAX);
+    }
+
     /// Takes one of the redo log's locks, under which no object's is ever waited for. Gives up and
     /// says `false` once there is no need.
     pub fn lock_log(

@@ -62,6 +62,14 @@ pub(crate) mod token {
     /// Shared by the guests that hold one lock and wait for another.
     pub const WAITING_GUESTS: u64 = 6;
 
+    /// Exclusive, while garbage is collected.
+    pub const COLLECTOR: u64 = 1 << 59;
+
+    /// Shared by all who hold an object.
+    pub fn hold(id: super::ObjectId) -> u64 {
+        1 << 60 | (id.bits() as u64 ^ (id.bits() >> 64) as u64) >> 4
+    }
+
     pub fn slot(slot: usize) -> u64 {
         (1 << 16) + slot as u64
     }

@@ -104,6 +104,16 @@ impl Session {
         })
     }
 
+    /// Checkpoints the log, and keeps its lock until the transaction ends.
+    pub(super) fn empty_log(&self) -> Result<()> {
+        let store = &*self.store;
+        self.as_member(|member, control| member.lock_log(store, control, Stripe::LOG, |_| false))?;
+        self.under_sync_lock(u64::MAX, || {
+            self.sync_and_apply(None)?;
+            self.with_log(|_, control| redo::checkpoint(&*store.platform, control, Doubt::None))
+        })
+    }
+
     /// Makes every commit so far durable, and the objects' files current.
     pub fn drain_log(&self) -> Result<()> {
         match &self.store.control {

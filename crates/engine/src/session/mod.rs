@@ -4,11 +4,14 @@ mod backlog;
 mod commit;
 mod copy;
 mod disk;
+mod hold;
 mod journal;
 mod lifetime;
+mod shrink;
 mod touch;
 
 pub use copy::{NewObject, copy_by_reading};
+pub use hold::{Collector, Hold};
 pub(crate) use journal::{Before, merge};
 pub use lifetime::Lifetime;
 
@@ -76,6 +79,7 @@ pub struct Session {
     pub(crate) pin: Option<Pin>,
     pub(crate) copied_bytes: Cell<u64>,
     pub(crate) has_swept: bool,
+    holds: OnceCell<Arc<hold::Holds>>,
     pub(crate) edits: Cell<u64>,
     forks: (&'static AtomicU64, u64),
     random: Cell<u64>,
@@ -111,6 +115,7 @@ impl Session {
             pin: None,
             copied_bytes: Cell::new(0),
             has_swept: false,
+            holds: Default::default(),
             edits: Cell::new(0),
             forks: (forks, forks.load(Relaxed)),
             random: Cell::new(random),

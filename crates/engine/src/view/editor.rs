@@ -197,6 +197,7 @@ impl<'s> Editor<'s> {
         let step = size.min((size / 8).max(32 << 20)).next_multiple_of(SIZE_STEP);
         let roomy = (size + step).clamp(least, MAX_OBJECT_BYTES);
         let is_durable = self.object.access.get() != Access::Draft && !id.is_volatile();
+        let left_over = size..self.session.with_file(id, |file| file.length())?;
         let size = self.session.with_file(id, |file| {
             // A refusal can cost as much as filling all that is free, so there must be few.
             let mut size = roomy;
@@ -215,6 +216,8 @@ impl<'s> Editor<'s> {
             grown.map_err(|error| error.context(format_args!("cannot grow object {id:?}")))?;
             self.object.window.set(Window { base: mapping.base(), limit: mapping.length() });
         }
+        // An object that shrank may not have had its file cut, and what lies there counts again.
+        self.adjust_sum(left_over.start..left_over.end.min(size), u64::wrapping_add)?;
         self.set_any(header::RESERVED, size)
     }
 

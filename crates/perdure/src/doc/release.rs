@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use perdure_format::document::{Meaning, Node, Word, link, sequence, table};
 
 impl Writer<'_> {
-    fn set_references(&mut self, container: &Container, references: u16) -> Result<()> {
+    pub fn set_references(&mut self, container: &Container, references: u16) -> Result<()> {
         if references == container.node.references {
             return Ok(());
         }
@@ -38,7 +38,7 @@ impl Writer<'_> {
         while let Some(offset) = pending.pop() {
             let container = Container::read(self.scope(), offset)?;
             match container.node.references {
-                Node::PINNED => {}
+                Node::DOUBTED.. => {}
                 0 | 1 => self.free_container(&container, &mut pending)?,
                 references => self.set_references(&container, references - 1)?,
             }

@@ -51,12 +51,12 @@ impl Sequence {
         }
     }
 
-    fn chunks(self) -> u64 {
+    pub fn chunks(self) -> u64 {
         if self.capacity <= FLAT_WORDS { 0 } else { self.capacity / CHUNK_WORDS }
     }
 
     /// The size of the allocation at `data`: the words themselves, or a directory that doubles.
-    fn data_bytes(self) -> u64 {
+    pub fn data_bytes(self) -> u64 {
         8 * if self.capacity <= FLAT_WORDS {
             self.capacity
         } else {

@@ -112,6 +112,7 @@ impl Printer<'_, '_> {
             (0, 0) => self.say("null"),
             (0, offset) => self.say(format_args!("-> @{offset}")),
             (index, offset) => match self.scope.foreign(index)?.0 {
+                Foreign::Free => Err(self.scope.damaged("a pointer uses a free entry")),
                 Foreign::Late(late) => self.say(format_args!("-> late {:?}", late.name)),
                 Foreign::Id(id) | Foreign::Dependent(id) => {
                     self.say(format_args!("-> {id:?}@{offset}"))

@@ -5,7 +5,7 @@ use crate::typed::describe::spec;
 use crate::{Error, ErrorKind, ObjectId, ReadTx, Result};
 use alloc::{collections::BTreeMap, format, string::String, vec, vec::Vec};
 
-pub(super) struct Child {
+pub(crate) struct Child {
     pub step: String,
     pub object: ObjectId,
     pub is_directory: bool,
@@ -14,7 +14,7 @@ pub(super) struct Child {
 impl ReadTx {
     /// Empty for an object that is no directory. The caller has verified the object, or the same
     /// long name could be read once for each entry.
-    pub(super) fn children(&self, id: ObjectId) -> Result<Vec<Child>> {
+    pub(crate) fn children(&self, id: ObjectId) -> Result<Vec<Child>> {
         if self.session.scope(id)?.root_if(spec::<Directory>())?.is_none() {
             return Ok(Vec::new());
         }

@@ -100,7 +100,7 @@ impl<'t> Document<'_, '_, 't> {
         let container = Container::read(self.scope, at)?;
         self.walk.claim(at, self.nodes, container.node.bytes())?;
         match container.node.references {
-            Node::PINNED => {}
+            Node::DOUBTED.. => {}
             0 => return Err(self.broken("reference count", at)),
             references => self.balance += i64::from(references),
         }
@@ -209,7 +209,7 @@ impl<'t> Document<'_, '_, 't> {
                 if !is_node || child.word() != slot.word {
                     return Err(slot.damaged());
                 }
-                self.balance -= i64::from(child.node.references != Node::PINNED);
+                self.balance -= i64::from(child.node.references < Node::DOUBTED);
                 Ok(())
             }
             Meaning::Link(offset) => self.link(offset),

@@ -51,6 +51,7 @@ impl ReadTx {
         for (index, &(foreign, _)) in (1..).zip(&heap.foreigners) {
             match foreign {
                 Foreign::Dependent(to) => edges.push((to, EdgeKind::Tie)),
+                Foreign::Free => {}
                 _ if !walk.found.uses.contains_key(&index) => {}
                 Foreign::Id(to) => {
                     edges.extend(pointed_to.insert(to).then_some((to, EdgeKind::Pointer)))

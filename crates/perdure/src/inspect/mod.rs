@@ -19,7 +19,7 @@ mod report;
 mod status;
 mod typed;
 mod values;
-mod walk;
+pub(crate) mod walk;
 
 pub use check::{CheckReport, Problem, ProblemKind};
 pub use directories::check_new_name;

@@ -113,6 +113,7 @@ impl ReadTx {
         for (index, &(foreign, is_writable)) in (1..).zip(&heap.foreigners) {
             let (kind, target) = match foreign {
                 Foreign::Id(id) => ("id", format!("{id:?}")),
+                Foreign::Free => ("free", String::new()),
                 Foreign::Dependent(id) => ("tie", format!("{id:?}")),
                 Foreign::Late(late) if late.resolver.is_empty() => ("late", late.name.into()),
                 Foreign::Late(late) => ("late", format!("{} by {}", late.name, late.resolver)),

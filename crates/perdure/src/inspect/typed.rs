@@ -39,6 +39,16 @@ impl Walk<'_, '_> {
     /// Recurses only into parts held by value, whose depth the schema bounds.
     fn value(&mut self, schema: &Schema, of: TypeRef, at: u64) -> Result<()> {
         let scope = self.scope;
+        if let Some(references) = &mut self.found.references {
+            let refers = match schema.get(of).shape {
+                Shape::Pointer(_) | Shape::Box(_) | Shape::Vec(_) => true,
+                Shape::String => (1..1 << 56).contains(&scope.word(at + 8)?),
+                _ => false,
+            };
+            if refers {
+                references.push((at, RawPointer(scope.word(at)?)));
+            }
+        }
         match &schema.get(of).shape {
             Shape::Bool => values::boolean(scope, at).map(drop),
             Shape::Char => values::character(scope, at).map(drop),

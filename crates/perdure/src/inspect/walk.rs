@@ -14,13 +14,13 @@ use perdure_format::schema::{Field, Schema, Shape};
 
 /// The pointers that go through one entry of the foreign object table.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Use {
+pub(crate) struct Use {
     pub pointers: u64,
     /// Where the furthest of their targets ends.
     pub end: u64,
 }
 
-pub(super) struct Walk<'s, 't> {
+pub(crate) struct Walk<'s, 't> {
     pub scope: Scope<'t>,
     pub heap: &'s Heap<'t>,
     /// One bit for each word of the object, set where an allocation with an owner starts.
@@ -32,14 +32,16 @@ pub(super) struct Walk<'s, 't> {
 
 /// What an object says about others.
 #[derive(Default)]
-pub(super) struct Found {
+pub(crate) struct Found {
     pub uses: BTreeMap<u64, Use>,
     /// The table index and offset of each document link by ID into another object.
     pub links: Vec<(u64, u64)>,
+    /// If asked for: the offset of each typed pointer, box, vector and string, and where it leads.
+    pub references: Option<Vec<(u64, RawPointer)>>,
 }
 
 /// An object's allocations, and their types.
-pub(super) struct Heap<'t> {
+pub(crate) struct Heap<'t> {
     pub scope: Scope<'t>,
     pub survey: Survey<'t>,
     pub foreigners: Vec<(Foreign<'t>, bool)>,
@@ -162,7 +164,7 @@ impl<'s, 't> Walk<'s, 't> {
         let entry = index.checked_sub(1).map(|at| self.heap.foreigners.get(at as usize));
         let foreign = match entry {
             None => None,
-            Some(Some((Foreign::Dependent(_), _)) | None) => {
+            Some(Some((Foreign::Dependent(_) | Foreign::Free, _)) | None) => {
                 let what = format_args!("a pointer uses table entry {index}, which is no target");
                 return Err(self.scope.damaged(what));
             }

@@ -13,6 +13,7 @@ mod objects;
 mod packs;
 mod pointers;
 mod snapshots;
+mod space;
 mod transactions;
 mod types;
 

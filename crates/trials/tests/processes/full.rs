@@ -156,3 +156,29 @@ fn a_sparse_copy_lies_on_a_full_tmpfs() {
 fn a_sparse_copy_lies_on_a_full_disk() {
     has_holes(Medium::Disk);
 }
+
+/// There are more objects than the logs have room to delete at once.
+fn is_collected(medium: Medium) {
+    let site = Site::with_size(medium, SIZE_MIB);
+    let mut worker = site.open();
+    worker.ask("load /big 20000");
+    (0..600).for_each(|_| drop(worker.ask("load /small 1") + &worker.ask("remove /small")));
+    drop(worker);
+    fill(&site);
+    site.run(&["remove /big"]);
+    assert_eq!(site.open().ask("gc"), "601");
+    run(Command::new("sync").arg("--file-system").arg(site.directory()));
+    site.run(&["load /after 20000"]);
+    site.check();
+}
+
+#[test]
+fn gc_makes_room_on_a_full_tmpfs() {
+    ON_TMPFS.into_iter().for_each(is_collected);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn gc_makes_room_on_a_full_disk() {
+    is_collected(Medium::Disk);
+}
