@@ -247,7 +247,24 @@ impl Editor<'_> {
                 format!("object {:?} already points into {} others", self.id(), table.count);
             return Err(Error::new(ErrorKind::TooLarge, message));
         }
-        let target = match foreign {
+        let target = self.target_for(foreign)?;
+        let entry = Entry { target, writable, epoch: 0, next: 0 }.encode();
+        if let Some(index) = reused {
+            self.set(table.entry(index), &entry)?;
+            return self.chain(table, index).map(|()| index);
+        }
+        if table.count == table.capacity {
+            table = self.double_table(table)?;
+        }
+        table.count += 1;
+        self.set_any(FOT_COUNT, table.count)?;
+        self.set(table.entry(table.count), &entry)?;
+        self.chain(table, table.count).map(|()| table.count)
+    }
+
+    /// A late name is copied into the object.
+    pub(crate) fn target_for(&mut self, foreign: Foreign<'_>) -> Result<Target> {
+        Ok(match foreign {
             Foreign::Id(id) => Target::Id(id),
             Foreign::Dependent(id) => Target::Dependent(id),
             Foreign::Free => Target::Free,
@@ -261,19 +278,7 @@ impl Editor<'_> {
                     name_bytes: name.len() as u32,
                 }
             }
-        };
-        let entry = Entry { target, writable, epoch: 0, next: 0 }.encode();
-        if let Some(index) = reused {
-            self.set(table.entry(index), &entry)?;
-            return self.chain(table, index).map(|()| index);
-        }
-        if table.count == table.capacity {
-            table = self.double_table(table)?;
-        }
-        table.count += 1;
-        self.set_any(FOT_COUNT, table.count)?;
-        self.set(table.entry(table.count), &entry)?;
-        self.chain(table, table.count).map(|()| table.count)
+        })
     }
 
     fn double_table(&mut self, old: Table) -> Result<Table> {

@@ -8,10 +8,10 @@ use super::Session;
 use crate::lock::{Stripe, token};
 use crate::platform::{File, Medium, Open};
 use crate::view::{Access, Object};
-use crate::{Editor, Error, Foreign, LateName, Layout, Result, Scope};
+use crate::{Editor, Error, Foreign, Result, Scope};
 use alloc::{boxed::Box, vec, vec::Vec};
 use perdure_format::checksum::content_sum;
-use perdure_format::fot::{BUCKET_BYTES, ENTRY_BYTES, Entry, Target};
+use perdure_format::fot::{BUCKET_BYTES, ENTRY_BYTES, Entry};
 use perdure_format::header::{self, HEAP_START, Identity, SIZE_STEP, Tie};
 use perdure_format::{MAX_OBJECT_BYTES, ObjectId, files, word_at};
 
@@ -240,17 +240,7 @@ impl Editor<'_> {
     pub fn redirect(&mut self, entries: &[(u64, Foreign<'_>)]) -> Result<()> {
         for &(index, foreign) in entries {
             self.scope().foreign(index)?;
-            let target = match foreign {
-                Foreign::Id(id) => Target::Id(id),
-                Foreign::Dependent(id) => Target::Dependent(id),
-                Foreign::Late(LateName { resolver, name }) => {
-                    let joined = [resolver, name].concat();
-                    let text = self.allocate(Layout::internal(joined.len() as u64))?;
-                    self.fill(text, joined.len() as u64)?.copy_from_slice(joined.as_bytes());
-                    let (resolver_bytes, name_bytes) = (resolver.len() as u32, name.len() as u32);
-                    Target::Late { text, resolver_bytes, name_bytes }
-                }
-            };
+            let target = self.target_for(foreign)?;
             let scope = self.scope();
             let at = scope.header(header::FOT) + (index - 1) * ENTRY_BYTES;
             let old = Entry::decode(scope.bytes(at, ENTRY_BYTES)?);

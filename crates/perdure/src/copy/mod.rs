@@ -99,7 +99,7 @@ impl WriteTx {
                     let changed = match foreign {
                         Foreign::Id(to) => renaming.find(to).map(Foreign::Id),
                         Foreign::Dependent(to) => Some(renaming.tie(old, to)),
-                        Foreign::Late(_) => None,
+                        Foreign::Late(_) | Foreign::Free => None,
                     };
                     entries.extend(changed.map(|foreign| (index, foreign)));
                 }

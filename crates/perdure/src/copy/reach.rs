@@ -72,7 +72,7 @@ impl Reach {
                     needs_walk |= may_walk && !self.late.contains_key(name);
                     names.insert(name);
                 }
-                Foreign::Late(_) => {}
+                Foreign::Late(_) | Foreign::Free => {}
             }
         }
         let mut used_names = BTreeSet::new();

@@ -165,6 +165,7 @@ impl Unpacker<'_> {
             match foreign {
                 Foreign::Id(to) => entries.push((index, copy_of(to))),
                 Foreign::Dependent(to) => entries.push((index, renaming.tie(old, to))),
+                Foreign::Free => {}
                 Foreign::Late(late) => match self.carried_target(late) {
                     Some(to) => entries.push((index, copy_of(to))),
                     None => {
@@ -253,7 +254,7 @@ fn targets(tx: &ReadTx, id: ObjectId) -> Result<Vec<ObjectId>> {
     let entries = tx.session.scope(id)?.foreigners()?.into_iter();
     let in_table = entries.filter_map(|(foreign, _)| match foreign {
         Foreign::Id(to) | Foreign::Dependent(to) => Some(Ok(to)),
-        Foreign::Late(_) => None,
+        Foreign::Late(_) | Foreign::Free => None,
     });
     in_table.chain(tx.names_in(id)?.map(|name| Ok(name?.1.id()))).collect()
 }

@@ -42,7 +42,9 @@ impl Rebuild {
                     let late = LateName { resolver: &resolver, name: &name };
                     return tx.session.edit(holder.new)?.late_pointer_to(late).map(Some);
                 }
-                (Foreign::Dependent(_), _) => return Err(scope.damaged("a pointer uses a tie")),
+                (Foreign::Dependent(_) | Foreign::Free, _) => {
+                    return Err(scope.damaged("a pointer uses a tie or a free entry"));
+                }
             },
         };
         let (moved, offset) = (self.moves.get(&target), pointer.offset());

@@ -69,6 +69,7 @@ impl Scan {
         for (foreign, _) in scope.foreigners()? {
             let (leader, follower) = match foreign {
                 Foreign::Id(target) => (Some(target), id),
+                Foreign::Free => continue,
                 Foreign::Late(late) => (named_id(late), id),
                 Foreign::Dependent(dependent) => {
                     self.owners.insert(dependent, id);
