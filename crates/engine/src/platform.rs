@@ -75,6 +75,9 @@ pub trait Platform: Send + Sync + 'static {
     /// Starts writing back the cache lines under `bytes`, which lie in a shared mapping.
     #[track_caller]
     fn flush(&self, bytes: &[u8]);
+    /// Copies words into a shared mapping, each in one store, and flushes them.
+    #[track_caller]
+    fn write_through(&self, to: &mut [[u8; 8]], from: &[[u8; 8]]);
     /// Waits until the lines that this thread flushed are durable.
     #[track_caller]
     fn fence(&self);

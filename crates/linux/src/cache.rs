@@ -50,6 +50,18 @@ mod processor {
             }
         }
 
+        /// Non-temporal stores, which take half the time of a store and a flush.
+        #[inline]
+        pub fn write_through(self, to: &mut [[u8; 8]], from: &[[u8; 8]]) {
+            for (to, word) in to.iter_mut().zip(from) {
+                let (to, word) = (to.as_mut_ptr(), u64::from_ne_bytes(*word));
+                // SAFETY: the eight bytes are ours to write.
+                unsafe {
+                    asm!("movnti [{}], {}", in(reg) to, in(reg) word, options(nostack, preserves_flags))
+                }
+            }
+        }
+
         #[inline]
         pub fn fence(self) {
             // SAFETY: a fence has no operands.
@@ -91,6 +103,18 @@ mod processor {
                     }
                 }
             }
+        }
+
+        #[inline]
+        pub fn write_through(self, to: &mut [[u8; 8]], from: &[[u8; 8]]) {
+            for (to, word) in to.iter_mut().zip(from) {
+                let (to, word) = (to.as_mut_ptr(), u64::from_ne_bytes(*word));
+                // SAFETY: the eight bytes are ours to write.
+                unsafe {
+                    asm!("str {}, [{}]", in(reg) word, in(reg) to, options(nostack, preserves_flags))
+                }
+            }
+            self.flush(to.as_flattened());
         }
 
         #[inline]

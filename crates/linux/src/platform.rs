@@ -189,6 +189,10 @@ impl Platform for Linux {
         self.flusher().flush(bytes);
     }
 
+    fn write_through(&self, to: &mut [[u8; 8]], from: &[[u8; 8]]) {
+        self.flusher().write_through(to, from);
+    }
+
     fn fence(&self) {
         self.flusher().fence();
     }

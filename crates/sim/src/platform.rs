@@ -126,6 +126,11 @@ impl Platform for Process {
         self.sync(|world| 0..world.inodes.len())
     }
 
+    fn write_through(&self, to: &mut [[u8; 8]], from: &[[u8; 8]]) {
+        to.copy_from_slice(from);
+        self.flush(to.as_flattened());
+    }
+
     fn flush(&self, bytes: &[u8]) {
         let Some(mut world) = self.enter() else { return };
         if !world.reach(Location::caller()) || bytes.is_empty() {

@@ -13,7 +13,7 @@ use crate::error::if_found;
 use crate::memory::Exclusive;
 use crate::platform::{File, Medium, Open, Platform};
 use crate::{Result, Store};
-use alloc::boxed::Box;
+use alloc::{boxed::Box, vec::Vec};
 use core::sync::atomic::{Ordering, compiler_fence};
 use perdure_format::files;
 use perdure_format::log::{self, FIRST_RECORD, Patch, RECORD_HEADER_BYTES};
@@ -21,10 +21,13 @@ use perdure_format::log::{self, FIRST_RECORD, Patch, RECORD_HEADER_BYTES};
 pub(super) const RESTING_BYTES: usize = 16 << 10;
 /// A log that grew past this gives the space back when its transaction ends.
 const KEPT_BYTES: usize = 4 << 20;
+const LINE_BYTES: usize = 64;
 
 pub(crate) struct UndoLog {
     file: Box<dyn File>,
     memory: Exclusive,
+    /// On pmem a record is made here, and then written past the cache.
+    staged: Vec<u8>,
     salt: u64,
     end: usize,
 }
@@ -41,7 +44,7 @@ impl UndoLog {
         file.sync()?;
         platform.sync_directory(files::UNDO)?;
         let memory = Exclusive::map(&*file, RESTING_BYTES)?;
-        Ok(Self { file, memory, salt, end: FIRST_RECORD })
+        Ok(Self { file, memory, staged: Vec::new(), salt, end: FIRST_RECORD })
     }
 
     #[inline]
@@ -57,27 +60,29 @@ impl UndoLog {
         if end > self.memory.bytes().len() {
             self.grow(end)?;
         }
-        let record = &mut self.memory.bytes()[self.end..end];
-        let mut at = RECORD_HEADER_BYTES;
-        for patch in patches {
-            patch.encode(&mut record[at..][..patch.encoded_bytes()]);
-            at += patch.encoded_bytes();
-        }
-        log::seal(record, self.salt);
+        let (salt, record_bytes) = (self.salt, end - self.end);
+        let encode = |record: &mut [u8]| {
+            let mut at = RECORD_HEADER_BYTES;
+            for patch in patches {
+                patch.encode(&mut record[at..][..patch.encoded_bytes()]);
+                at += patch.encoded_bytes();
+            }
+            log::seal(record, salt);
+        };
         if store.medium == Medium::Pmem {
-            store.platform.flush(record);
+            // To the end of the line, since a whole one is written sooner than a part.
+            let room = &mut self.memory.bytes()[self.end..end.next_multiple_of(LINE_BYTES)];
+            self.staged.resize(room.len(), 0);
+            self.staged[record_bytes..].fill(0);
+            encode(&mut self.staged[..record_bytes]);
+            store.platform.write_through(room.as_chunks_mut().0, self.staged.as_chunks().0);
             store.platform.fence();
-            self.fetch_line(0);
+        } else {
+            encode(&mut self.memory.bytes()[self.end..end]);
         }
         compiler_fence(Ordering::SeqCst);
         self.end = end;
         Ok(())
-    }
-
-    /// Flushing evicts a line on most processors. Fetching it early hides that behind a fence.
-    #[inline]
-    fn fetch_line(&mut self, at: usize) {
-        core::hint::black_box(self.memory.bytes()[at]);
     }
 
     #[cold]
@@ -96,19 +101,20 @@ impl UndoLog {
     /// Call with the objects' bytes flushed: the new ones to commit, the old ones to abort.
     #[inline]
     pub fn empty(&mut self, store: &Store) {
-        let is_pmem = store.medium == Medium::Pmem;
-        if is_pmem {
-            store.platform.fence();
-        }
         self.salt = self.salt.wrapping_add(1);
-        self.memory.publish_first_word(self.salt); // The commit point.
-        if is_pmem {
-            self.fetch_line(FIRST_RECORD);
-            store.platform.flush(&self.memory.bytes()[..8]);
+        if store.medium == Medium::Pmem {
+            let mut line = [[0; 8]; LINE_BYTES / 8];
+            line[0] = self.salt.to_le_bytes();
+            let first_line = self.memory.bytes()[..LINE_BYTES].as_chunks_mut().0;
             store.platform.fence();
+            store.platform.write_through(first_line, &line); // The commit point.
+            store.platform.fence();
+        } else {
+            self.memory.publish_first_word(self.salt); // The commit point.
         }
         self.end = FIRST_RECORD;
         if self.memory.bytes().len() > KEPT_BYTES && self.memory.resize(RESTING_BYTES).is_ok() {
+            self.staged = Vec::new();
             // A log that stays long is only untidy.
             let _ = self.file.truncate(RESTING_BYTES as u64);
         }

@@ -10,7 +10,8 @@ use perdure_sim::{Effort, Machine, Site};
 use std::collections::BTreeSet;
 use std::{fs, path::Path};
 
-const BARRIERS: [&str; 5] = ["sync", "sync_directory", "sync_all_files", "flush", "fence"];
+const BARRIERS: [&str; 6] =
+    ["write_through", "sync", "sync_directory", "sync_all_files", "flush", "fence"];
 
 type Trial = fn(&Judge, &Scenario) -> Verdict;
 
