@@ -18,6 +18,7 @@ mod model;
 mod operations;
 mod run;
 mod scenario;
+mod upkeep;
 
 use perdure::Medium;
 use std::panic::{AssertUnwindSafe, catch_unwind};
