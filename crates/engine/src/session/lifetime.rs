@@ -95,7 +95,11 @@ impl Session {
     fn delete_one(&mut self, id: ObjectId) -> Result<vec::Vec<ObjectId>> {
         let is_draft = self.drafts.contains(&id);
         let mut editor = self.edit(id)?;
-        let dependents = editor.scope().dependents()?;
+        // Damage must not keep an object from being deleted. Its dependents are then left to gc.
+        let dependents = match editor.scope().dependents() {
+            Err(error) if error.kind() == ErrorKind::Damaged => vec![],
+            dependents => dependents?,
+        };
         if is_draft {
             self.view.untouch(&self.store, |object| object.id == id);
             self.remove_file(id, &self.path_of(id));

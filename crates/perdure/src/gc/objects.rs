@@ -23,6 +23,7 @@ const READERS_NS: u64 = 50_000_000;
 /// After this many attempts the collector takes its turn in a deadlock like any other writer.
 const POLITE_ATTEMPTS: usize = 32;
 const MOST_ATTEMPTS: usize = 64;
+const MOST_LISTINGS: usize = 64;
 
 #[derive(Default)]
 struct Verdict {
@@ -104,14 +105,19 @@ impl Decision<'_> {
         let unnamed = self.reach.unmarked(&kept);
         let mut spared = in_use(tx, &unnamed)?;
         spared.extend(in_use(tx, self.waiting)?);
-        let mut born = tx.session.store().objects()?;
-        born.retain(|id| !self.reach.targets.contains_key(id) && !waiting.contains(id));
-        self.read(tx, born.clone())?;
+        let Some(born) = self.read_newborn(tx, &waiting)? else {
+            let error =
+                Error::new(ErrorKind::Timeout, "objects are made faster than gc reads them");
+            return Ok(Verdict { obstacles: vec![(top, error)], ..Verdict::default() });
+        };
         spared.extend(born.iter().chain(&self.reach.tied_to_a_process));
         let unsound = self.scan.unsound.iter().chain(&self.reach.unknown);
         // Only damage is certain to be rubbish. A newer program may know better about the rest.
         let foreign = unsound.clone().filter(|(_, error)| error.kind() != ErrorKind::Damaged);
         spared.extend(foreign.map(|(id, _)| *id));
+        // From the start: the first marking stopped at the objects that had not been read.
+        kept.clear();
+        spared.push(top);
         self.reach.mark(spared, &mut kept);
         // A tied object keeps its owner, which only the owner's table shows.
         let may_need = |id| waiting.contains(id) || self.reach.may_have_unread_owner(*id);
@@ -132,6 +138,26 @@ impl Decision<'_> {
             self.delete(tx, &doomed, &mut verdict)?;
         }
         Ok(verdict)
+    }
+
+    /// Lists until nothing is new, since one that is born may be copied and deleted unread.
+    fn read_newborn(
+        &mut self,
+        tx: &mut WriteTx,
+        waiting: &HashSet<ObjectId>,
+    ) -> Result<Option<Vec<ObjectId>>> {
+        let mut born = HashSet::new();
+        for _ in 0..MOST_LISTINGS {
+            let mut ids = tx.session.store().objects()?;
+            ids.retain(|id| {
+                !self.reach.targets.contains_key(id) && !waiting.contains(id) && born.insert(*id)
+            });
+            if ids.is_empty() {
+                return Ok(Some(born.into_iter().collect()));
+            }
+            self.read(tx, ids)?;
+        }
+        Ok(None)
     }
 
     fn read(&mut self, tx: &mut WriteTx, ids: Vec<ObjectId>) -> Result<()> {

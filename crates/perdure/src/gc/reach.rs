@@ -20,6 +20,11 @@ pub(super) struct Reach {
     pub directories: Vec<ObjectId>,
 }
 
+/// After any other failure, a late name may lead anywhere.
+fn leads_nowhere(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Unsupported | ErrorKind::InvalidInput)
+}
+
 impl Reach {
     /// Locks an object and adds it, unless it is gone. Fails only if a lock is refused.
     pub fn add(&mut self, tx: &ReadTx, id: ObjectId) -> Result<()> {
@@ -44,10 +49,6 @@ impl Reach {
         if let Tie::Process(_) = scope.tie() {
             self.tied_to_a_process.push(id);
         }
-        for child in tx.children(id)? {
-            targets.push(child.object);
-            self.directories.extend(child.is_directory.then_some(child.object));
-        }
         for (foreign, _) in scope.foreigners()? {
             match foreign {
                 Foreign::Id(target) => targets.push(target),
@@ -60,11 +61,16 @@ impl Reach {
                     if late.resolver.is_empty()
                         && !matches!(Name::parse(late.name), Ok(Name::Id(_))) => {}
                 Foreign::Late(late) => match resolve_late(tx, late) {
-                    Err(error) if is_busy(&error) => return Err(error),
-                    resolved => targets.extend(resolved),
+                    Err(error) if leads_nowhere(&error) => {}
+                    resolved => targets.push(resolved?),
                 },
                 Foreign::Free => {}
             }
+        }
+        // Last, so that a damaged directory still shows what is tied to it.
+        for child in tx.children(id)? {
+            targets.push(child.object);
+            self.directories.extend(child.is_directory.then_some(child.object));
         }
         Ok(targets)
     }

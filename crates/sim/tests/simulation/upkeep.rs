@@ -181,6 +181,43 @@ fn each_is_whole_or_absent_after_a_crash_and_gc_finds_what_was_left() {
     try_all(&cases, crash_everywhere);
 }
 
+mod moving_name {
+    use super::*;
+    use std::cell::RefCell;
+
+    thread_local!(static MOVER: RefCell<Option<(Store, u64)>> = const { RefCell::new(None) });
+
+    /// At one of the collector's calls, makes a new directory the only way to an old object.
+    fn move_the_name(_: bool) {
+        MOVER.with_borrow_mut(|mover| {
+            let Some((store, calls_left)) = mover else { return };
+            *calls_left = calls_left.saturating_sub(1);
+            if *calls_left == 0 && store.write(|tx| tx.rename("/precious", "/new/precious")).is_ok()
+            {
+                *mover = None;
+            }
+        });
+    }
+
+    #[test]
+    fn an_object_that_moves_into_a_new_directory_at_any_point_of_gc_survives() {
+        for calls in 1.. {
+            let machine = Machine::boot_untracked(&Image::empty(Medium::Memory, 0));
+            let store =
+                options().timeout(Duration::ZERO).open_on(Box::new(machine.spawn())).unwrap();
+            store.write(|tx| tx.put("/precious", "", &1)).unwrap();
+            let process = machine.with_scheduler(move_the_name).spawn();
+            let collector = options().mappings(1).open_on(Box::new(process)).unwrap();
+            MOVER.set(Some((store.clone(), calls)));
+            collector.gc().unwrap();
+            if MOVER.take().is_some() {
+                return assert!(calls > 10);
+            }
+            assert_eq!(store.read(|tx| tx.to_json("/new/precious", "")).unwrap(), "1", "{calls}");
+        }
+    }
+}
+
 mod moving_link {
     use super::*;
     use std::cell::RefCell;
