@@ -13,6 +13,8 @@ pub(crate) struct LinuxFile {
     pub path: Arc<Path>,
     /// Whether the file system maps persistent memory directly.
     pub is_dax: bool,
+    /// `ulimit -f`, as it was at the first write.
+    pub size_limit: std::cell::OnceCell<Option<u64>>,
     /// Whether it lies on tmpfs, where even reading a hole through a mapping takes a page.
     pub is_in_memory: bool,
     pub is_writable: bool,
@@ -25,7 +27,9 @@ impl LinuxFile {
 
     /// A write past `ulimit -f` raises a signal, even one within the file, so this comes first.
     fn check_size_limit(&self, doing: &str, end: u64) -> Result<()> {
-        let limit = rustix::process::getrlimit(rustix::process::Resource::Fsize).current;
+        let limit = self
+            .size_limit
+            .get_or_init(|| rustix::process::getrlimit(rustix::process::Resource::Fsize).current);
         if limit.is_some_and(|limit| end > limit) {
             return Err(failed(doing, &self.path, Errno::FBIG));
         }

@@ -70,6 +70,7 @@ impl Linux {
             Open::Create => OFlags::RDWR | OFlags::CREATE,
         };
         Ok(LinuxFile {
+            size_limit: Default::default(),
             file: self.open_at(path, flags)?,
             path: self.path.join(path).into(),
             is_dax: self.found.get() == Some(&Medium::Pmem),
@@ -127,8 +128,8 @@ impl Platform for Linux {
             Some(wanted) if wanted != found => Err(Error::new(
                 ErrorKind::InvalidInput,
                 format!(
-                    "the store at {} is on {found}, and cannot be used as {wanted}: only tmpfs can \
-                     stand in for pmem",
+                    "the store at {} is on {found}, not {wanted}: choose another place, or name \
+                     no medium",
                     self.location()
                 ),
             )),

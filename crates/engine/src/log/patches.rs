@@ -5,13 +5,15 @@
 
 use crate::Result;
 use crate::error::if_found;
-use crate::platform::{Open, Platform};
+use crate::platform::{File, Open, Platform};
 use alloc::{collections::BTreeMap, vec::Vec};
 use perdure_format::log::{self, Patch};
 use perdure_format::{ObjectId, files};
 
 /// From this many objects on, one sync of the file system beats one sync each.
 pub(crate) const MANY_OBJECTS: usize = 64;
+
+const SPAN_BYTES: u64 = 256 << 10;
 
 #[derive(Default)]
 pub(crate) struct Patches(BTreeMap<ObjectId, BTreeMap<u64, Vec<u8>>>);
@@ -37,11 +39,8 @@ impl Patches {
         in_order.collect::<Vec<_>>().into_iter().rev().for_each(|patch| self.fill_gaps(patch));
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = Patch<'_>> {
-        let objects = self.0.iter();
-        objects.flat_map(|(&id, runs)| {
-            runs.iter().map(move |(&offset, bytes)| Patch { id, offset, bytes })
-        })
+    pub fn objects(&self) -> impl Iterator<Item = ObjectId> {
+        self.0.keys().copied()
     }
 
     /// Adds the parts of `patch` that nothing covers yet.
@@ -83,6 +82,28 @@ impl Patches {
         }
     }
 
+    /// Writes an object's runs, while nobody else changes its file. Neighbours go in one
+    /// write with what lies between them, since a call costs more than a page does.
+    pub fn write(&self, id: ObjectId, file: &dyn File) -> Result<()> {
+        let runs: Vec<_> = self.runs(id, file.length()?).collect();
+        let end_of = |(at, run): &(u64, &[u8])| at + run.len() as u64;
+        let is_near = |one: &(u64, &[u8]), next: &(u64, &[u8])| {
+            next.0 - end_of(one) < 4096 && one.0 / SPAN_BYTES == end_of(next) / SPAN_BYTES
+        };
+        let mut span = Vec::new();
+        runs.chunk_by(is_near).try_for_each(|group| match group {
+            [(start, _), .., last] => {
+                span.resize((end_of(last) - start) as usize, 0);
+                file.read_at(*start, &mut span)?;
+                for (at, run) in group {
+                    span[(at - start) as usize..][..run.len()].copy_from_slice(run);
+                }
+                file.write_at(*start, &span)
+            }
+            _ => group.iter().try_for_each(|(at, run)| file.write_at(*at, run)),
+        })
+    }
+
     /// Writes every run to its object, durably. Bytes that are already right are written too: a
     /// failed sync may have left them in the cache alone.
     pub fn apply(&self, platform: &dyn Platform) -> Result<()> {
@@ -92,7 +113,7 @@ impl Patches {
                 any_removed |= !id.is_volatile();
                 continue;
             };
-            self.runs(id, file.length()?).try_for_each(|(at, run)| file.write_at(at, run))?;
+            self.write(id, &*file)?;
             if !many && !id.is_volatile() {
                 file.sync()?;
             }

@@ -160,13 +160,15 @@ impl Session {
                 log.sync(control, start, records)?;
             }
             // A volatile object may have been removed since.
-            let write = |Patch { id, offset, bytes }: Patch<'_>| {
-                if_found(self.with_file(id, |file| file.write_at(offset, bytes))).map(drop)
-            };
             if log::split(records).count() == 1 {
-                all().try_for_each(write)?;
+                for Patch { id, offset, bytes } in all() {
+                    if_found(self.with_file(id, |file| file.write_at(offset, bytes)))?;
+                }
             } else {
-                Patches::latest(all()).iter().try_for_each(write)?;
+                let patches = Patches::latest(all());
+                for id in patches.objects() {
+                    if_found(self.with_file(id, |file| patches.write(id, file)))?;
+                }
             }
             state.waiting_since.store(now, SeqCst);
             state.applied.store(end, SeqCst);
