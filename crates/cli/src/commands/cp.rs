@@ -13,7 +13,7 @@ pub struct Cp {
     /// Copy all that NAME reaches by ID too, and make the copies link to each other
     #[arg(long)]
     deep: bool,
-    /// Take NEW from whatever has it
+    /// Take NEW from whatever has it. Only a directory replaces a directory, whose names all go
     #[arg(long)]
     replace: bool,
 }

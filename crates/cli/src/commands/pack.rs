@@ -4,7 +4,7 @@ use crate::failure::{Failure, Outcome};
 use crate::{location::Location, output};
 use perdure::Store;
 use std::fs::{self, File};
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -13,6 +13,9 @@ pub struct Pack {
     name: String,
     /// The file to write, which appears only once it is whole; `-` is standard output
     file: PathBuf,
+    /// Write over FILE even if it is not a pack
+    #[arg(long)]
+    replace: bool,
 }
 
 /// Notes whether the reader at the other end has gone.
@@ -38,6 +41,11 @@ impl<W: Write> Write for Pipe<W> {
     }
 }
 
+fn starts_as_a_pack(file: File) -> bool {
+    let mut start = Vec::new();
+    file.take(16).read_to_end(&mut start).is_ok() && perdure::check_pack_start(&start).is_ok()
+}
+
 impl Pack {
     pub fn run(self, location: &Location) -> Outcome {
         let store = location.open_to_read()?;
@@ -56,8 +64,18 @@ impl Pack {
             let out = File::options().write(true).open(&self.file).map_err(unwritable)?;
             return self.write(&store, out);
         }
+        let holds_something_else = File::open(&self.file).is_ok_and(|file| {
+            file.metadata().is_ok_and(|status| status.len() != 0) && !starts_as_a_pack(file)
+        });
+        if holds_something_else && !self.replace {
+            let file = self.file.display();
+            return Err(Failure::new(format!(
+                "{file} is not a pack: pass --replace to write over it"
+            )));
+        }
         let path = fs::canonicalize(&self.file).unwrap_or_else(|_| self.file.clone());
         let directory = path.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
+        directory.metadata().map_err(unwritable)?;
         let draft = tempfile::Builder::new().prefix(".perdure-pack-").tempfile_in(directory);
         let draft = draft.map_err(unwritable)?;
         self.write(&store, draft.as_file())?;

@@ -16,7 +16,8 @@ impl Rm {
     pub fn run(self, location: &Location) -> Outcome {
         let name = &self.name;
         Ok(location.open_to_change()?.write(|tx| {
-            if !self.recursive && is_directory(tx, name)? {
+            // The top directory cannot go, with or without -r.
+            if !self.recursive && !name.trim_matches('/').is_empty() && is_directory(tx, name)? {
                 let message = format!("{name} is a directory: pass -r to remove it and its names");
                 return Err(Error::other(message));
             }

@@ -43,6 +43,9 @@ impl Set {
 
 /// The usual cause is a shell that took the quotes away.
 fn hint(text: &str) -> String {
+    if text.trim_start().starts_with(['{', '[']) {
+        return "JSON's keys and strings take double quotes, inside the shell's single ones".into();
+    }
     let is_plain = text.len() <= 40 && !text.contains(['"', '\'', '\\', '{', '[', '\n']);
     let example = if is_plain { text } else { "text" };
     format!("a string needs double quotes inside the shell's single ones: '\"{example}\"'")

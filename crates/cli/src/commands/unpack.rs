@@ -13,7 +13,7 @@ pub struct Unpack {
     file: PathBuf,
     /// The name to give the copy; / restores a packed directory as the whole store
     name: String,
-    /// Take NAME from whatever has it; with /, take every name in the store away
+    /// Take NAME from whatever has it. Only a directory replaces a directory, whose names all go
     #[arg(long)]
     replace: bool,
     /// Let late links to names outside the pack follow those names in this store

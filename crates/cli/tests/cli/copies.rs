@@ -52,3 +52,13 @@ fn a_failure_leaves_the_old_file_and_makes_no_store() {
     assert_eq!(fs::read(place.path().join("old.pack")).unwrap(), b"not a pack at all");
     assert_eq!(fs::read_dir(place.path()).unwrap().count(), 2);
 }
+
+#[test]
+fn a_pack_replaces_a_pack_but_no_other_file_unasked() {
+    let place = linked();
+    place.write("precious.csv", "a,b\n");
+    place.fails(&["pack", "/", "precious.csv"], "--replace");
+    assert_eq!(fs::read(place.path().join("precious.csv")).unwrap(), b"a,b\n");
+    place.change(&["pack", "/", "precious.csv", "--replace"]);
+    place.change(&["pack", "/d", "precious.csv"]);
+}

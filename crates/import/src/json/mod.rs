@@ -72,8 +72,8 @@ fn read_keyed_list<S: Sink>(
     sink: &mut S,
 ) -> Result<(), Error<S::Error>> {
     if window.skip_while(is_space)? != Some(b'[') {
-        let message =
-            "--key needs a list of records; if each line holds a record, pass --format jsonl";
+        let message = "--key needs a list of records; if each line holds a record, pass --format jsonl, \
+             and if the list lies inside an object, import that without --key";
         return Err(window.error_here(message).into());
     }
     window.cursor += 1;
