@@ -1,6 +1,7 @@
 //! Snapshots held by one process while others commit.
 
 use crate::rig::{MEDIA, Site, Tellers, eventually, scaled};
+use perdure::{Store, UnpackOptions};
 
 #[test]
 fn the_sum_never_varies_while_three_tellers_commit_and_are_killed() {
@@ -61,5 +62,25 @@ fn a_dead_readers_pin_is_released_and_its_space_returned() {
             site.files("snapshots").is_empty()
         });
         assert_eq!(writer.ask("snapshots"), "0");
+    }
+}
+
+#[test]
+fn a_pack_taken_among_transfers_unpacks_elsewhere_to_the_right_balances() {
+    for medium in MEDIA {
+        let site = Site::new(medium);
+        site.run(&["found-bank"]);
+        let mut tellers = Tellers::start(&site, 3, |_| site.open());
+        let store = Store::open(site.store()).unwrap();
+        for _ in 0..scaled(3) {
+            tellers.all_make_progress();
+            let (mut pack, elsewhere) = (Vec::new(), Site::new(medium));
+            store.pack("/", &mut pack).unwrap();
+            let restored = Store::open(elsewhere.store()).unwrap();
+            restored.unpack(&pack[..], "/", UnpackOptions::new()).unwrap();
+            assert_ne!(elsewhere.open().ask("audit"), "0 0 0 0");
+            elsewhere.check();
+        }
+        tellers.kill_and_audit(|| site.open());
     }
 }
