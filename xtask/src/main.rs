@@ -16,7 +16,8 @@ Usage: cargo xtask TASK
 
 Tasks:
   test            Check formatting, lints, types and docs, then run every test
-  soak            Run the tests in release mode, with 100 times the iterations
+  soak [ARGS]     Run the tests in release mode, with 100 times the iterations. That takes
+                  hours; ARGS go to `cargo test`, as in `soak -p perdure-sim every_crash`
   bench [FILTER]  Run the benchmarks whose names contain FILTER, or all of them
 
 Each task first installs whatever it needs and the machine lacks.";
@@ -33,7 +34,9 @@ fn main() -> ExitCode {
             Ok(())
         }
         ["test"] => Workspace::locate().and_then(|workspace| tasks::test(&workspace)),
-        ["soak"] => Workspace::locate().and_then(|workspace| tasks::soak(&workspace)),
+        ["soak", ref chosen @ ..] => {
+            Workspace::locate().and_then(|workspace| tasks::soak(&workspace, chosen))
+        }
         ["bench"] | ["bench", _] => Workspace::locate()
             .and_then(|workspace| tasks::bench(&workspace, arguments.get(1).copied())),
         _ => {

@@ -44,14 +44,19 @@ fn run_tests(cargo_test: impl Fn() -> Command) -> Result<()> {
     Ok(())
 }
 
-pub fn soak(workspace: &Workspace) -> Result<()> {
+pub fn soak(workspace: &Workspace, chosen: &[&str]) -> Result<()> {
     setup::system_packages()?;
     setup::rust_targets(workspace)?;
-    run_tests(|| {
-        let mut cargo = workspace.cargo("test --workspace --release --no-fail-fast");
-        cargo.env("PERDURE_SOAK", "100");
+    let cargo_test = |arguments: &[&str]| {
+        let mut cargo = workspace.cargo("test --release --no-fail-fast");
+        cargo.args(arguments).env("PERDURE_SOAK", "100");
         cargo
-    })
+    };
+    if chosen.is_empty() {
+        run_tests(|| cargo_test(&["--workspace"]))
+    } else {
+        run(&mut cargo_test(chosen))
+    }
 }
 
 pub fn bench(workspace: &Workspace, filter: Option<&str>) -> Result<()> {

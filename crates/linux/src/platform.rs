@@ -125,6 +125,13 @@ impl Platform for Linux {
         }
         match self.wanted {
             Some(Medium::Pmem) if found == Medium::Memory => Ok(Medium::Pmem),
+            Some(Medium::Pmem) if found == Medium::Disk => Err(Error::new(
+                ErrorKind::InvalidInput,
+                format!(
+                    "the store at {} is on disk, and only tmpfs can stand in for pmem",
+                    self.location()
+                ),
+            )),
             Some(wanted) if wanted != found => Err(Error::new(
                 ErrorKind::InvalidInput,
                 format!(

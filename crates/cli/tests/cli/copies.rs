@@ -46,7 +46,7 @@ fn a_pack_restores_from_a_file_and_through_a_pipe() {
 fn a_failure_leaves_the_old_file_and_makes_no_store() {
     let place = linked();
     place.write("old.pack", "not a pack at all");
-    place.fails(&["pack", "/none", "old.pack"], "/none");
+    place.fails(&["pack", "/none", "old.pack", "--replace"], "/none");
     place.fails(&["pack", "/d", "none/d.pack"], "cannot write none/d.pack");
     place.fails(&["--store", "other", "unpack", "old.pack", "/x"], "not a pack");
     assert_eq!(fs::read(place.path().join("old.pack")).unwrap(), b"not a pack at all");
