@@ -121,7 +121,8 @@ fn patches_are_not_replayed_into_a_file_that_deletion_has_cut_short() {
             tx.set_root(object, [0u64; 2000])
         });
         let [near, far] = [0, 1999].map(|at| made.as_ref().unwrap().get(at).unwrap());
-        steady.write(|tx| tx.set(near, 1)).unwrap();
+        // From the second commit on, it keeps its private pages.
+        (0..3).for_each(|value| steady.write(|tx| tx.set(near, value)).unwrap());
         std::thread::scope(|threads| {
             let deletion = threads
                 .spawn(|| deleter.write(|tx| tx.set(far, 1).and(tx.delete_object(far.object()))));
