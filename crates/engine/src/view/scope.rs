@@ -151,6 +151,23 @@ impl<'t> Scope<'t> {
         Some((value, Self { session: self.session, object, read_only: self.read_only | read_only }))
     }
 
+    /// Runs a slow path out of line. The scope goes in registers: passed whole, it would be stored
+    /// to the stack at every step of the loop around the call.
+    #[inline(always)]
+    pub fn slowly<R>(self, path: impl FnOnce(Self) -> R) -> R {
+        #[cold]
+        #[inline(never)]
+        fn run<'t, R>(
+            session: &'t Session,
+            object: &'t Object,
+            read_only: u64,
+            path: impl FnOnce(Scope<'t>) -> R,
+        ) -> R {
+            path(Scope { session, object, read_only })
+        }
+        run(self.session, self.object, self.read_only, path)
+    }
+
     pub(crate) fn cache_translation(self, index: u64, to: Scope<'t>) {
         assert!(core::ptr::eq(self.session, to.session));
         let (window, target) = (to.object.window.get(), NonNull::from(to.object));

@@ -66,12 +66,10 @@ impl<'t, T: Persistent> Ref<'t, Ptr<T>> {
         if pointer.is_null() {
             return Ok(None);
         }
-        follow_slowly(self.scope, pointer).map(Some)
+        self.scope.slowly(move |holder| follow_slowly(holder, pointer)).map(Some)
     }
 }
 
-#[cold]
-#[inline(never)]
 fn follow_slowly<T: Persistent>(holder: Scope<'_>, pointer: RawPointer) -> Result<Ref<'_, T>> {
     match resolve(holder, pointer)? {
         (target, 0) => Ref::new(target, target.root_of(spec::<T>())?),
