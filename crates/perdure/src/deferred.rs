@@ -16,15 +16,20 @@ impl Store {
     ///
     /// A transaction that makes or deletes an object, or changes over 1 MiB, is synced regardless.
     pub fn write_deferred<T>(&self, mut body: impl FnMut(&mut WriteTx) -> Result<T>) -> Result<T> {
-        // With no threads, it falls to the next transaction that finds a commit overdue.
-        #[cfg(feature = "std")]
-        if self.medium() == crate::Medium::Disk {
-            self.syncer.start(&self.pool)?;
-        }
+        self.start_syncing()?;
         self.write(|tx| {
             tx.session.defer_sync();
             body(tx)
         })
+    }
+
+    /// With no threads, syncing falls to the next transaction that finds a commit overdue.
+    pub(crate) fn start_syncing(&self) -> Result<()> {
+        #[cfg(feature = "std")]
+        if self.medium() == crate::Medium::Disk {
+            self.syncer.start(&self.pool)?;
+        }
+        Ok(())
     }
 
     /// Makes every commit so far durable, from whichever process. It may be called inside a

@@ -63,6 +63,8 @@ extern crate std;
 mod copy;
 mod deferred;
 pub mod doc;
+#[doc(hidden)]
+pub mod dynamic;
 pub mod gc;
 pub mod inspect;
 mod migrate;
@@ -89,7 +91,7 @@ pub use perdure_format::ObjectId;
 pub use snapshot::Snapshot;
 pub use store::Store;
 pub use transaction::{ReadTx, WriteTx};
-pub use typed::{Field, Handle, Key, PBox, PMap, PString, PVec, Persistent, Ptr, Ref};
+pub use typed::{Field, Handle, Key, PBox, PBytes, PMap, PString, PVec, Persistent, Ptr, Ref};
 
 /// What derived code needs. None of it is stable.
 #[doc(hidden)]

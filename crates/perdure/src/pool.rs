@@ -42,6 +42,24 @@ impl Pool {
         self.lease_to(thread, usual)
     }
 
+    /// A session that is the caller's own, until it is [given back](Self::give_back).
+    #[inline]
+    pub fn take_out(&self) -> Result<Box<Session>> {
+        let taken = self.lease_to(0, thread::recall().1)?.slot().take();
+        taken.map_or_else(|| self.new_session(), Ok)
+    }
+
+    #[inline]
+    pub fn give_back(&self, mut session: Box<Session>) {
+        session.abort();
+        for at in [thread::recall().1].into_iter().chain(0..KEPT_SESSIONS) {
+            if let Some(mut berth) = self.berths[at].session.try_lock().filter(|it| it.is_none()) {
+                *berth = Some(session);
+                return thread::remember(at);
+            }
+        }
+    }
+
     /// This locks no object, so it may go on beside the thread's own transaction.
     pub fn sync(&self) -> Result<()> {
         // Not in the first berth, which would cost a writer its warm session.

@@ -67,7 +67,7 @@ impl Writer {
             Shape::Pointer(inner) => self.wrapper(7, *inner),
             Shape::Box(inner) => self.wrapper(8, *inner),
             Shape::Vec(inner) => self.wrapper(9, *inner),
-            Shape::Map(inner) => self.wrapper(10, *inner),
+            Shape::Collection(inner) => self.wrapper(10, *inner),
             Shape::Array(inner) => self.wrapper(11, *inner),
             Shape::Struct { name, fields } => {
                 self.number(12u8);
@@ -88,6 +88,8 @@ impl Writer {
                 self.number(14u8);
                 self.text(name);
             }
+            Shape::Bytes => self.number(15u8),
+            Shape::Address(inner) => self.wrapper(16, *inner),
         }
     }
 }
@@ -139,7 +141,7 @@ impl Reader<'_> {
             7 => Shape::Pointer(self.number()?),
             8 => Shape::Box(self.number()?),
             9 => Shape::Vec(self.number()?),
-            10 => Shape::Map(self.number()?),
+            10 => Shape::Collection(self.number()?),
             11 => Shape::Array(self.number()?),
             12 => Shape::Struct { name: self.text()?, fields: self.fields()? },
             13 => Shape::Enum {
@@ -148,6 +150,8 @@ impl Reader<'_> {
                 variants: self.list(Self::variant)?,
             },
             14 => Shape::Opaque { name: self.text()? },
+            15 => Shape::Bytes,
+            16 => Shape::Address(self.number()?),
             _ => return None,
         };
         Some(Type { bytes, align, shape })

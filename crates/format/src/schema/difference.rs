@@ -37,9 +37,10 @@ impl Schema {
     ) -> Option<String> {
         match (&self.get(at.0).shape, &wanted.get(at.1).shape) {
             (Shape::Pointer(old), Shape::Pointer(new))
+            | (Shape::Address(old), Shape::Address(new))
             | (Shape::Box(old), Shape::Box(new))
             | (Shape::Vec(old), Shape::Vec(new))
-            | (Shape::Map(old), Shape::Map(new))
+            | (Shape::Collection(old), Shape::Collection(new))
             | (Shape::Array(old), Shape::Array(new)) => {
                 pending.push((*old, *new));
                 None

@@ -34,14 +34,18 @@ pub enum Shape {
     Float,
     /// Up to 15 bytes in place, or the offset and length of UTF-8 bytes that it owns.
     String,
+    /// Like a string, but any bytes.
+    Bytes,
     /// A pointer into any object.
     Pointer(TypeRef),
+    /// A native pointer, in a pool: an address of the process that had it open.
+    Address(TypeRef),
     /// The offset of a value that it owns, or 0.
     Box(TypeRef),
     /// The offset, length and capacity of values that it owns.
     Vec(TypeRef),
-    /// A hash map, laid out as the struct that it refers to.
-    Map(TypeRef),
+    /// A collection, laid out as the struct that it refers to, whose name tells its kind.
+    Collection(TypeRef),
     Array(TypeRef),
     Struct {
         name: String,
@@ -112,12 +116,14 @@ impl Schema {
             Shape::Signed => format!("i{}", bytes * 8),
             Shape::Float => format!("f{}", bytes * 8),
             Shape::String => "PString".into(),
+            Shape::Bytes => "PBytes".into(),
+            Shape::Address(to) => format!("*{}", inner(*to)),
             Shape::Pointer(to) => format!("Ptr<{}>", inner(*to)),
             Shape::Box(of) => format!("PBox<{}>", inner(*of)),
             Shape::Vec(of) => format!("PVec<{}>", inner(*of)),
-            Shape::Map(layout) => match self.map_node(*layout) {
+            Shape::Collection(layout) => match self.map_node(*layout) {
                 Some((_, key, value)) => format!("PMap<{}, {}>", inner(key.of), inner(value.of)),
-                None => "PMap".into(),
+                None => inner(*layout),
             },
             Shape::Array(of) => format!("[{}; {}]", inner(*of), bytes / self.get(*of).bytes.max(1)),
             Shape::Struct { name, .. } | Shape::Enum { name, .. } | Shape::Opaque { name } => {

@@ -6,7 +6,7 @@ use crate::MAX_OBJECT_BYTES;
 use alloc::{vec, vec::Vec};
 
 impl Schema {
-    pub(super) fn is_sound(&self) -> bool {
+    pub fn is_sound(&self) -> bool {
         !self.types.is_empty()
             && self.types.iter().all(|of| self.type_is_sound(of))
             && self.nesting_is_bounded()
@@ -25,10 +25,10 @@ impl Schema {
             Shape::Char => bytes == 4,
             Shape::Unsigned | Shape::Signed => bytes.is_power_of_two() && bytes <= 16,
             Shape::Float => bytes == 4 || bytes == 8,
-            Shape::String => bytes == 16,
-            Shape::Pointer(to) | Shape::Box(to) => bytes == 8 && sized(*to),
+            Shape::String | Shape::Bytes => bytes == 16,
+            Shape::Pointer(to) | Shape::Address(to) | Shape::Box(to) => bytes == 8 && sized(*to),
             Shape::Vec(item) => bytes == 24 && sized(*item),
-            Shape::Map(layout) => bytes > 0 && self.bytes_of(*layout) == Some(bytes),
+            Shape::Collection(layout) => bytes > 0 && self.bytes_of(*layout) == Some(bytes),
             Shape::Array(item) => {
                 bytes > 0 && self.bytes_of(*item).is_some_and(|item| bytes.is_multiple_of(item))
             }
@@ -58,7 +58,7 @@ impl Schema {
             let all = |fields: &[Field]| fields.iter().all(|field| settled[field.of as usize]);
             let next: Vec<bool> = (self.types.iter())
                 .map(|of| match &of.shape {
-                    Shape::Map(part) | Shape::Array(part) => settled[*part as usize],
+                    Shape::Collection(part) | Shape::Array(part) => settled[*part as usize],
                     Shape::Struct { fields, .. } => all(fields),
                     Shape::Enum { variants, .. } => variants.iter().all(|one| all(&one.fields)),
                     _ => true,

@@ -85,6 +85,11 @@ impl Printer<'_, '_> {
             }
             Shape::Float => self.say(format_args!("{:?}", f64::from_bits(number()? as u64))),
             Shape::String => self.say(format_args!("{:?}", values::string(scope, at)?.as_str()?)),
+            Shape::Bytes => {
+                let bytes = values::string(scope, at)?.as_bytes()?;
+                self.say(format_args!("b\"{}\"", bytes.escape_ascii()))
+            }
+            Shape::Address(_) => self.say(format_args!("{:#x}", number()?)),
             Shape::Pointer(_) => self.pointer(RawPointer(scope.word(at)?)),
             Shape::Box(item) => match scope.word(at)? {
                 0 => self.say("empty"),
@@ -97,7 +102,10 @@ impl Printer<'_, '_> {
             Shape::Array(item) => {
                 self.items(schema, *item, at, bytes / schema.get(*item).bytes, depth)
             }
-            Shape::Map(layout) => self.map(schema, *layout, at, depth),
+            Shape::Collection(layout) if schema.map_node(*layout).is_some() => {
+                self.map(schema, *layout, at, depth)
+            }
+            Shape::Collection(layout) => self.value(schema, *layout, at, depth),
             Shape::Struct { name, fields } => self.fields(schema, name, fields, at, depth),
             Shape::Enum { tag_bytes, variants, .. } => {
                 let variant = values::variant(scope, at, *tag_bytes, variants)?;

@@ -42,7 +42,7 @@ impl Walk<'_, '_> {
         if let Some(references) = &mut self.found.references {
             let refers = match schema.get(of).shape {
                 Shape::Pointer(_) | Shape::Box(_) | Shape::Vec(_) => true,
-                Shape::String => (1..1 << 56).contains(&scope.word(at + 8)?),
+                Shape::String | Shape::Bytes => (1..1 << 56).contains(&scope.word(at + 8)?),
                 _ => false,
             };
             if refers {
@@ -52,7 +52,10 @@ impl Walk<'_, '_> {
         match &schema.get(of).shape {
             Shape::Bool => values::boolean(scope, at).map(drop),
             Shape::Char => values::character(scope, at).map(drop),
-            Shape::String => self.string(at),
+            Shape::String => {
+                self.bytes(at).and_then(|()| values::string(scope, at)?.as_str().map(drop))
+            }
+            Shape::Bytes => self.bytes(at),
             Shape::Pointer(to) => match RawPointer(scope.word(at)?) {
                 RawPointer::NULL => Ok(()),
                 pointer => self.pointer(pointer, schema.get(*to).bytes).map(drop),
@@ -62,9 +65,9 @@ impl Walk<'_, '_> {
                 offset => self.claim_items(offset, 1, schema.get(*item).bytes),
             },
             Shape::Vec(item) => self.vector(at, schema.get(*item).bytes),
-            Shape::Map(layout) => {
+            Shape::Collection(layout) => {
                 self.value(schema, *layout, at)?;
-                self.map(schema, *layout, at)
+                schema.map_node(*layout).map_or(Ok(()), |_| self.map(schema, *layout, at))
             }
             Shape::Array(item) if !is_plain(schema, *item) => (at..at + schema.get(of).bytes)
                 .step_by(schema.get(*item).bytes as usize)
@@ -90,14 +93,13 @@ impl Walk<'_, '_> {
         self.claim(offset, of, count.saturating_mul(item_bytes))
     }
 
-    fn string(&mut self, at: u64) -> Result<()> {
+    fn bytes(&mut self, at: u64) -> Result<()> {
         let [offset, length] = *self.scope.get::<[u64; 2]>(at)?;
         match length >> 56 {
-            0 if length != 0 => self.claim_items(offset, length, 1)?,
-            0..16 => {}
-            _ => return Err(self.scope.damaged(format_args!("offset {at} holds no string"))),
+            0 if length != 0 => self.claim_items(offset, length, 1),
+            0..16 => Ok(()),
+            _ => Err(self.scope.damaged(format_args!("offset {at} holds no string"))),
         }
-        values::string(self.scope, at)?.as_str().map(drop)
     }
 
     fn vector(&mut self, at: u64, item_bytes: u64) -> Result<()> {
@@ -122,7 +124,9 @@ impl Walk<'_, '_> {
         let (key_type, mask) = (schema.get(map.key.of), map.buckets.next_power_of_two() - 1);
         for &(bucket, node) in &map.nodes {
             let key = match key_type.shape {
-                Shape::String => values::string(scope, node + map.key.offset)?.as_bytes()?,
+                Shape::String | Shape::Bytes => {
+                    values::string(scope, node + map.key.offset)?.as_bytes()?
+                }
                 _ => scope.bytes(node + map.key.offset, key_type.bytes)?,
             };
             let beyond_node = (key.len() as u64).saturating_sub(key_type.bytes);

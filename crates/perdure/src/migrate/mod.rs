@@ -4,7 +4,6 @@
 //! that this touches is rebuilt as a new one, which needs no log whatever its size.
 //! The new objects then take the names of the old, which are deleted.
 
-mod catalog;
 mod declare;
 mod fields;
 mod old;
@@ -19,6 +18,7 @@ mod walk;
 pub use declare::Migration;
 pub use old::OldValue;
 
+use crate::dynamic::catalog;
 use crate::{Error, ErrorKind, ObjectId, Result, Store, WriteTx};
 use alloc::{collections::BTreeMap, string::String, vec::Vec};
 use declare::Declarations;

@@ -132,7 +132,9 @@ impl Plan {
     fn step(&mut self, old: TypeRef, new: TypeRef, rule: Option<&Rule>) -> Result<Step> {
         let shapes = (self.catalog.get(old).shape.clone(), self.catalog.get(new).shape.clone());
         Ok(match shapes {
-            (Shape::String, _) => Step::String(self.conversion(self.byte, self.byte)),
+            (Shape::String | Shape::Bytes, _) => {
+                Step::String(self.conversion(self.byte, self.byte))
+            }
             (Shape::Pointer(old), Shape::Pointer(new)) => {
                 // The target's type must be convertible, even if no object holds one.
                 self.conversion(old, new);
@@ -140,7 +142,8 @@ impl Plan {
             }
             (Shape::Box(old), Shape::Box(new)) => Step::Box(self.conversion(old, new)),
             (Shape::Vec(old), Shape::Vec(new)) => Step::Vec(self.conversion(old, new)),
-            (Shape::Array(old), Shape::Array(new)) | (Shape::Map(old), Shape::Map(new)) => {
+            (Shape::Array(old), Shape::Array(new))
+            | (Shape::Collection(old), Shape::Collection(new)) => {
                 Step::Array(self.conversion(old, new))
             }
             (Shape::Struct { fields: old, .. }, Shape::Struct { fields: new, .. }) => {
@@ -187,7 +190,7 @@ impl Plan {
                     (was, is)
                 }
                 // Another type of key would have other hashes.
-                (Shape::Map(was), Shape::Map(is)) => {
+                (Shape::Collection(was), Shape::Collection(is)) => {
                     match (catalog.map_node(*was), catalog.map_node(*is)) {
                         (Some(was), Some(is)) if was.1.of == is.1.of => (was.2.of, is.2.of),
                         _ => break,

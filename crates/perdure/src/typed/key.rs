@@ -1,68 +1,172 @@
-//! What can be a map's key.
+//! What can be a key. Collections see every key as bytes, and a form that says how those compare.
 
-use crate::{PString, Persistent, Ref, Result};
-use perdure_engine::Editor;
-use perdure_format::checksum::key_hash;
+use crate::{Error, ErrorKind, PBytes, PString, Persistent, Ref, Result};
+use alloc::format;
+use core::cmp::Ordering;
+use perdure_engine::{Editor, Scope};
+use perdure_format::schema::{Schema, Shape, TypeRef};
 
-/// A type that can be the key of a [`PMap`](crate::PMap): [`PString`], an integer, `char`, or an
-/// array of bytes. Do not implement it yourself.
+/// How a type of key is stored and ordered. A number is its size.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum KeyForm {
+    /// A `PString`, in byte order.
+    Text,
+    /// A `PBytes`, in byte order.
+    Bytes,
+    /// An array of bytes, in byte order.
+    Array(u64),
+    /// A little-endian integer, or a `char`.
+    Unsigned(u64),
+    /// A little-endian integer in two's complement.
+    Signed(u64),
+}
+
+impl KeyForm {
+    /// The form of a recorded type, if it can be a key.
+    pub fn of(schema: &Schema, of: TypeRef) -> Option<Self> {
+        let (of, is_byte) = (schema.get(of), |item| schema.name_of(item) == "u8");
+        match of.shape {
+            Shape::String => Some(Self::Text),
+            Shape::Bytes => Some(Self::Bytes),
+            Shape::Array(item) if is_byte(item) => Some(Self::Array(of.bytes)),
+            Shape::Unsigned | Shape::Char => Some(Self::Unsigned(of.bytes)),
+            Shape::Signed => Some(Self::Signed(of.bytes)),
+            _ => None,
+        }
+    }
+
+    /// The size that every key has, if they have one.
+    #[inline]
+    pub fn fixed_bytes(self) -> Option<u64> {
+        match self {
+            Self::Text | Self::Bytes => None,
+            Self::Array(bytes) | Self::Unsigned(bytes) | Self::Signed(bytes) => Some(bytes),
+        }
+    }
+
+    /// An error unless these bytes, which no Rust type vouches for, are a key.
+    pub fn check(self, key: &[u8]) -> Result<()> {
+        let message = match self.fixed_bytes() {
+            Some(bytes) if bytes != key.len() as u64 => {
+                format!("these keys have {bytes} bytes, and this one has {}", key.len())
+            }
+            None if self == Self::Text && core::str::from_utf8(key).is_err() => {
+                "these keys are text, and this one is not UTF-8".into()
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::new(ErrorKind::InvalidInput, message))
+    }
+
+    /// The bytes of the key that is stored at `offset`.
+    #[inline]
+    pub fn read<'t>(self, scope: Scope<'t>, offset: u64) -> Result<&'t [u8]> {
+        match self.fixed_bytes() {
+            Some(bytes) => scope.bytes(offset, bytes),
+            None => Ref::<PBytes>::new(scope, offset)?.as_bytes(),
+        }
+    }
+
+    /// Stores a key in room that this transaction allocated.
+    #[inline]
+    pub fn write(self, editor: &mut Editor<'_>, offset: u64, key: &[u8]) -> Result<()> {
+        match self.fixed_bytes() {
+            Some(_) => editor.fill(offset, key.len() as u64).map(|out| out.copy_from_slice(key)),
+            None => PBytes::write(editor, offset, key),
+        }
+    }
+
+    /// The order of two keys, which is that of the Rust values.
+    #[inline]
+    pub fn compare(self, one: &[u8], other: &[u8]) -> Ordering {
+        let number = |key: &[u8], bytes: u64| {
+            let (mut wide, bytes) = ([0; 16], bytes.min(16) as usize);
+            key.get(..bytes).inspect(|key| wide[16 - bytes..].copy_from_slice(key));
+            u128::from_le_bytes(wide)
+        };
+        match self {
+            Self::Unsigned(bytes) => number(one, bytes).cmp(&number(other, bytes)),
+            Self::Signed(bytes) => {
+                (number(one, bytes) as i128).cmp(&(number(other, bytes) as i128))
+            }
+            _ => one.cmp(other),
+        }
+    }
+}
+
+/// A type that can be a key of a map or a member of a set: [`PString`], [`PBytes`], an integer,
+/// `char`, or an array of bytes. Do not implement it yourself.
 pub trait Key: Persistent {
-    /// What a key is given as: `str` for [`PString`], and otherwise the type itself.
-    type Borrowed: ?Sized;
+    /// What a key is given as: `str` for [`PString`], `[u8]` for [`PBytes`], and otherwise the
+    /// type itself.
+    type Borrowed: ?Sized + 'static;
 
     #[doc(hidden)]
-    fn hash(key: &Self::Borrowed, seed: u64) -> u64;
+    const FORM: KeyForm;
 
     #[doc(hidden)]
-    fn matches(stored: Ref<'_, Self>, key: &Self::Borrowed) -> Result<bool>;
+    fn bytes(key: &Self::Borrowed) -> impl AsRef<[u8]>;
 
+    /// The key whose bytes these are, which lie in the object.
     #[doc(hidden)]
-    fn write(editor: &mut Editor<'_>, offset: u64, key: &Self::Borrowed) -> Result<()>;
+    fn view<'t>(scope: Scope<'t>, bytes: &'t [u8]) -> Result<&'t Self::Borrowed>;
 }
 
 impl Key for PString {
     type Borrowed = str;
+    const FORM: KeyForm = KeyForm::Text;
 
     #[inline]
-    fn hash(key: &str, seed: u64) -> u64 {
-        key_hash(key.as_bytes(), seed)
+    fn bytes(key: &str) -> impl AsRef<[u8]> {
+        key
     }
 
     #[inline]
-    fn matches(stored: Ref<'_, Self>, key: &str) -> Result<bool> {
-        Ok(stored.as_bytes()? == key.as_bytes())
+    fn view<'t>(scope: Scope<'t>, bytes: &'t [u8]) -> Result<&'t str> {
+        core::str::from_utf8(bytes).map_err(|_| scope.damaged("a key is not UTF-8"))
+    }
+}
+
+impl Key for PBytes {
+    type Borrowed = [u8];
+    const FORM: KeyForm = KeyForm::Bytes;
+
+    #[inline]
+    fn bytes(key: &[u8]) -> impl AsRef<[u8]> {
+        key
     }
 
-    fn write(editor: &mut Editor<'_>, offset: u64, key: &str) -> Result<()> {
-        PString::write(editor, offset, key)
+    #[inline]
+    fn view<'t>(_: Scope<'t>, bytes: &'t [u8]) -> Result<&'t [u8]> {
+        Ok(bytes)
     }
 }
 
 macro_rules! plain_keys {
-    ($([$($generics:tt)*] $key:ty, $bytes:expr;)*) => {$(
+    ($([$($generics:tt)*] $key:ty, $form:ident, $bytes:expr;)*) => {$(
         impl<$($generics)*> Key for $key {
             type Borrowed = Self;
+            const FORM: KeyForm = KeyForm::$form(size_of::<Self>() as u64);
 
             #[inline]
-            fn hash(key: &Self, seed: u64) -> u64 {
-                key_hash(&$bytes(*key), seed)
+            fn bytes(key: &Self) -> impl AsRef<[u8]> {
+                $bytes(*key)
             }
 
             #[inline]
-            fn matches(stored: Ref<'_, Self>, key: &Self) -> Result<bool> {
-                Ok(*stored == *key)
-            }
-
-            fn write(editor: &mut Editor<'_>, offset: u64, key: &Self) -> Result<()> {
-                editor.init(offset, key)
+            fn view<'t>(scope: Scope<'t>, bytes: &'t [u8]) -> Result<&'t Self> {
+                scope.get(bytes.first().map_or(0, |first| scope.offset_of(first)))
             }
         }
     )*};
-    ($($integer:ty)*) => { plain_keys!($([] $integer, <$integer>::to_le_bytes;)*); };
+    ($form:ident: $($integer:ty)*) => {
+        plain_keys!($([] $integer, $form, <$integer>::to_le_bytes;)*);
+    };
 }
 
-plain_keys!(u8 u16 u32 u64 u128 i8 i16 i32 i64 i128);
+plain_keys!(Unsigned: u8 u16 u32 u64 u128);
+plain_keys!(Signed: i8 i16 i32 i64 i128);
 plain_keys! {
-    [] char, |key| u32::from(key).to_le_bytes();
-    [const N: usize] [u8; N], core::convert::identity;
+    [] char, Unsigned, |key| u32::from(key).to_le_bytes();
+    [const N: usize] [u8; N], Array, core::convert::identity;
 }

@@ -9,6 +9,7 @@ use alloc::vec::Vec;
 use core::{fmt, mem::offset_of};
 use perdure_derive::Stored;
 use perdure_engine::{Editor, Scope};
+use perdure_format::checksum::key_hash;
 use perdure_format::schema::Shape;
 
 /// Buckets per segment. With its extent's header, a segment is just over 4 KiB.
@@ -82,7 +83,7 @@ impl<K: Persistent, V: Persistent> Persistent for PMap<K, V> {
     const OWNS: bool = true;
 
     fn shape(types: &mut Types) -> Shape {
-        Shape::Map(types.of::<MapTable<K, V>>())
+        Shape::Collection(types.of::<MapTable<K, V>>())
     }
 
     fn owned(&self, out: &mut Vec<Owned>) {
@@ -111,14 +112,16 @@ impl<'t, K: Key, V: Persistent> Ref<'t, PMap<K, V>> {
     }
 
     #[inline]
-    fn find(self, key: &K::Borrowed, hash: u64) -> Result<Option<Found<'t, K, V>>> {
+    fn find(self, key: &[u8], hash: u64) -> Result<Option<Found<'t, K, V>>> {
         if self.0.buckets == 0 {
             return Ok(None);
         }
         let mut link = self.bucket(bucket_of(hash, self.0.buckets))?;
         for _ in 0..most_steps(self.scope) {
             let Some(node) = link.get()? else { return Ok(None) };
-            if node.hash == hash && K::matches(node.at(|node| &node.key), key)? {
+            if node.hash == hash
+                && K::FORM.read(self.scope, self.scope.offset_of(&node.key))? == key
+            {
                 return Ok(Some((link, node)));
             }
             link = node.at(|node| &node.next);
@@ -129,7 +132,8 @@ impl<'t, K: Key, V: Persistent> Ref<'t, PMap<K, V>> {
     /// The value of a key, if it is there.
     #[inline]
     pub fn get(self, key: &K::Borrowed) -> Result<Option<Ref<'t, V>>> {
-        let found = self.find(key, K::hash(key, self.0.seed))?;
+        let key = K::bytes(key);
+        let found = self.find(key.as_ref(), key_hash(key.as_ref(), self.0.seed))?;
         Ok(found.map(|(_, node)| node.at(|node| &node.value)))
     }
 
@@ -193,7 +197,9 @@ impl<K: Key, V: Persistent> Handle<PMap<K, V>> {
     pub fn remove(self, tx: &mut WriteTx, key: &K::Borrowed) -> Result<bool> {
         self.change(tx, |editor| {
             let map = self.read(editor)?;
-            let Some((link, node)) = map.find(key, K::hash(key, map.0.seed))? else {
+            let key = K::bytes(key);
+            let Some((link, node)) = map.find(key.as_ref(), key_hash(key.as_ref(), map.0.seed))?
+            else {
                 return Ok(false);
             };
             let (link, next, length) = (link.handle().offset, node.next.offset, map.0.length);
@@ -220,7 +226,9 @@ impl<K: Key, V: Persistent> Handle<PMap<K, V>> {
             editor.set(self.offset + Self::SEED, &editor.scope().session().random())?;
         }
         let map = self.read(editor)?;
-        let (hash, length) = (K::hash(key, map.0.seed), map.0.length);
+        let key = K::bytes(key);
+        let key = key.as_ref();
+        let (hash, length) = (key_hash(key, map.0.seed), map.0.length);
         if let Some((_, node)) = map.find(key, hash)? {
             return Ok((node.handle().offset + Self::VALUE, false));
         }
@@ -233,7 +241,7 @@ impl<K: Key, V: Persistent> Handle<PMap<K, V>> {
         let layout = owned::layout_of::<MapNode<K, V>>(editor, 1)?;
         let node = editor.allocate_zeroed(layout)?;
         editor.init(node, &[first, hash])?;
-        K::write(editor, node + offset_of!(MapNode<K, V>, key) as u64, key)?;
+        K::FORM.write(editor, node + offset_of!(MapNode<K, V>, key) as u64, key)?;
         editor.set(bucket, &node)?;
         editor.set(self.offset + Self::LENGTH, &length.saturating_add(1))?;
         Ok((node + Self::VALUE, true))

@@ -1,9 +1,11 @@
 //! Values of Rust types in objects.
 
 mod boxed;
+pub(crate) mod bytes;
 pub(crate) mod describe;
 mod handle;
-mod key;
+pub(crate) mod item;
+pub(crate) mod key;
 mod map;
 pub(crate) mod owned;
 mod persistent;
@@ -14,6 +16,7 @@ mod values;
 mod vector;
 
 pub use boxed::PBox;
+pub use bytes::PBytes;
 pub use handle::{Field, Handle};
 pub use key::Key;
 pub use map::PMap;

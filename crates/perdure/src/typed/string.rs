@@ -1,68 +1,36 @@
 //! The string.
 
 use super::describe::Types;
-use super::owned::{self, Owned};
-use crate::{Handle, Persistent, Ref, Result, WriteTx};
+use super::owned::Owned;
+use crate::{Handle, PBytes, Persistent, Ref, Result, WriteTx};
 use alloc::vec::Vec;
 use core::fmt;
 use perdure_derive::Stored;
-use perdure_engine::Editor;
-use perdure_format::{schema::Shape, word_at};
-
-const INLINE_BYTES: usize = 15;
+use perdure_format::schema::Shape;
 
 /// UTF-8 text. Up to 15 bytes lie in the string itself, and more in its object's heap.
 ///
 /// Outside an object there are only empty ones.
 #[derive(Stored, Default)]
-#[repr(C, align(8))]
-pub struct PString {
-    /// The text and, in the last byte, its length; or with that byte 0, an offset and a length.
-    bytes: [u8; 16],
-}
+#[repr(C)]
+pub struct PString(PBytes);
 
 impl PString {
     /// An empty string.
     pub const fn new() -> Self {
-        Self { bytes: [0; 16] }
+        Self(PBytes::new())
     }
 
     /// Its length in bytes.
     #[inline]
     pub fn len(&self) -> usize {
-        self.allocated().map_or(self.inline().len(), |(_, length)| length as usize)
+        self.0.len()
     }
 
     /// Whether its length is 0.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    #[inline]
-    fn inline(&self) -> &[u8] {
-        &self.bytes[..usize::from(self.bytes[INLINE_BYTES]).min(INLINE_BYTES)]
-    }
-
-    #[inline]
-    fn allocated(&self) -> Option<(u64, u64)> {
-        let (offset, length) = (word_at(&self.bytes, 0)?, word_at(&self.bytes, 8)?);
-        (self.bytes[INLINE_BYTES] == 0 && length != 0).then_some((offset, length))
-    }
-
-    /// Stores `text` in the string at `offset`, which owns nothing.
-    pub(super) fn write(editor: &mut Editor<'_>, offset: u64, text: &str) -> Result<()> {
-        let length = text.len() as u64;
-        if text.len() <= INLINE_BYTES {
-            let mut bytes = [0; 16];
-            bytes[..text.len()].copy_from_slice(text.as_bytes());
-            bytes[INLINE_BYTES] = length as u8;
-            return editor.set(offset, &bytes);
-        }
-        let layout = owned::layout_of::<u8>(editor, length)?;
-        let room = editor.allocate(layout)?;
-        editor.fill(room, length)?.copy_from_slice(text.as_bytes());
-        editor.set(offset, &[room, length])
+        self.0.is_empty()
     }
 }
 
@@ -82,9 +50,7 @@ impl Persistent for PString {
     }
 
     fn owned(&self, out: &mut Vec<Owned>) {
-        out.extend(
-            self.allocated().map(|(offset, length)| Owned::array::<u8>(offset, length, length)),
-        );
+        self.0.owned(out);
     }
 }
 
@@ -92,10 +58,7 @@ impl<'t> Ref<'t, PString> {
     /// The text's bytes, in place.
     #[inline]
     pub fn as_bytes(self) -> Result<&'t [u8]> {
-        match self.allocated() {
-            Some((offset, length)) => self.scope.bytes(offset, length),
-            None => Ok(self.value.inline()),
-        }
+        self.at(|text| &text.0).as_bytes()
     }
 
     /// The text, in place. An error means that the object is damaged.
@@ -109,9 +72,6 @@ impl<'t> Ref<'t, PString> {
 impl Handle<PString> {
     /// Replaces the text.
     pub fn set(self, tx: &mut WriteTx, text: &str) -> Result<()> {
-        self.change(tx, |editor| {
-            owned::free_contents::<PString>(editor, self.offset, 1)?;
-            PString::write(editor, self.offset, text)
-        })
+        self.beside::<PBytes>(self.offset).set(tx, text.as_bytes())
     }
 }

@@ -4,7 +4,7 @@ use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::{vec, vec::Vec};
 use perdure_format::schema::{Field, Schema, Shape, Type, TypeRef};
 
-pub(super) fn type_name(of: &Type) -> Option<&str> {
+pub(crate) fn type_name(of: &Type) -> Option<&str> {
     match &of.shape {
         Shape::Struct { name, .. } | Shape::Enum { name, .. } => Some(name),
         _ => None,
@@ -12,7 +12,7 @@ pub(super) fn type_name(of: &Type) -> Option<&str> {
 }
 
 /// The same type, referring to what `change` gives. It is called in the order of declaration.
-pub(super) fn with_parts(of: &Type, mut change: impl FnMut(TypeRef) -> TypeRef) -> Type {
+pub(crate) fn with_parts(of: &Type, mut change: impl FnMut(TypeRef) -> TypeRef) -> Type {
     let mut of = of.clone();
     let mut in_fields =
         |fields: &mut [Field]| fields.iter_mut().for_each(|it| it.of = change(it.of));
@@ -22,13 +22,19 @@ pub(super) fn with_parts(of: &Type, mut change: impl FnMut(TypeRef) -> TypeRef) 
             variants.iter_mut().for_each(|it| in_fields(&mut it.fields))
         }
         Shape::Pointer(part)
+        | Shape::Address(part)
         | Shape::Box(part)
         | Shape::Vec(part)
-        | Shape::Map(part)
+        | Shape::Collection(part)
         | Shape::Array(part) => *part = change(*part),
         _ => {}
     }
     of
+}
+
+/// Whether the type's part lies somewhere else.
+fn refers(of: &Type) -> bool {
+    matches!(of.shape, Shape::Pointer(_) | Shape::Address(_) | Shape::Box(_) | Shape::Vec(_))
 }
 
 fn parts(of: &Type) -> Vec<TypeRef> {
@@ -41,11 +47,12 @@ fn parts(of: &Type) -> Vec<TypeRef> {
 }
 
 /// For each type, whether its values hold no offsets, and so can be copied as they are.
-pub(super) fn plain_types(catalog: &Schema) -> Vec<bool> {
+pub(crate) fn plain_types(catalog: &Schema) -> Vec<bool> {
     let mut plain = vec![false; catalog.types.len()];
     loop {
         let is_plain = |of: &Type| {
-            !matches!(of.shape, Shape::String | Shape::Pointer(_) | Shape::Box(_) | Shape::Vec(_))
+            !matches!(of.shape, Shape::String | Shape::Bytes)
+                && !refers(of)
                 && parts(of).into_iter().all(|part| plain[part as usize])
         };
         let next: Vec<_> = catalog.types.iter().map(is_plain).collect();
@@ -57,7 +64,7 @@ pub(super) fn plain_types(catalog: &Schema) -> Vec<bool> {
 }
 
 /// Adds a schema's types, and gives the number of its first.
-pub(super) fn append(catalog: &mut Schema, schema: &Schema) -> TypeRef {
+pub(crate) fn append(catalog: &mut Schema, schema: &Schema) -> TypeRef {
     let first = catalog.types.len() as TypeRef;
     catalog.types.extend(schema.types.iter().map(|of| with_parts(of, |part| first + part)));
     first
@@ -66,7 +73,7 @@ pub(super) fn append(catalog: &mut Schema, schema: &Schema) -> TypeRef {
 /// Gives for each type the first that equals it, and makes all types refer to those.
 ///
 /// Types can refer to themselves, so all start as equal and are told apart round by round.
-pub(super) fn unify(catalog: &mut Schema) -> Vec<TypeRef> {
+pub(crate) fn unify(catalog: &mut Schema) -> Vec<TypeRef> {
     let mut firsts = vec![0; catalog.types.len()];
     loop {
         let mut seen = BTreeMap::new();
@@ -85,7 +92,7 @@ pub(super) fn unify(catalog: &mut Schema) -> Vec<TypeRef> {
 }
 
 /// The schema of one type, numbered as the derive numbers it: depth first, as types are met.
-pub(super) fn extract(from: &Schema, root: TypeRef) -> Schema {
+pub(crate) fn extract(from: &Schema, root: TypeRef) -> Schema {
     let (mut order, mut numbers, mut pending) = (Vec::new(), BTreeMap::new(), vec![root]);
     while let Some(at) = pending.pop() {
         numbers.entry(at).or_insert_with(|| {
@@ -99,7 +106,7 @@ pub(super) fn extract(from: &Schema, root: TypeRef) -> Schema {
 }
 
 /// Whether a type equals the first of `other`, but for the names of structs and enums.
-pub(super) fn is_laid_out_like(catalog: &Schema, of: TypeRef, other: &Schema) -> bool {
+pub(crate) fn is_laid_out_like(catalog: &Schema, of: TypeRef, other: &Schema) -> bool {
     let outline = |of| {
         let mut of = with_parts(of, |_| 0);
         if let Shape::Struct { name, .. } | Shape::Enum { name, .. } = &mut of.shape {
@@ -122,7 +129,7 @@ pub(super) fn is_laid_out_like(catalog: &Schema, of: TypeRef, other: &Schema) ->
 
 /// Adds a copy of each type that mentions a replaced one, laid out anew. Gives what each type
 /// becomes.
-pub(super) fn renew(catalog: &mut Schema, replaced: &BTreeMap<TypeRef, TypeRef>) -> Vec<TypeRef> {
+pub(crate) fn renew(catalog: &mut Schema, replaced: &BTreeMap<TypeRef, TypeRef>) -> Vec<TypeRef> {
     let count = catalog.types.len() as TypeRef;
     let mut renewed: Vec<_> = (0..count).map(|at| *replaced.get(&at).unwrap_or(&at)).collect();
     let mut users = vec![Vec::new(); count as usize];
@@ -153,7 +160,7 @@ pub(super) fn renew(catalog: &mut Schema, replaced: &BTreeMap<TypeRef, TypeRef>)
 fn lay_out(catalog: &mut Schema, copy: TypeRef, unsettled: &mut BTreeMap<TypeRef, TypeRef>) {
     let Some(original) = unsettled.remove(&copy) else { return };
     let (old, mut new) = (catalog.get(original).clone(), catalog.get(copy).clone());
-    if matches!(new.shape, Shape::Pointer(_) | Shape::Box(_) | Shape::Vec(_)) {
+    if refers(&new) {
         return;
     }
     parts(&new).into_iter().for_each(|part| lay_out(catalog, part, unsettled));
@@ -177,9 +184,10 @@ fn lay_out(catalog: &mut Schema, copy: TypeRef, unsettled: &mut BTreeMap<TypeRef
         (Shape::Enum { variants, .. }, _) => {
             variants.iter_mut().map(|it| place(&mut it.fields)).fold(tag_bytes, u64::max)
         }
-        (Shape::Array(part) | Shape::Map(part), Shape::Array(was) | Shape::Map(was)) => {
-            (old.bytes / catalog.get(*was).bytes).saturating_mul(catalog.get(*part).bytes)
-        }
+        (
+            Shape::Array(part) | Shape::Collection(part),
+            Shape::Array(was) | Shape::Collection(was),
+        ) => (old.bytes / catalog.get(*was).bytes).saturating_mul(catalog.get(*part).bytes),
         _ => old.bytes,
     };
     new.bytes = round_up(end, new.align);
