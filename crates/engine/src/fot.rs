@@ -118,7 +118,7 @@ impl<'t> Scope<'t> {
         (1..=self.table()?.count).map(|index| self.foreign(index)).collect()
     }
 
-    pub(crate) fn dependents(self) -> Result<Vec<ObjectId>> {
+    pub fn dependents(self) -> Result<Vec<ObjectId>> {
         let ids = self.foreigners()?.into_iter().filter_map(|(foreign, _)| match foreign {
             Foreign::Dependent(id) => Some(id),
             _ => None,

@@ -33,10 +33,10 @@ mod view;
 
 pub use error::{Error, ErrorKind, Result};
 pub use fot::{Destination, Foreign, LateName};
-pub use heap::{Allocation, Layout, Survey};
+pub use heap::{Allocation, Layout, Run, Survey};
 pub use lock::Holder;
 pub use platform::{Medium, Platform};
-pub use session::{Collector, Hold, Lifetime, Mode, NewObject, Session};
+pub use session::{Claims, Collector, Hold, Lane, Lifetime, Mode, NewObject, Session};
 pub use snapshot::PinStatus;
 pub use store::{Settings, Store};
 pub use stored::{MAX_ALIGN, Stored};

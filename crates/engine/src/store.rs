@@ -125,7 +125,7 @@ impl Store {
 
     /// The size of the logs' files.
     pub fn log_bytes(&self) -> Result<u64> {
-        let undo = log::undo_slots(&*self.platform)?.into_iter().map(files::undo);
+        let undo = log::undo_logs(&*self.platform)?.into_iter().map(|(path, _)| path);
         undo.chain([files::REDO.into()]).map(|path| self.file_bytes(&path)).sum()
     }
 

@@ -33,6 +33,11 @@ pub fn undo(slot: usize) -> String {
     format!("{UNDO}/{slot}")
 }
 
+/// A further undo log of a slot.
+pub fn lane(slot: usize, number: usize) -> String {
+    format!("{UNDO}/{slot}-{number}")
+}
+
 const META_MAGIC: [u8; 8] = *b"PERDURES";
 pub const META_BYTES: usize = 40;
 

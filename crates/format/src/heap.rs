@@ -23,6 +23,13 @@ pub const MAX_SLOT_BYTES: u64 = 256;
 /// size would make the smallest object ten times as large.
 pub const SLABS_FROM: u64 = 8192;
 
+/// A run's slot size, and in the next word its number of slots.
+pub const RUN_SLOT_BYTES: u64 = 16;
+/// One byte per slot: 1 if it is taken, and 0 if not.
+pub const RUN_MARKS: u64 = 32;
+/// The slots start at the first multiple of this after the marks.
+pub const RUN_ALIGN: u64 = 64;
+
 /// An entry of the type table: its schema's offset and length, and the offset of its slab lists.
 pub const TYPE_ENTRY_BYTES: u64 = 24;
 pub const TYPE_SCHEMA: u64 = 0;
@@ -47,6 +54,7 @@ pub enum ExtentKind {
     Free = 1,
     Value = 2,
     Slab = 3,
+    Run = 4,
 }
 
 /// An extent's header. Sizes include it.
@@ -86,6 +94,7 @@ impl Extent {
             1 => ExtentKind::Free,
             2 => ExtentKind::Value,
             3 => ExtentKind::Slab,
+            4 => ExtentKind::Run,
             _ => return None,
         };
         let (bytes, previous_bytes) = (words[0] & LOW_40, words[1] & LOW_40);

@@ -5,6 +5,7 @@ use perdure_engine::Result;
 use perdure_engine::platform::{File, Mapping, Sharing, copy_by_reading};
 use rustix::fs::{FallocateFlags, copy_file_range, fallocate};
 use rustix::io::{Errno, retry_on_intr};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::{any::Any, fs, io, path::Path, sync::Arc};
 
@@ -48,6 +49,11 @@ impl LinuxFile {
             other => Ok(other?),
         }
     }
+}
+
+/// The descriptor of a file that this platform opened, and whether it maps persistent memory.
+pub fn descriptor(file: &dyn File) -> Option<(BorrowedFd<'_>, bool)> {
+    (file as &dyn Any).downcast_ref::<LinuxFile>().map(|it| (it.file.as_fd(), it.is_dax))
 }
 
 /// A copy of a store may have holes, and filling one through a mapping on a full disk is a signal.

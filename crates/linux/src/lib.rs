@@ -12,4 +12,5 @@ mod platform;
 #[allow(unsafe_code)]
 mod tokens;
 
+pub use file::descriptor;
 pub use platform::Linux;

@@ -44,6 +44,28 @@ impl Scope<'_> {
             && self.header(LAST_EXTENT) <= top - HEAP_START;
         sound.then_some(top).ok_or_else(|| self.damaged("its header misplaces the end of its heap"))
     }
+
+    pub(super) fn find_free(self, want: Placement) -> Result<Option<Extent>> {
+        let mut bins = self.header(BIN_MAP) & u64::MAX << bin_of(want.bytes);
+        while bins != 0 {
+            let mut next = self.header(BINS + 8 * u64::from(bins.trailing_zeros()));
+            for _ in 0..TRIES_PER_BIN {
+                if next == 0 {
+                    break;
+                }
+                let free = self.extent(next)?;
+                if free.kind != ExtentKind::Free {
+                    return Err(self.damaged(format_args!("offset {next} is both free and in use")));
+                }
+                if want.start_in(free.offset) + want.bytes <= free.end() {
+                    return Ok(Some(free));
+                }
+                next = self.word(next + NEXT)?;
+            }
+            bins &= bins - 1;
+        }
+        Ok(None)
+    }
 }
 
 impl Editor<'_> {
@@ -63,7 +85,7 @@ impl Editor<'_> {
         kind: ExtentKind,
         of: TypeIndex,
     ) -> Result<u64> {
-        let (from, previous_bytes, to) = match self.find_free(want)? {
+        let (from, previous_bytes, to) = match self.scope().find_free(want)? {
             Some(free) => {
                 self.unbin(free)?;
                 // Its links lie where the caller will write without saving what was there.
@@ -94,31 +116,6 @@ impl Editor<'_> {
         }
         self.put(taken)?;
         Ok(offset)
-    }
-
-    fn find_free(&self, want: Placement) -> Result<Option<Extent>> {
-        let scope = self.scope();
-        let mut bins = scope.header(BIN_MAP) & u64::MAX << bin_of(want.bytes);
-        while bins != 0 {
-            let mut next = scope.header(BINS + 8 * u64::from(bins.trailing_zeros()));
-            for _ in 0..TRIES_PER_BIN {
-                if next == 0 {
-                    break;
-                }
-                let free = scope.extent(next)?;
-                if free.kind != ExtentKind::Free {
-                    return Err(
-                        scope.damaged(format_args!("offset {next} is both free and in use"))
-                    );
-                }
-                if want.start_in(free.offset) + want.bytes <= free.end() {
-                    return Ok(Some(free));
-                }
-                next = scope.word(next + NEXT)?;
-            }
-            bins &= bins - 1;
-        }
-        Ok(None)
     }
 
     pub(super) fn return_extent(&mut self, offset: u64) -> Result<()> {

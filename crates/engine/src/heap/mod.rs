@@ -4,9 +4,11 @@
 //! needs no recovery of its own. It trusts none of that state: damage gives an error.
 
 mod extents;
+mod runs;
 mod slabs;
 mod survey;
 
+pub use runs::Run;
 pub use survey::{Allocation, Survey};
 
 use crate::{Editor, Error, ErrorKind, Result};

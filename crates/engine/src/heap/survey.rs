@@ -1,6 +1,6 @@
 //! A walk over a whole heap, which verifies it and lists what it holds.
 
-use crate::{Result, Scope};
+use crate::{Result, Run, Scope};
 use alloc::{vec, vec::Vec};
 use perdure_format::header::{self, BIN_MAP, BINS, HEAP_START};
 use perdure_format::{checksum::content_sum, heap::*};
@@ -73,6 +73,10 @@ impl Survey<'_> {
         let (count, bytes, room) = match extent.kind {
             ExtentKind::Free => (0, 0, extent.bytes),
             ExtentKind::Value => (1, extent.bytes - EXTENT_HEADER_BYTES, 0),
+            ExtentKind::Run => {
+                let (run, taken) = self.run(extent)?;
+                (taken, taken * run.slot_bytes, (run.count - taken) * run.slot_bytes)
+            }
             ExtentKind::Slab => {
                 let (slot_bytes, taken) = self.slab(extent)?;
                 (taken, taken * slot_bytes, (slots_per_slab(slot_bytes) - taken) * slot_bytes)
@@ -84,7 +88,14 @@ impl Survey<'_> {
         *totals = (totals.0 + count, totals.1 + bytes);
         self.free_bytes += room;
         self.extents.push(extent);
-        Ok(room != 0)
+        Ok(room != 0 && extent.kind != ExtentKind::Run)
+    }
+
+    /// A run, and how many slots are taken.
+    fn run(&self, extent: Extent) -> Result<(Run, u64)> {
+        let run = self.scope.run(extent)?;
+        let marks = self.scope.slice::<bool>(run.marks(), run.count)?;
+        Ok((run, marks.iter().filter(|is_taken| **is_taken).count() as u64))
     }
 
     /// A slab's slot size, and how many slots are taken.
@@ -165,6 +176,10 @@ impl Survey<'_> {
                 let slot_bytes = self.scope.word(extent.offset + SLAB_SLOT_BYTES).ok()?;
                 self.slot(extent, within.checked_sub(SLAB_SLOTS)? / slot_bytes)
             }
+            ExtentKind::Run => {
+                let run = self.scope.run(extent).ok()?;
+                self.slot(extent, offset.checked_sub(run.slots())? / run.slot_bytes)
+            }
             _ => self.slot(extent, 0).filter(|_| within >= EXTENT_HEADER_BYTES),
         }
     }
@@ -181,6 +196,14 @@ impl Survey<'_> {
                 let is_taken = slot < slots_per_slab(bytes) && word >> (slot % 64) & 1 != 0;
                 is_taken.then_some((SLAB_SLOTS + slot * bytes, bytes))?
             }
+            ExtentKind::Run => {
+                let run = self.scope.run(extent).ok().filter(|run| slot < run.count)?;
+                let within = run.slots() - run.offset + slot * run.slot_bytes;
+                self.scope
+                    .get::<bool>(run.marks() + slot)
+                    .ok()?
+                    .then_some((within, run.slot_bytes))?
+            }
             _ => return None,
         };
         Some(Allocation { offset: extent.offset + within, bytes, of: extent.type_index })
@@ -189,7 +212,11 @@ impl Survey<'_> {
     /// Every allocation, in order.
     pub fn allocations(&self) -> impl Iterator<Item = Allocation> {
         self.extents.iter().flat_map(move |&extent| {
-            let slots = if extent.kind == ExtentKind::Slab { SLAB_BITMAP_WORDS * 64 } else { 1 };
+            let slots = match extent.kind {
+                ExtentKind::Slab => SLAB_BITMAP_WORDS * 64,
+                ExtentKind::Run => self.scope.run(extent).map_or(0, |run| run.count),
+                _ => 1,
+            };
             (0..slots).filter_map(move |slot| self.slot(extent, slot))
         })
     }

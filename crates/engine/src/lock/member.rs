@@ -163,6 +163,15 @@ impl Member {
         Ok(())
     }
 
+    /// Guests cannot say what they wait for, so any guest may be waiting.
+    pub fn is_waited_for(&mut self, store: &Store, control: &Control) -> Result<bool> {
+        let waits = |slot| {
+            let wanted = control.slot(slot).waits_for().load(SeqCst).checked_sub(1);
+            wanted.is_some_and(|it| self.owns(control, Stripe((it as u16).min(Stripe::SYNC.0))))
+        };
+        Ok((0..control.slot_count()).any(waits) || self.has_guests(store)?)
+    }
+
     #[inline]
     pub fn release_all(&mut self, control: &Control) {
         while let Some(stripe) = self.exclusive.pop() {

@@ -70,6 +70,11 @@ pub(crate) mod token {
         1 << 60 | (id.bits() as u64 ^ (id.bits() >> 64) as u64) >> 4
     }
 
+    /// Exclusive for a process that has a pool open for writing, and shared by those that read it.
+    pub fn claim(id: super::ObjectId) -> u64 {
+        1 << 58 | hold(id) & ((1 << 58) - 1)
+    }
+
     pub fn slot(slot: usize) -> u64 {
         (1 << 16) + slot as u64
     }

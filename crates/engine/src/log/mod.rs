@@ -10,7 +10,7 @@ pub(crate) use patches::{MANY_OBJECTS, Patches};
 use crate::error::if_found;
 use crate::platform::{File, Medium, Open, Platform};
 use crate::{Error, ErrorKind, Result, Settings};
-use alloc::{format, vec::Vec};
+use alloc::{collections::BTreeSet, format, string::String, vec::Vec};
 use perdure_format::{files, log, word_at};
 
 /// Undo logs that have their blocks from the start, so that a full store can still be emptied.
@@ -29,18 +29,28 @@ pub(crate) fn reserve_logs(
     })
 }
 
-/// The slots that have an undo log.
-pub(crate) fn undo_slots(platform: &dyn Platform) -> Result<Vec<usize>> {
+/// The path of each undo log, lanes too, and its slot.
+pub(crate) fn undo_logs(platform: &dyn Platform) -> Result<Vec<(String, usize)>> {
     let names = if_found(platform.list(files::UNDO))?.unwrap_or_default();
-    Ok(names.iter().filter_map(|name| name.parse().ok()).collect())
+    let log = |name: &String| {
+        Some((format!("{}/{name}", files::UNDO), name.split('-').next()?.parse().ok()?))
+    };
+    Ok(names.iter().filter_map(log).collect())
 }
 
-/// What recovery would write, from the redo log and these undo logs. `None` if one of them was
-/// emptied while it was being read.
+/// The slots that have an undo log.
+pub(crate) fn undo_slots(platform: &dyn Platform) -> Result<Vec<usize>> {
+    let slots: BTreeSet<_> = undo_logs(platform)?.into_iter().map(|(_, slot)| slot).collect();
+    Ok(slots.into_iter().collect())
+}
+
+/// What recovery would write, from the redo log and these slots' undo logs. `None` if one of them
+/// was emptied while it was being read.
 pub(crate) fn unrecovered(platform: &dyn Platform, slots: &[usize]) -> Result<Option<Patches>> {
     let mut patches = Patches::default();
-    for slot in slots.iter().map(Some).chain([None]) {
-        let path = slot.map_or(files::REDO.into(), |slot| files::undo(*slot));
+    let undo = if slots.is_empty() { Vec::new() } else { undo_logs(platform)? };
+    let undo = undo.into_iter().filter(|(_, slot)| slots.contains(slot)).map(|(path, _)| path);
+    for path in undo.chain([files::REDO.into()]) {
         let Some(file) = if_found(platform.open(&path, Open::Read))? else { continue };
         let bytes = read(&*file)?;
         let mut salt = [0; 8];
@@ -48,10 +58,7 @@ pub(crate) fn unrecovered(platform: &dyn Platform, slots: &[usize]) -> Result<Op
         if !bytes.starts_with(&salt) {
             return Ok(None);
         }
-        match slot {
-            Some(_) => patches.add_undo(&bytes),
-            None => patches.add_redo(&bytes),
-        }
+        if path == files::REDO { patches.add_redo(&bytes) } else { patches.add_undo(&bytes) }
     }
     Ok(Some(patches))
 }

@@ -33,9 +33,9 @@ pub(crate) struct UndoLog {
 }
 
 impl UndoLog {
-    /// Opens the log of a slot that has been recovered.
-    pub fn open(platform: &dyn Platform, slot: usize) -> Result<Self> {
-        let file = platform.open(&files::undo(slot), Open::Create)?;
+    /// Opens a log of a slot that has been recovered.
+    pub fn open(platform: &dyn Platform, path: &str) -> Result<Self> {
+        let file = platform.open(path, Open::Create)?;
         file.truncate(file.length()?.min(RESTING_BYTES as u64))?;
         file.reserve(RESTING_BYTES as u64)?;
         // With a new salt, no part of a record that a crash tore can be completed by a later one.
@@ -121,11 +121,19 @@ impl UndoLog {
     }
 }
 
-/// Rolls back the transaction that a slot's owner left unfinished, if there is one.
+/// Rolls back the transactions that a slot's owner left unfinished, if there are any.
 pub(crate) fn recover(platform: &dyn Platform, slot: usize) -> Result<()> {
-    let Some(file) = if_found(platform.open(&files::undo(slot), Open::Write))? else {
-        return Ok(());
-    };
+    recover_log(platform, &files::undo(slot))?;
+    let mut lane = 0;
+    while recover_log(platform, &files::lane(slot, lane))? {
+        lane += 1;
+    }
+    Ok(())
+}
+
+/// Says whether there is such a log.
+pub(crate) fn recover_log(platform: &dyn Platform, path: &str) -> Result<bool> {
+    let Some(file) = if_found(platform.open(path, Open::Write))? else { return Ok(false) };
     let bytes = read(&*file)?;
     let mut patches = Patches::default();
     patches.add_undo(&bytes);
@@ -136,5 +144,5 @@ pub(crate) fn recover(platform: &dyn Platform, slot: usize) -> Result<()> {
         change_salt(&*file, &bytes)?;
         file.sync()?;
     }
-    Ok(())
+    Ok(true)
 }

@@ -35,12 +35,12 @@ impl Session {
     }
 
     #[inline]
-    fn has_changes(&mut self) -> bool {
+    pub(super) fn has_changes(&mut self) -> bool {
         self.journal.get_mut().has_changes() || !self.drafts.is_empty()
     }
 
     #[inline(never)]
-    fn make_durable(&mut self) -> Result<()> {
+    pub(super) fn make_durable(&mut self) -> Result<()> {
         if !self.drafts.is_empty() {
             self.place_drafts()?;
         }
@@ -191,7 +191,7 @@ impl Session {
     }
 
     #[cold]
-    fn roll_back(&mut self, keep: impl IntoIterator<Item = ObjectId>) {
+    pub(super) fn roll_back(&mut self, keep: impl IntoIterator<Item = ObjectId>) {
         if !self.is_usable() {
             // The files and the log are the parent process's, or recovery's.
             self.drafts.clear();
@@ -222,7 +222,8 @@ impl Session {
         if self.drafts_are_placed {
             // The log speaks of objects that are not mapped, so this is a job for recovery.
             *undo = None;
-            return self.as_member(|member, _| undo::recover(&*self.store.platform, member.slot()));
+            let path = self.as_member(|member, _| Ok(files::undo(member.slot())))?;
+            return undo::recover_log(&*self.store.platform, &path).map(drop);
         }
         for patch in log.patches().collect::<Vec<_>>().into_iter().rev() {
             let restored = self.view.restore(patch.id, patch.offset, patch.bytes);
@@ -234,15 +235,21 @@ impl Session {
         Ok(())
     }
 
-    /// Lets go of the objects, and only then of their locks.
+    /// Lets go of the objects, but not of their locks.
     #[inline]
-    fn finish(&mut self) {
+    pub(super) fn let_go(&mut self) {
         self.view.end_transaction(&self.store);
         if self.journal.get_mut().has_changes() {
             self.journal.get_mut().reset();
         }
         self.trim_backlog();
         self.drafts_are_placed = false;
+    }
+
+    #[inline]
+    fn finish(&mut self) {
+        self.let_go();
+        self.pins.is_frozen.set(false);
         if self.state.replace(State::Idle) == State::Doomed {
             self.failure.take();
         }

@@ -49,6 +49,7 @@ impl Session {
         self.drain_to(positions.end, Some((positions.start, &record))).map_err(|error| {
             // The record is in the log, so its new objects must stay.
             self.drafts.clear();
+            self.is_in_doubt = true;
             state.make_urgent();
             error.context("the commit is logged but not synced, so may or may not take effect")
         })

@@ -8,11 +8,11 @@ use crate::{Error, ErrorKind, Result, Scope};
 use alloc::{format, vec::Vec};
 use core::ops::Range;
 use perdure_format::checksum::{content_sum, mix};
-use perdure_format::header;
 use perdure_format::log::Patch;
+use perdure_format::{files, header};
 
 /// Private memory is counted in pages of this size.
-const PAGE_BYTES: u64 = 4096;
+pub(crate) const PAGE_BYTES: u64 = 4096;
 /// Small transactions seldom repeat themselves, and skip the search for a repeat.
 const UNFILTERED_CHANGES: u64 = 8;
 const RECENT_CHANGES: usize = 256;
@@ -191,7 +191,9 @@ impl Session {
 
     #[cold]
     fn open_undo_log(&self) -> Result<UndoLog> {
-        self.as_member(|member, _| UndoLog::open(&*self.store.platform, member.slot()))
+        self.as_member(|member, _| {
+            UndoLog::open(&*self.store.platform, &files::undo(member.slot()))
+        })
     }
 
     /// Counts generously, and exactly only when that count is well past the limit.

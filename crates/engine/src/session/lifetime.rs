@@ -84,6 +84,7 @@ impl Session {
             return Err(Error::new(ErrorKind::InvalidInput, "the top directory cannot be deleted"));
         }
         self.edit(id)?;
+        self.refuse_if_claimed(id)?;
         let mut pending = vec![id];
         while let Some(id) = pending.pop() {
             let dependents = if_found(self.delete_one(id)).map_err(|error| self.doom(error))?;

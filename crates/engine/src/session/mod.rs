@@ -6,13 +6,17 @@ mod copy;
 mod disk;
 mod hold;
 mod journal;
+mod lane;
+mod lease;
 mod lifetime;
 mod shrink;
 mod touch;
 
 pub use copy::{NewObject, copy_by_reading};
 pub use hold::{Collector, Hold};
-pub(crate) use journal::{Before, merge};
+pub(crate) use journal::{Before, PAGE_BYTES, merge};
+pub use lane::Lane;
+pub use lease::Claims;
 pub use lifetime::Lifetime;
 
 use crate::lock::{Control, Guest, Holder, Member};
@@ -74,6 +78,7 @@ pub struct Session {
     /// Whether this transaction's commit is to be deferred, and whether any has been.
     is_deferred: bool,
     has_deferred: bool,
+    is_in_doubt: bool,
     pub(crate) pins: Pins,
     /// The session's own snapshot, and how much of it is in memory.
     pub(crate) pin: Option<Pin>,
@@ -111,6 +116,7 @@ impl Session {
             backlog: RefCell::default(),
             is_deferred: false,
             has_deferred: false,
+            is_in_doubt: false,
             pins: Pins::default(),
             pin: None,
             copied_bytes: Cell::new(0),

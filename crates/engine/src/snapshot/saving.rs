@@ -14,7 +14,9 @@ use perdure_format::{ObjectId, files, header};
 /// The pins as a writer last saw them.
 #[derive(Default)]
 pub(crate) struct Pins {
-    epoch: Cell<u64>,
+    pub epoch: Cell<u64>,
+    /// Set by a lease, which must not learn of later ones.
+    pub is_frozen: Cell<bool>,
     any: Cell<bool>,
     /// Each one's slot and ID.
     live: RefCell<Vec<(usize, u64)>>,
@@ -42,6 +44,7 @@ impl Session {
     pub(crate) fn notice_pins(&self) -> bool {
         if let Some(control) = &self.store.control
             && control.pin_epoch().load(SeqCst) != self.pins.epoch.get()
+            && !self.pins.is_frozen.get()
         {
             self.catch_up_with_pins(control);
         }

@@ -3,11 +3,10 @@
 
 use super::View;
 use super::object::{Access, Backing, Object};
+use crate::Store;
 use crate::platform::Sharing;
-use crate::{Store, session::merge};
+use crate::session::{PAGE_BYTES, merge};
 use perdure_format::{ObjectId, header};
-
-const PAGE_BYTES: u64 = 4096;
 
 impl Object {
     /// Call while nothing refers into the object. If this fails, the mapping is of no more use.

@@ -72,7 +72,7 @@ fn write_scrubbed(scope: Scope<'_>, out: &mut Writer<impl Write>) -> Result<()> 
     let broken = || scope.damaged("its heap is broken");
     let mut buffer = vec![0; size.min(CHUNK_BYTES) as usize];
     // Neither an extent's header nor a slab's slots cross the edge of a chunk. Free space may.
-    let (mut next, mut free) = (HEAP_START, 0..0);
+    let (mut next, mut free) = (HEAP_START, Vec::new());
     for start in (0..size).step_by(CHUNK_BYTES as usize) {
         let end = size.min(start + CHUNK_BYTES);
         let chunk = &mut buffer[..(end - start) as usize];
@@ -81,26 +81,40 @@ fn write_scrubbed(scope: Scope<'_>, out: &mut Writer<impl Write>) -> Result<()> 
             let [from, to] = [range.start, range.end].map(|at| at.clamp(start, end) - start);
             chunk[from as usize..to as usize].fill(0);
         };
-        blank(chunk, &free);
+        free.iter().for_each(|range| blank(chunk, range));
         while next < top.min(end) {
             let rest = &mut chunk[(next - start) as usize..];
             let words = [0, 8].map(|at| word_at(rest, at).unwrap_or(0));
             let extent = Extent::decode(next, words, scope.seed()).ok_or_else(broken)?;
             free = match extent.kind {
-                ExtentKind::Value => 0..0,
-                ExtentKind::Free => next + MIN_EXTENT_BYTES..extent.end(),
+                ExtentKind::Value => Vec::new(),
+                ExtentKind::Free => Vec::from_iter(Some(next + MIN_EXTENT_BYTES..extent.end())),
+                ExtentKind::Run => free_in_run(scope, extent)?,
                 ExtentKind::Slab => {
                     blank_free_slots(rest).ok_or_else(broken)?;
-                    (next + SLAB_BYTES).min(extent.end())..extent.end()
+                    Vec::from_iter(Some((next + SLAB_BYTES).min(extent.end())..extent.end()))
                 }
             };
-            blank(chunk, &free);
+            free.iter().for_each(|range| blank(chunk, range));
             next = extent.end();
         }
         blank(chunk, &(top..u64::MAX));
         out.put(chunk)?;
     }
     if next == top && top <= size { Ok(()) } else { Err(broken()) }
+}
+
+fn free_in_run(scope: Scope<'_>, extent: Extent) -> Result<Vec<Range<u64>>> {
+    let run = scope.run(extent)?;
+    let (mut free, mut at) =
+        (Vec::from_iter(Some(run.marks() + run.count..run.slots())), run.slots());
+    for alike in scope.bytes(run.marks(), run.count)?.chunk_by(u8::eq) {
+        let end = at + alike.len() as u64 * run.slot_bytes;
+        free.extend((alike[0] == 0).then_some(at..end));
+        at = end;
+    }
+    free.push(at..extent.end());
+    Ok(free)
 }
 
 /// Also the slab's spare bytes, which hold whatever lay there before it.

@@ -109,6 +109,12 @@ fn read_extent(scope: Scope<'_>, offset: u64, rows: &mut Vec<Row>) -> Result<u64
     match extent.kind {
         _ if extent.type_index == TypeIndex::INTERNAL => {}
         ExtentKind::Free => {}
+        ExtentKind::Run => {
+            let id = scope.id();
+            let why =
+                alloc::format!("object {id:?} is part of a pool: copy its values into a new one");
+            return Err(super::refusal(why));
+        }
         ExtentKind::Value => {
             rows.push(row(EXTENT_HEADER_BYTES, extent.bytes - EXTENT_HEADER_BYTES))
         }

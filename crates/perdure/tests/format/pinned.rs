@@ -99,7 +99,7 @@ fn schemas() {
     let fields = || vec![Field { name: "f".into(), offset: 8, of: 9 }];
     let variants = vec![Variant { name: "V".into(), tag: 7, fields: fields() }];
     let plain = [Unit, Bool, Char, Unsigned, Signed, Float, String];
-    let wrappers = [Pointer, Box, Vec, Map, Array].map(|wrap| wrap(1));
+    let wrappers = [Pointer, Box, Vec, Collection, Array].map(|wrap| wrap(1));
     pin! {
         plain.map(|shape| encode(shape)[4]) => [0, 1, 2, 3, 4, 5, 6],
         wrappers.map(|shape| encode(shape)[4]) => [7, 8, 9, 10, 11],

@@ -3,8 +3,9 @@
 //! Most act on the newest item, so that those in a sequence meet.
 
 use crate::model::{DOCUMENT, Item, ItemModel, LEDGER, Model};
-use perdure::{Handle, Lifetime, Ptr, Result, WriteTx};
-use std::array;
+use perdure::dynamic::{session, session_mut};
+use perdure::{Handle, Lifetime, Medium, ObjectId, Ptr, Result, WriteTx};
+use std::{array, mem::offset_of};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Operation {
@@ -28,6 +29,8 @@ pub enum Operation {
     CreateLarge,
     /// Makes enough objects for them to be synced all at once.
     CreateMany,
+    /// Like `Write`, in a lane, while another lane changes the ledger and gives up.
+    WriteInLanes,
     /// Makes what the others need.
     Populate,
 }
@@ -55,7 +58,14 @@ impl Operation {
         let stored = handle(tx, &newest)?;
         let item = model.items.get_mut(&newest).expect("an item");
         match self {
-            Write => [newest, oldest].iter().try_for_each(|name| {
+            WriteInLanes if session(tx).store().medium() != Medium::Disk => {
+                let items = [handle(tx, &newest)?, handle(tx, &oldest)?];
+                for name in [newest, oldest] {
+                    model.items.get_mut(&name).expect("an item").counter = spread(stamp);
+                }
+                write_in_lanes(tx, items.map(Handle::object), spread(stamp))
+            }
+            Write | WriteInLanes => [newest, oldest].iter().try_for_each(|name| {
                 model.items.get_mut(name).expect("an item").counter = spread(stamp);
                 tx.set(handle(tx, name)?.at(|item| &item.counter), spread(stamp))
             }),
@@ -137,6 +147,30 @@ impl Operation {
 /// Changes every byte of a word, so that a torn one shows.
 fn spread(stamp: u64) -> u64 {
     stamp.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+fn write_in_lanes(tx: &mut WriteTx, items: [ObjectId; 2], counter: u64) -> Result<()> {
+    let ledger = tx.lookup(LEDGER)?;
+    let session = session_mut(tx);
+    let mut places = Vec::new();
+    for (id, field) in
+        items.map(|id| (id, offset_of!(Item, counter))).into_iter().chain([(ledger, 0)])
+    {
+        places.push((id, session.edit(id)?.scope().root().expect("a root").0 + field as u64));
+    }
+    session.settle()?;
+    let mut lanes = [session.lane(0)?, session.lane(1)?];
+    for (lane, (id, at)) in [(1, places[0]), (0, places[2]), (1, places[1])] {
+        lanes[lane].save(id, at, session.scope(id)?.bytes(at, 8)?)?;
+        session.edit(id)?.init(at, &counter)?;
+    }
+    let bytes = |(id, at): &(ObjectId, u64)| session.scope(*id)?.bytes(*at, 8);
+    lanes[1].end(places[..2].iter().map(bytes).collect::<Result<Vec<_>>>()?);
+    for old in lanes[0].saved() {
+        session.edit(old.id)?.fill(old.offset, 8)?.copy_from_slice(old.bytes);
+    }
+    lanes[0].end([session.scope(ledger)?.bytes(places[2].1, 8)?]);
+    Ok(())
 }
 
 fn handle(tx: &WriteTx, name: &str) -> Result<Handle<Item>> {

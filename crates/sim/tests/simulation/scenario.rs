@@ -126,7 +126,7 @@ pub fn sequences(kinds: &[Operation], length: usize) -> Vec<Scenario> {
 pub fn special() -> Vec<Scenario> {
     let separate = |operations: &[Operation]| operations.chunks(1).map(Transaction::of).collect();
     let long_list = Transaction::of(&[Grow; 5]);
-    let cases: [(Start, Vec<Transaction>, bool); 7] = [
+    let cases: [(Start, Vec<Transaction>, bool); 8] = [
         (Start::WithoutLogs, separate(&[Write, Write]), true),
         // The redo log fills more than once, with records of several lengths.
         (Start::Populated, separate(&[Write, Write, Allocate, Grow, Write, Write, Grow]), true),
@@ -134,6 +134,7 @@ pub fn special() -> Vec<Scenario> {
         // The undo log grows.
         (Start::Populated, vec![long_list, Transaction::of(&[Shift, Write])], false),
         (Start::Populated, separate(&[CreateLarge]), false),
+        (Start::Populated, separate(&[WriteInLanes, Write]), true),
         (Start::Nothing, separate(&[Populate]), true),
         (Start::Populated, separate(&[CreateMany]), false),
     ];

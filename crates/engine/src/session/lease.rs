@@ -1,0 +1,115 @@
+//! A *lease*: a transaction that is kept running for its locks, while its owner changes the objects
+//! by other means than an [`Editor`], such as [lanes](super::lane) or plain stores and flushes.
+//!
+//! Such changes cannot be worked out afterwards for a snapshot. So a lease looks for pins once, with
+//! all its locks held, and a later snapshot waits until it ends, and has all of it.
+
+use super::{Mode, Session, State};
+use crate::lock::token;
+use crate::platform::{File, Open, Tokens};
+use crate::{Editor, Error, ErrorKind, Result, Scope, Store};
+use alloc::{boxed::Box, format};
+use core::sync::atomic::Ordering::SeqCst;
+use perdure_format::ObjectId;
+
+impl Session {
+    /// Looks for pins for the last time in this transaction, which may then lock only objects that
+    /// it makes. Says whether there are any, and so whether [`Editor::save_for_snapshots`] is needed.
+    pub fn freeze_pins(&self) -> bool {
+        let is_pinned = self.notice_pins();
+        self.pins.is_frozen.set(true);
+        is_pinned
+    }
+
+    /// Commits what has changed so far, and goes on with the same locks. After a failure the
+    /// transaction is still there, to abort or to [revert](Self::revert).
+    pub fn settle(&mut self) -> Result<()> {
+        self.check_writing()?;
+        if self.has_changes() {
+            self.make_durable().map_err(|error| self.doom(error))?;
+        }
+        self.let_go();
+        Ok(())
+    }
+
+    /// Undoes what has changed since the transaction began or settled, and goes on with the same
+    /// locks. An object whose lock was refused must not be asked for again.
+    pub fn revert(&mut self) {
+        if self.state.get() != State::Idle {
+            self.roll_back(None);
+            self.let_go();
+            self.failure.take();
+            self.state.set(State::Running(Mode::Write));
+        }
+    }
+
+    /// Whether a commit of this session has failed in a way that leaves its outcome unknown.
+    pub fn is_in_doubt(&mut self) -> bool {
+        self.is_in_doubt || !self.is_usable()
+    }
+
+    /// Whether anyone may be waiting for one of the transaction's write locks.
+    pub fn is_waited_for(&self) -> bool {
+        self.as_member(|member, control| member.is_waited_for(&self.store, control)).unwrap_or(true)
+    }
+
+    /// The count that [`Store::pin_epoch`] had when this session last looked for pins.
+    pub fn seen_pin_epoch(&self) -> u64 {
+        self.pins.epoch.get()
+    }
+
+    /// An object's file, for a mapping that is the caller's own.
+    pub fn open_file(&self, id: ObjectId, how: Open) -> Result<Box<dyn File>> {
+        self.store.platform.open(&self.path_of(id), how)
+    }
+
+    pub(super) fn refuse_if_claimed(&self, id: ObjectId) -> Result<()> {
+        if !self.with_tokens(|tokens| tokens.is_taken(token::claim(id)))? {
+            return Ok(());
+        }
+        let message = format!("object {id:?} is a pool that a process has open: close it first");
+        Err(Error::new(ErrorKind::PermissionDenied, message))
+    }
+}
+
+impl Editor<'_> {
+    /// Call before changing bytes by other means, if there are pins.
+    pub fn save_for_snapshots(&mut self, offset: u64, length: u64) -> Result<()> {
+        let scope = self.scope();
+        scope.bytes(offset, length)?;
+        scope.session.save_for_pins(scope.object, &(offset..offset + length))
+    }
+}
+
+impl Scope<'_> {
+    /// Whether the object's file is known to hold what this shows, once the log is drained.
+    pub fn mirrors_file(self) -> bool {
+        self.object.is_reusable.get()
+    }
+}
+
+/// Says that a process has mapped objects by itself, which may then not be deleted.
+pub struct Claims(Box<dyn Tokens>);
+
+impl Claims {
+    /// Says whether no other holder's claim stood in the way.
+    pub fn try_take(&self, id: ObjectId, is_exclusive: bool) -> Result<bool> {
+        self.0.try_take(token::claim(id), is_exclusive)
+    }
+
+    pub fn release(&self, id: ObjectId) -> Result<()> {
+        self.0.release(token::claim(id))
+    }
+}
+
+impl Store {
+    pub fn claims(&self) -> Result<Claims> {
+        self.platform.tokens(self.control.is_some()).map(Claims)
+    }
+
+    /// Changes whenever a snapshot is taken.
+    #[inline]
+    pub fn pin_epoch(&self) -> u64 {
+        self.control.as_ref().map_or(0, |control| control.pin_epoch().load(SeqCst))
+    }
+}
