@@ -69,6 +69,8 @@ pub mod gc;
 pub mod inspect;
 mod migrate;
 mod names;
+#[doc(hidden)]
+pub mod native;
 mod options;
 mod pool;
 mod snapshot;

@@ -30,13 +30,13 @@ pub struct CopyOptions {
 }
 
 impl CopyOptions {
-    /// One object, to a name that is not taken.
+    /// One object and those that are tied to it, to a name that is not taken.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Also copies all that the object reaches by ID: what its pointers and links lead to, what is
-    /// tied to it, and what it names if it is a directory. Late links are not followed.
+    /// Also copies all that the object reaches by ID: what its pointers and links lead to, and what
+    /// it names if it is a directory. Late links are not followed.
     pub fn deep(self, deep: bool) -> Self {
         Self { deep, ..self }
     }
@@ -81,7 +81,8 @@ impl WriteTx {
             let message = "a directory is copied with all that it names: ask for a deep copy";
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }
-        self.copy_each(&Reach::only(source))
+        let reach = Reach::with_dependents(ReadTx::of_mut(&mut self.session), source)?;
+        self.copy_each(&reach)
     }
 
     /// Like [`copy_object`](Self::copy_object), but [deep](CopyOptions::deep).

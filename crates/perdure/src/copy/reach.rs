@@ -19,9 +19,18 @@ pub(super) struct Reach {
 }
 
 impl Reach {
-    pub fn only(start: ObjectId) -> Self {
+    fn only(start: ObjectId) -> Self {
         let (owners, late) = Default::default();
         Self { objects: vec![start], seen: [start].into(), owners, late }
+    }
+
+    /// An object and all that are tied to it, which are its parts.
+    pub fn with_dependents(tx: &mut ReadTx, start: ObjectId) -> Result<Self> {
+        Self::only(start).spread(tx, |reach, tx, id| {
+            let dependents = tx.session.scope(id)?.dependents()?;
+            reach.owners.extend(dependents.iter().map(|dependent| (*dependent, id)));
+            Ok(dependents)
+        })
     }
 
     /// Follows late links only to the names that `follows` picks, and only the store's own names.
@@ -32,9 +41,18 @@ impl Reach {
         walk_limit_bytes: u64,
         follows: impl Fn(&str) -> bool,
     ) -> Result<Self> {
-        let (mut reach, mut done) = (Self::only(start), 0);
+        Self::only(start)
+            .spread(tx, |reach, tx, id| reach.targets(tx, id, walk_limit_bytes, &follows))
+    }
+
+    fn spread(
+        self,
+        tx: &mut ReadTx,
+        targets: impl Fn(&mut Self, &ReadTx, ObjectId) -> Result<Vec<ObjectId>>,
+    ) -> Result<Self> {
+        let (start, mut reach, mut done) = (self.objects[0], self, 0);
         while let Some(&id) = reach.objects.get(done) {
-            for to in reach.targets(tx, id, walk_limit_bytes, &follows)? {
+            for to in targets(&mut reach, tx, id)? {
                 tx.release();
                 reach.add(tx, id, to)?;
             }

@@ -51,9 +51,10 @@ pub(crate) fn plain_types(catalog: &Schema) -> Vec<bool> {
     let mut plain = vec![false; catalog.types.len()];
     loop {
         let is_plain = |of: &Type| {
-            !matches!(of.shape, Shape::String | Shape::Bytes)
-                && !refers(of)
-                && parts(of).into_iter().all(|part| plain[part as usize])
+            matches!(of.shape, Shape::Address(_))
+                || !matches!(of.shape, Shape::String | Shape::Bytes)
+                    && !refers(of)
+                    && parts(of).into_iter().all(|part| plain[part as usize])
         };
         let next: Vec<_> = catalog.types.iter().map(is_plain).collect();
         if next == plain {

@@ -21,7 +21,8 @@ pub struct Leak {
 
 impl Store {
     /// The leaks of a typed object, in order. They are not freed, since a program may know their
-    /// place. A document has none, as [`gc`](Self::gc) frees its values.
+    /// place. A document has none, as [`gc`](Self::gc) frees its values, and a pool's are not
+    /// looked for.
     ///
     /// Objects are read one by one, so a pointer that a writer moves meanwhile may be missed.
     pub fn leaks(&self, object: ObjectId) -> Result<Vec<Leak>> {
@@ -60,7 +61,7 @@ fn references_into(heap: &Heap<'_>, target: ObjectId) -> Result<Vec<(u64, u64)>>
 }
 
 fn unreached(scope: Scope<'_>, mut pending: Vec<u64>) -> Result<Vec<Leak>> {
-    if scope.root_if(Part::Root.spec())?.is_some() {
+    if scope.root_if(Part::Root.spec())?.is_some() || crate::native::is_piece(scope)? {
         return Ok(Vec::new());
     }
     let (heap, mut reached) = (Heap::read(scope)?, HashSet::new());

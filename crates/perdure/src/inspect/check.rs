@@ -123,6 +123,7 @@ impl Checker {
         let found = {
             let heap = Heap::read(scope)?;
             let mut walk = Walk::new(&heap);
+            walk.layout = super::pools::layout_to_keep(tx, scope)?;
             walk.run()?;
             walk.found
         };

@@ -44,6 +44,19 @@ pub(super) fn write(
         let style = JsonStyle::new().pretty(true);
         return tx.write_json(&format!("{:?}", scope.id()), "", &style, out);
     }
+    let is_pool = super::pools::for_each_value(scope, |piece, value, address| {
+        let Some(schema) = piece.schema(value.of) else { return Ok(()) };
+        let mut printer = Printer { scope: piece.scope, out, map_allowance_bytes: 0 };
+        printer.say(format_args!("{address:#x} = "))?;
+        match value.bytes.checked_div(schema.get(0).bytes) {
+            Some(count @ 2..) => printer.items(schema, 0, value.offset, count, 0)?,
+            _ => printer.value(schema, 0, value.offset, 0)?,
+        }
+        printer.say("\n")
+    })?;
+    if is_pool {
+        return Ok(());
+    }
     let mut printer = Printer { scope, out, map_allowance_bytes: scope.size() };
     let others = heap.survey.allocations().filter(|it| is_walked && !walk.is_claimed(it.offset));
     for (at, of) in scope.root().into_iter().chain(others.map(|it| (it.offset, it.of))) {

@@ -15,6 +15,7 @@ mod contents;
 mod directories;
 mod document;
 mod graph;
+mod pools;
 mod report;
 mod status;
 mod typed;

@@ -60,6 +60,7 @@ impl Walk<'_, '_> {
                 RawPointer::NULL => Ok(()),
                 pointer => self.pointer(pointer, schema.get(*to).bytes).map(drop),
             },
+            Shape::Address(_) => self.address(at),
             Shape::Box(item) => match scope.word(at)? {
                 0 => Ok(()),
                 offset => self.claim_items(offset, 1, schema.get(*item).bytes),

@@ -28,6 +28,8 @@ pub(crate) struct Walk<'s, 't> {
     /// What maps may still read. They share no buckets, nodes or keys unless they are damaged.
     pub map_allowance_bytes: u64,
     pub found: Found,
+    /// Where native pointers may lead, if they are to be verified.
+    pub layout: Option<crate::native::Layout>,
 }
 
 /// What an object says about others.
@@ -99,7 +101,7 @@ impl<'s, 't> Walk<'s, 't> {
     pub fn new(heap: &'s Heap<'t>) -> Self {
         let (scope, bytes) = (heap.scope, heap.scope.size() as usize);
         let (claimed, found) = (vec![0; bytes.div_ceil(512)], Found::default());
-        Self { scope, heap, claimed, map_allowance_bytes: bytes as u64, found }
+        Self { scope, heap, claimed, map_allowance_bytes: bytes as u64, found, layout: None }
     }
 
     pub fn run(&mut self) -> Result<()> {

@@ -140,6 +140,11 @@ impl Plan {
                 self.conversion(old, new);
                 Step::Pointer(old, new)
             }
+            (Shape::Address(_), _) => {
+                return Err(refusal(
+                    "the type is in a pool: copy its values into a new one".into(),
+                ));
+            }
             (Shape::Box(old), Shape::Box(new)) => Step::Box(self.conversion(old, new)),
             (Shape::Vec(old), Shape::Vec(new)) => Step::Vec(self.conversion(old, new)),
             (Shape::Array(old), Shape::Array(new))

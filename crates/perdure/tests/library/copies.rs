@@ -187,6 +187,7 @@ fn a_copy_is_persistent_and_owns_only_copies() {
     let owner = made.unwrap();
     let shallow = store.write(|tx| tx.copy_object(owner)).unwrap();
     assert!(file_of(&scratch, shallow).exists());
+    assert_eq!(sound(&store), 5, "what is tied to an object is copied with it");
     store.write(|tx| tx.delete_object(shallow)).unwrap();
     assert_eq!(sound(&store), 3);
     let whole = store.write(|tx| tx.copy_all(owner)).unwrap();

@@ -1,0 +1,125 @@
+//! Rewriting a piece's native pointers from one layout to another, by its recorded types.
+
+use super::{Layout, PoolPiece};
+use crate::{ObjectId, Result, WriteTx};
+use alloc::{collections::BTreeMap, vec, vec::Vec};
+use perdure_engine::{Run, Scope};
+use perdure_format::heap::TypeIndex;
+use perdure_format::schema::{Field, Schema, Shape, TypeRef};
+
+pub struct Relocation<'a> {
+    from: &'a Layout,
+    /// What to add to a pointer into each of its places.
+    shifts: Vec<u64>,
+    /// The runs whose type holds any pointer.
+    runs: Vec<Run>,
+    types: BTreeMap<TypeIndex, Pointers>,
+}
+
+/// A type, and which of its parts hold native pointers.
+struct Pointers {
+    schema: Schema,
+    are_in: Vec<bool>,
+}
+
+impl Pointers {
+    fn of(schema: Schema) -> Self {
+        let mut are_in = vec![false; schema.types.len()];
+        loop {
+            let any = |fields: &[Field]| fields.iter().any(|field| are_in[field.of as usize]);
+            let holds = schema.types.iter().map(|of| match &of.shape {
+                Shape::Address(_) => true,
+                Shape::Array(item) => are_in[*item as usize],
+                Shape::Struct { fields, .. } => any(fields),
+                Shape::Enum { variants, .. } => variants.iter().any(|variant| any(&variant.fields)),
+                _ => false,
+            });
+            let next: Vec<_> = holds.collect();
+            if next == are_in {
+                return Self { schema, are_in };
+            }
+            are_in = next;
+        }
+    }
+
+    /// `values` is any number of them. Recurses only by value, to a depth that schemas bound.
+    fn change(&self, of: TypeRef, values: &mut [u8], by: &impl Fn(u64) -> u64) {
+        let of = self.schema.get(of);
+        for value in values.chunks_exact_mut(of.bytes as usize) {
+            let fields = match &of.shape {
+                Shape::Array(item) => {
+                    self.change(*item, value, by);
+                    continue;
+                }
+                Shape::Struct { fields, .. } => fields,
+                Shape::Enum { tag_bytes, variants, .. } => {
+                    let tag = value[..usize::from(*tag_bytes)].iter().rev();
+                    let tag = tag.fold(0, |tag, byte| tag << 8 | u64::from(*byte));
+                    let Some(variant) = variants.iter().find(|it| it.tag == tag) else { continue };
+                    &variant.fields
+                }
+                _ => {
+                    let Some(word) = value.first_chunk_mut() else { continue };
+                    *word = by(u64::from_le_bytes(*word)).to_le_bytes();
+                    continue;
+                }
+            };
+            for field in fields.iter().filter(|field| self.are_in[field.of as usize]) {
+                let bytes = self.schema.get(field.of).bytes as usize;
+                self.change(field.of, &mut value[field.offset as usize..][..bytes], by);
+            }
+        }
+    }
+}
+
+impl<'a> Relocation<'a> {
+    pub fn new(piece: Scope<'_>, from: &'a Layout, to: &Layout) -> Result<Self> {
+        let now: BTreeMap<_, _> = to.places.iter().map(|it| (it.piece, it.address)).collect();
+        let shifts = from.places.iter().map(|place| {
+            let lost = || piece.damaged(format_args!("its pool has lost {:?}", place.piece));
+            Ok(now.get(&place.piece).ok_or_else(lost)?.wrapping_sub(place.address))
+        });
+        let shifts: Vec<u64> = shifts.collect::<Result<_>>()?;
+        let mut runs = if shifts.iter().any(|shift| *shift != 0) { piece.runs()? } else { vec![] };
+        let mut types = BTreeMap::new();
+        for run in &runs {
+            if let alloc::collections::btree_map::Entry::Vacant(place) = types.entry(run.of) {
+                place.insert(Pointers::of(piece.schema(run.of)?));
+            }
+        }
+        runs.retain(|run| types[&run.of].are_in[0]);
+        Ok(Self { from, shifts, runs, types })
+    }
+
+    /// Rewrites a private copy of the piece, which must be as long as the piece.
+    pub fn apply(&self, piece: &mut [u8]) {
+        for &run in &self.runs {
+            self.rewrite(run, &mut piece[run.marks() as usize..run.end() as usize]);
+        }
+    }
+
+    /// `bytes` are the run's, from its marks on. What points into no piece stays as it is.
+    fn rewrite(&self, run: Run, bytes: &mut [u8]) {
+        let (marks, slots) = bytes.split_at_mut((run.slots() - run.marks()) as usize);
+        let moved = |address: u64| match self.from.around(address) {
+            Some(place) => address.wrapping_add(self.shifts[place]),
+            None => address,
+        };
+        let (pointers, slots) =
+            (&self.types[&run.of], slots.chunks_exact_mut(run.slot_bytes as usize));
+        for (_, slot) in marks.iter().zip(slots).filter(|(mark, _)| **mark != 0) {
+            pointers.change(0, slot, &moved);
+        }
+    }
+}
+
+/// Rewrites a piece for the layout `to`, which its head must have.
+pub fn relocate(tx: &mut WriteTx, piece: ObjectId, from: &Layout, to: &Layout) -> Result<()> {
+    let mut editor = tx.session.edit(piece)?;
+    let relocation = Relocation::new(editor.scope(), from, to)?;
+    for &run in &relocation.runs {
+        relocation.rewrite(run, editor.write(run.marks(), run.end() - run.marks())?);
+    }
+    let generation = tx.root::<PoolPiece>(piece)?.handle().at(|piece| &piece.generation);
+    tx.set(generation, to.generation)
+}
