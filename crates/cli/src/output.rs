@@ -106,3 +106,14 @@ pub fn progress(length: Option<u64>, template: &str) -> indicatif::ProgressBar {
     indicatif::ProgressBar::with_draw_target(length, indicatif::ProgressDrawTarget::stderr())
         .with_style(style)
 }
+
+/// Runs `work` under a bar, which it tells how many objects are done, and of how many.
+pub fn with_object_progress<T>(work: impl FnOnce(&dyn Fn(u64, u64)) -> T) -> T {
+    let bar = progress(None, "{wide_bar} {pos} of {len} objects");
+    let outcome = work(&|done, all| {
+        bar.set_length(all);
+        bar.set_position(done);
+    });
+    bar.finish_and_clear();
+    outcome
+}

@@ -16,13 +16,7 @@ pub struct Check {
 impl Check {
     pub fn run(self, location: &Location, out: &mut Output) -> Outcome {
         let store = location.open_to_read()?;
-        let progress = output::progress(None, "{wide_bar} {pos} of {len} objects");
-        let report = store.check_with_progress(|done, all| {
-            progress.set_length(all);
-            progress.set_position(done);
-        });
-        progress.finish_and_clear();
-        let report = report?;
+        let report = output::with_object_progress(|show| store.check_with_progress(show))?;
         let printed = if self.json { out.json(&as_json(&report)) } else { print(&report, out) };
         let printed = printed.and_then(|()| out.flush());
         // The verdict stands whether or not anyone read the details.

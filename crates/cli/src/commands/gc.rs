@@ -17,13 +17,7 @@ pub struct Gc {
 impl Gc {
     pub fn run(self, location: &Location, out: &mut Output) -> Outcome {
         let store = location.open_to_change()?;
-        let progress = output::progress(None, "{wide_bar} {pos} of {len} objects");
-        let report = store.gc_with_progress(|done, all| {
-            progress.set_length(all);
-            progress.set_position(done);
-        });
-        progress.finish_and_clear();
-        let report = report?;
+        let report = output::with_object_progress(|show| store.gc_with_progress(show))?;
         let printed = if self.json { out.json(&as_json(&report)) } else { print(&report, out) };
         let printed = printed.and_then(|()| out.flush());
         if report.obstacles.is_empty() {
