@@ -14,6 +14,7 @@
 
 mod hold;
 mod leaks;
+mod listing;
 mod objects;
 mod reach;
 mod run;

@@ -8,10 +8,11 @@
 //! What one transaction cannot delete waits for the next, which decides again. It locks the objects
 //! whose turn has not come, but does not read them as long as nothing turns out to need them.
 
+use super::listing::read_unseen;
 use super::reach::Reach;
 use super::run::{Run, is_busy};
 use super::scan::Scan;
-use crate::{Error, ErrorKind, ObjectId, Result, WriteTx};
+use crate::{Error, ErrorKind, ObjectId, Result, Store, WriteTx};
 use alloc::{vec, vec::Vec};
 use hashbrown::HashSet;
 use perdure_format::files;
@@ -37,6 +38,7 @@ struct Verdict {
 }
 
 struct Decision<'a> {
+    store: &'a Store,
     scan: &'a Scan,
     /// The objects whose locks were refused. They are locked first, where failing costs least.
     contended: &'a mut Vec<ObjectId>,
@@ -55,6 +57,7 @@ impl Run<'_> {
         while self.obstacles.is_empty() {
             let most_deletions = mappings.min(self.edits as usize);
             let decision = Decision {
+                store: self.store,
                 scan,
                 contended: &mut contended,
                 gives_way: attempts < POLITE_ATTEMPTS,
@@ -105,7 +108,7 @@ impl Decision<'_> {
         let unnamed = self.reach.unmarked(&kept);
         let mut spared = in_use(tx, &unnamed)?;
         spared.extend(in_use(tx, self.waiting)?);
-        let Some(born) = self.read_newborn(tx, &waiting)? else {
+        let Some(born) = self.read_newborn(tx)? else {
             let error =
                 Error::new(ErrorKind::Timeout, "objects are made faster than gc reads them");
             return Ok(Verdict { obstacles: vec![(top, error)], ..Verdict::default() });
@@ -140,24 +143,15 @@ impl Decision<'_> {
         Ok(verdict)
     }
 
-    /// Lists until nothing is new, since one that is born may be copied and deleted unread.
-    fn read_newborn(
-        &mut self,
-        tx: &mut WriteTx,
-        waiting: &HashSet<ObjectId>,
-    ) -> Result<Option<Vec<ObjectId>>> {
-        let mut born = HashSet::new();
-        for _ in 0..MOST_LISTINGS {
-            let mut ids = tx.session.store().objects()?;
-            ids.retain(|id| {
-                !self.reach.targets.contains_key(id) && !waiting.contains(id) && born.insert(*id)
-            });
-            if ids.is_empty() {
-                return Ok(Some(born.into_iter().collect()));
-            }
-            self.read(tx, ids)?;
-        }
-        Ok(None)
+    /// Reads the objects that no listing has shown yet. `None` if they keep coming.
+    fn read_newborn(&mut self, tx: &mut WriteTx) -> Result<Option<Vec<ObjectId>>> {
+        let seen = self.reach.targets.keys().chain(self.waiting).copied().collect();
+        let mut born = Vec::new();
+        let is_complete = read_unseen(self.store, seen, MOST_LISTINGS, |ids| {
+            born.extend(&ids);
+            self.read(tx, ids).map(|()| true)
+        })?;
+        Ok(is_complete.then_some(born))
     }
 
     fn read(&mut self, tx: &mut WriteTx, ids: Vec<ObjectId>) -> Result<()> {

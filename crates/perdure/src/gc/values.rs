@@ -7,6 +7,7 @@
 //! 3. Documents whose suspect values link to each other are read together, in one transaction.
 //!    What nothing reaches then stays so, and is freed at leisure.
 
+use super::listing::read_unseen;
 use super::run::{PATIENCE_NS, Run};
 use super::scan::{Scan, is_oversized};
 use super::trace::{Place, Trace, Traces, linked, unreached};
@@ -111,13 +112,8 @@ impl Run<'_> {
 
     /// Reads the suspects, and all documents that may link to them. `None` if any were missed.
     fn trace_around(&mut self, suspects: &BTreeSet<ObjectId>) -> Result<Option<Traces>> {
-        let (mut traces, mut seen) = (Traces::new(), BTreeSet::new());
-        for _ in 0..MOST_LISTINGS {
-            let mut ids = self.store.pool.store.objects()?;
-            ids.retain(|id| seen.insert(*id));
-            if ids.is_empty() {
-                return Ok(Some(traces));
-            }
+        let mut traces = Traces::new();
+        let is_complete = read_unseen(self.store, Default::default(), MOST_LISTINGS, |ids| {
             for id in ids {
                 let found = self.read(id, |scope| {
                     let is_suspect =
@@ -130,11 +126,12 @@ impl Run<'_> {
                 let is_missed = found.as_ref().is_err_and(|it| it.kind() != ErrorKind::NotFound);
                 traces.extend(self.note(id, found).flatten().map(|trace| (id, trace)));
                 if is_missed {
-                    return Ok(None);
+                    return Ok(false);
                 }
             }
-        }
-        Ok(None)
+            Ok(true)
+        })?;
+        Ok(is_complete.then_some(traces))
     }
 
     /// What nothing reaches in these documents, which hold every link to their values in `lost`.
