@@ -207,7 +207,7 @@ impl<'t> Printer<'t, '_> {
         if first_depth == depth && (depth < self.style.depth || container.length() == 0) {
             return self.write(if container.node.is_list() { "[" } else { "{" });
         }
-        let reference = self.reference(first_depth, first_depth)?;
+        let reference = self.reference(first_depth)?;
         self.open.pop();
         if first_depth == depth {
             self.depths.remove(&(scope.id(), container.offset));
@@ -219,13 +219,13 @@ impl<'t> Printer<'t, '_> {
         self.write("}")
     }
 
-    /// Names the value that is being printed at `depth`, from the nearest whole document among the
-    /// open containers up to `nearest`.
-    fn reference(&self, depth: usize, nearest: usize) -> Result<String> {
+    /// Names the value that is being printed at `depth`, from the nearest whole document among
+    /// itself, if it is open, and the containers around it.
+    fn reference(&self, depth: usize) -> Result<String> {
         let is_whole = |open: &Open<'_>| {
             Slot::root(open.scope).is_ok_and(|root| root.word == open.container.word())
         };
-        let (from, mut reference) = match self.open[..=nearest].iter().rposition(is_whole) {
+        let (from, mut reference) = match self.open.iter().take(depth + 1).rposition(is_whole) {
             Some(whole) => (whole, format!("{:?}#", self.open[whole].scope.id())),
             None => (0, format!("{:?}#{}", self.origin.0, self.origin.1)),
         };
@@ -239,7 +239,7 @@ impl<'t> Printer<'t, '_> {
     }
 
     fn locate(&self, error: Error) -> Error {
-        match self.reference(self.open.len(), self.open.len() - 1) {
+        match self.reference(self.open.len()) {
             Ok(place) => error.context(format_args!("at {place}")),
             Err(_) => error,
         }
