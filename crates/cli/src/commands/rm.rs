@@ -1,7 +1,7 @@
 //! `perdure rm`
 
 use crate::{failure::Outcome, location::Location};
-use perdure::{Error, ReadTx, Result};
+use perdure::Error;
 
 #[derive(clap::Args)]
 pub struct Rm {
@@ -17,17 +17,11 @@ impl Rm {
         let name = &self.name;
         Ok(location.open_to_change()?.write(|tx| {
             // The top directory cannot go, with or without -r.
-            if !self.recursive && !name.trim_matches('/').is_empty() && is_directory(tx, name)? {
+            if !self.recursive && !name.trim_matches('/').is_empty() && tx.is_directory(name)? {
                 let message = format!("{name} is a directory: pass -r to remove it and its names");
                 return Err(Error::other(message));
             }
             tx.remove_all(name)
         })?)
     }
-}
-
-/// Anything else lists as itself.
-fn is_directory(tx: &ReadTx, name: &str) -> Result<bool> {
-    let steps = |name: &str| name.split('/').filter(|step| !step.is_empty()).count();
-    Ok(tx.list(name)?.first().is_none_or(|entry| steps(&entry.name) > steps(name)))
 }

@@ -65,7 +65,7 @@ impl WriteTx {
     /// ```
     pub fn copy(&mut self, name: &str, new: &str, options: CopyOptions) -> Result<ObjectId> {
         let source = self.lookup(name)?;
-        let is_directory = self.is_directory(source)?;
+        let is_directory = self.holds_names(source)?;
         self.check_place(new, is_directory, options.replace)?;
         self.whole(|tx| {
             let copied = if options.deep { tx.copy_all(source) } else { tx.copy_object(source) };
@@ -77,7 +77,7 @@ impl WriteTx {
 
     /// Makes an object with no name that holds what `source` holds, as [`copy`](Self::copy) does.
     pub fn copy_object(&mut self, source: ObjectId) -> Result<ObjectId> {
-        if self.is_directory(source)? {
+        if self.holds_names(source)? {
             let message = "a directory is copied with all that it names: ask for a deep copy";
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }

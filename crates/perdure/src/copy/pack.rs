@@ -46,7 +46,7 @@ impl ReadTx {
         let manifest = Manifest {
             sizes_bytes: sizes_bytes.collect::<Result<Vec<_>>>()?,
             name: Path::parse(name).map_or(String::new(), |_| name.into()),
-            is_directory: self.is_directory(start)?,
+            is_directory: self.holds_names(start)?,
             objects,
             owners,
             late,

@@ -73,7 +73,7 @@ impl Reach {
         follows: impl Fn(&str) -> bool,
     ) -> Result<Vec<ObjectId>> {
         let (mut targets, mut names) = (Vec::new(), BTreeSet::new());
-        let mut needs_walk = tx.is_directory(id)?;
+        let mut needs_walk = tx.holds_names(id)?;
         let scope = tx.session.scope(id)?;
         let may_walk = needs_walk || scope.size() <= walk_limit_bytes;
         for (foreign, _) in scope.foreigners()? {
@@ -101,7 +101,7 @@ impl Reach {
             }
         }
         for name in names.into_iter().filter(|name| !may_walk || used_names.contains(*name)) {
-            match tx.lookup(name).and_then(|to| Ok((to, tx.is_directory(to)?))) {
+            match tx.lookup(name).and_then(|to| Ok((to, tx.holds_names(to)?))) {
                 Ok((to, false)) => {
                     self.late.insert(name.into(), to);
                     targets.push(to);
@@ -132,7 +132,7 @@ fn is_unbound(error: &Error) -> bool {
 }
 
 impl ReadTx {
-    pub(super) fn is_directory(&self, id: ObjectId) -> Result<bool> {
+    pub(super) fn holds_names(&self, id: ObjectId) -> Result<bool> {
         let has_names = self.session.scope(id)?.root_if(spec::<Directory>())?.is_some();
         Ok(has_names || id == self.session.store().root())
     }

@@ -71,7 +71,7 @@ type Named<'t> = (Ref<'t, PString>, Ref<'t, DirectoryEntry>);
 impl ReadTx {
     /// Empty for an object that is no directory.
     pub(super) fn names_in(&self, id: ObjectId) -> Result<impl Iterator<Item = Result<Named<'_>>>> {
-        let entries = if self.is_directory(id)? { self.directory(id)? } else { None };
+        let entries = if self.holds_names(id)? { self.directory(id)? } else { None };
         Ok(entries.into_iter().flat_map(|entries| entries.iter()))
     }
 }

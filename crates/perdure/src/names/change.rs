@@ -60,7 +60,8 @@ impl WriteTx {
     /// Takes a name away, or an empty directory. The object stays, for the pointers that reach it.
     pub fn remove(&mut self, name: &str) -> Result<()> {
         let path = Path::parse(name)?;
-        if self.existing(path)?.is_directory && !self.list(name)?.is_empty() {
+        let entry = self.existing(path)?;
+        if entry.is_directory && self.has_names(entry.id())? {
             return Err(invalid(format!("{path} is a directory that is not empty")));
         }
         self.unbind(path)

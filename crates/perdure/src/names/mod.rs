@@ -68,6 +68,11 @@ impl ReadTx {
         }
     }
 
+    /// Whether the path `name` is a directory. An error if nothing bears it.
+    pub fn is_directory(&self, name: &str) -> Result<bool> {
+        Ok(self.existing(Path::parse(name)?)?.is_directory)
+    }
+
     /// The names in a directory, sorted. Of any other name, just that one.
     pub fn list(&self, directory: &str) -> Result<Vec<NameEntry>> {
         let path = Path::parse(directory)?;
@@ -90,6 +95,15 @@ impl ReadTx {
         }
         names.sort_unstable_by(|one, other| one.name.cmp(&other.name));
         Ok(names)
+    }
+
+    fn has_names(&self, directory: ObjectId) -> Result<bool> {
+        for entry in self.directory(directory)?.iter().flat_map(|map| map.iter()) {
+            if self.is_bound(*entry?.1)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn is_alive(&self, id: ObjectId) -> Result<bool> {

@@ -19,6 +19,8 @@ fn names_are_made_moved_and_removed() {
         assert_eq!(names(tx, "/"), ["/data", "/top"]);
         assert_eq!(names(tx, "/data"), ["/data/a", "/data/b"]);
         assert_eq!(names(tx, "/top"), ["/top"]);
+        assert!(tx.is_directory("/")? && tx.is_directory("/data")? && !tx.is_directory("/top")?);
+        fails(ErrorKind::NotFound, tx.is_directory("/absent"));
         fails(ErrorKind::AlreadyExists, tx.rename("/top", "/data/a"));
         fails(ErrorKind::InvalidInput, tx.rename("/data", "/data/inner"));
         fails(ErrorKind::InvalidInput, tx.rename_over("/top", "/data"));
@@ -30,6 +32,9 @@ fn names_are_made_moved_and_removed() {
         tx.rename("/data", "/new/place")?;
         assert_eq!(tx.to_json("/new/place/a", "")?, r#""/top""#);
         let id = tx.lookup("/new/place/b")?;
+        tx.rename("/new/place/b", "/emptied/b")?;
+        tx.remove("/emptied/b")?;
+        tx.remove("/emptied")?;
         tx.remove_all("/new")?;
         assert!(names(tx, "/").is_empty());
         assert_eq!(tx.to_json(&format!("id:{id}"), "")?, r#""/data/b""#);
