@@ -60,6 +60,7 @@ extern crate self as perdure;
 #[cfg(feature = "std")]
 extern crate std;
 
+mod collections;
 mod copy;
 mod deferred;
 pub mod doc;
@@ -80,6 +81,7 @@ mod syncer;
 mod transaction;
 mod typed;
 
+pub use collections::btree::{BTreeMapIter, BTreeSetIter, PBTreeMap, PBTreeSet};
 pub use copy::CopyOptions;
 #[cfg(feature = "pack")]
 pub use copy::{UnpackOptions, check_pack_start};

@@ -2,6 +2,7 @@
 
 #![allow(missing_docs)]
 
+pub mod btree;
 pub(crate) mod catalog;
 mod describe;
 mod transaction;

@@ -1,5 +1,6 @@
 //! The library, used from one process.
 
+mod btrees;
 mod collections;
 #[path = "../common/mod.rs"]
 mod common;

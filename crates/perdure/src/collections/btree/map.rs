@@ -1,0 +1,288 @@
+//! The ordered map.
+
+use super::node::BTreeNode;
+use super::{Entries, Reader, Writer};
+use crate::typed::{describe::Types, item::Of, owned::Owned};
+use crate::{Handle, Key, PBox, Persistent, ReadTx, Ref, Result, WriteTx};
+use alloc::{borrow::ToOwned, vec::Vec};
+use core::ops::RangeBounds;
+use core::{borrow::Borrow, fmt, marker::PhantomData};
+use perdure_derive::Stored;
+use perdure_engine::Scope;
+use perdure_format::schema::Shape;
+
+/// A map in the order of its keys, whose entries lie in its own object: a B+tree.
+///
+/// Outside an object there are only empty ones. Values move when any key is inserted or removed,
+/// so do not keep handles or pointers to them across that. Inserting keys in ascending order
+/// leaves the nodes full. A key may have up to 256 MiB, and a value needs a size: for keys alone
+/// there is [`PBTreeSet`](crate::PBTreeSet).
+///
+/// ```
+/// use perdure::{PBTreeMap, PString};
+///
+/// # let directory = tempfile::tempdir().unwrap();
+/// # let store = perdure::Store::open(directory.path())?;
+/// store.write(|tx| {
+///     let heights = tx.create("/heights", PBTreeMap::<PString, u32>::new())?;
+///     heights.insert(tx, "Denali", 6190)?;
+///     heights.insert(tx, "Elbrus", 5642)?;
+///     let (name, metres) = tx.get(heights)?.range("E"..).next().unwrap()?;
+///     assert_eq!((name, *metres), ("Elbrus", 5642));
+///     Ok(())
+/// })?;
+/// # Ok::<(), perdure::Error>(())
+/// ```
+#[derive(Stored)]
+#[repr(C)]
+pub struct PBTreeMap<K, V>(BTreeMapRoot<K, V>);
+
+#[derive(Persistent)]
+#[repr(C)]
+struct BTreeMapRoot<K, V> {
+    root: PBox<BTreeNode<V>>,
+    length: u64,
+    /// Always empty. Nodes hold keys as bytes, so only this records their type.
+    key: PBox<K>,
+}
+
+impl<K, V> PBTreeMap<K, V> {
+    /// An empty map.
+    pub const fn new() -> Self {
+        Self(BTreeMapRoot { root: PBox::new(), length: 0, key: PBox::new() })
+    }
+
+    /// The number of entries.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.0.length as usize
+    }
+
+    /// Whether it has no entries.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.length == 0
+    }
+}
+
+impl<K, V> Default for PBTreeMap<K, V> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<K, V> fmt::Debug for PBTreeMap<K, V> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "PBTreeMap({} entries)", self.len())
+    }
+}
+
+impl<K: Persistent, V: Persistent> Persistent for PBTreeMap<K, V> {
+    type Fields = ();
+    const FIELDS: () = ();
+    const OWNS: bool = true;
+
+    fn shape(types: &mut Types) -> Shape {
+        Shape::Collection(types.of::<BTreeMapRoot<K, V>>())
+    }
+
+    fn owned(&self, out: &mut Vec<Owned>) {
+        self.0.owned(out);
+    }
+}
+
+impl<K: Key, V: Persistent> PBTreeMap<K, V> {
+    const READER: Reader = Reader { form: K::FORM, value_bytes: size_of::<V>() as u64 };
+}
+
+/// Changes the tree at `at`, whose nodes are those of `V`.
+#[inline]
+pub(super) fn writer<V: Persistent>(reader: Reader, at: u64) -> Writer<'static> {
+    let parts = const { &(Of::<BTreeNode<V>>::IT, Of::<PBox<BTreeNode<V>>>::IT, Of::<V>::IT) };
+    Writer { reader, parts, at }
+}
+
+#[inline]
+pub(super) fn entries<'t, K: Key, Q: Borrow<K::Borrowed>>(
+    reader: Reader,
+    scope: Scope<'t>,
+    at: u64,
+    range: impl RangeBounds<Q>,
+) -> Entries<'t> {
+    let [start, end] =
+        [range.start_bound(), range.end_bound()].map(|it| it.map(|key| K::bytes(key.borrow())));
+    reader.range(scope, at, start.as_ref().map(AsRef::as_ref), end.as_ref().map(AsRef::as_ref))
+}
+
+/// The keys and values of a [`PBTreeMap`], in order. An error means that the object is damaged.
+pub struct BTreeMapIter<'t, K, V>(Entries<'t>, PhantomData<fn() -> (K, V)>);
+
+type Entry<'t, K, V> = (&'t <K as Key>::Borrowed, Ref<'t, V>);
+
+impl<'t, K: Key, V: Persistent> BTreeMapIter<'t, K, V> {
+    #[inline]
+    fn typed(&self, entry: Result<(&'t [u8], u64)>) -> Result<Entry<'t, K, V>> {
+        let (key, value) = entry?;
+        Ok((K::view(self.0.scope, key)?, Ref::new(self.0.scope, value)?))
+    }
+}
+
+impl<'t, K: Key, V: Persistent> Iterator for BTreeMapIter<'t, K, V> {
+    type Item = Result<Entry<'t, K, V>>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        self.0.next().map(|entry| self.typed(entry))
+    }
+}
+
+impl<K: Key, V: Persistent> DoubleEndedIterator for BTreeMapIter<'_, K, V> {
+    #[inline]
+    fn next_back(&mut self) -> Option<Self::Item> {
+        self.0.next_back().map(|entry| self.typed(entry))
+    }
+}
+
+impl<'t, K: Key, V: Persistent> IntoIterator for Ref<'t, PBTreeMap<K, V>> {
+    type Item = Result<Entry<'t, K, V>>;
+    type IntoIter = BTreeMapIter<'t, K, V>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl<'t, K: Key, V: Persistent> Ref<'t, PBTreeMap<K, V>> {
+    /// The value of a key, if it is there.
+    #[inline]
+    pub fn get(self, key: &K::Borrowed) -> Result<Option<Ref<'t, V>>> {
+        let (scope, at) = (self.scope, self.scope.offset_of(self.value));
+        let found = PBTreeMap::<K, V>::READER.get(scope, at, K::bytes(key).as_ref())?;
+        found.map(|value| Ref::new(scope, value)).transpose()
+    }
+
+    /// Whether a key is there.
+    #[inline]
+    pub fn contains_key(self, key: &K::Borrowed) -> Result<bool> {
+        self.get(key).map(|value| value.is_some())
+    }
+
+    /// The entries whose keys are in a range. There are none if its start is past its end.
+    #[inline]
+    pub fn range<Q: Borrow<K::Borrowed>>(
+        self,
+        range: impl RangeBounds<Q>,
+    ) -> BTreeMapIter<'t, K, V> {
+        let (reader, at) = (PBTreeMap::<K, V>::READER, self.scope.offset_of(self.value));
+        BTreeMapIter(entries::<K, Q>(reader, self.scope, at, range), PhantomData)
+    }
+
+    /// Every key and value, in order.
+    pub fn iter(self) -> BTreeMapIter<'t, K, V> {
+        self.range::<&K::Borrowed>(..)
+    }
+
+    /// Every key, in order.
+    pub fn keys(self) -> impl DoubleEndedIterator<Item = Result<&'t K::Borrowed>> {
+        self.iter().map(|entry| entry.map(|(key, _)| key))
+    }
+
+    /// Every value, in the order of the keys.
+    pub fn values(self) -> impl DoubleEndedIterator<Item = Result<Ref<'t, V>>> {
+        self.iter().map(|entry| entry.map(|(_, value)| value))
+    }
+
+    /// The entry with the least key.
+    pub fn first_key_value(self) -> Result<Option<Entry<'t, K, V>>> {
+        self.iter().next().transpose()
+    }
+
+    /// The entry with the greatest key.
+    pub fn last_key_value(self) -> Result<Option<Entry<'t, K, V>>> {
+        self.iter().next_back().transpose()
+    }
+}
+
+impl<K: Key, V: Persistent> Handle<PBTreeMap<K, V>> {
+    #[inline]
+    pub(crate) fn writer(self) -> Writer<'static> {
+        writer::<V>(PBTreeMap::<K, V>::READER, self.offset)
+    }
+
+    /// The place of a key's value, if it is there.
+    #[inline]
+    pub fn get(self, tx: &ReadTx, key: &K::Borrowed) -> Result<Option<Handle<V>>> {
+        Ok(tx.get(self)?.get(key)?.map(Ref::handle))
+    }
+
+    /// Sets a key's value, freeing any that it had, and gives the value's place.
+    pub fn insert(self, tx: &mut WriteTx, key: &K::Borrowed, value: V) -> Result<Handle<V>> {
+        self.change(tx, |editor| {
+            let (place, is_new) = self.writer().entry(editor, K::bytes(key).as_ref())?;
+            if is_new {
+                editor.init(place, &value)?;
+            } else {
+                self.writer().free_value(editor, place)?;
+                editor.set(place, &value)?;
+            }
+            Ok(self.beside(place))
+        })
+    }
+
+    /// The place of a key's value, which is `value` if the key was not there.
+    pub fn get_or_insert(self, tx: &mut WriteTx, key: &K::Borrowed, value: V) -> Result<Handle<V>> {
+        self.change(tx, |editor| match self.writer().entry(editor, K::bytes(key).as_ref())? {
+            (place, true) => editor.init(place, &value).map(|()| self.beside(place)),
+            (place, false) => Ok(self.beside(place)),
+        })
+    }
+
+    /// Frees a key and its value, and says whether it was there.
+    pub fn remove(self, tx: &mut WriteTx, key: &K::Borrowed) -> Result<bool> {
+        self.change(tx, |editor| self.writer().remove(editor, K::bytes(key).as_ref()))
+    }
+
+    /// Frees the entries for which `keep` says `false`. It sees them in order.
+    pub fn retain(
+        self,
+        tx: &mut WriteTx,
+        mut keep: impl FnMut(&K::Borrowed, Ref<'_, V>) -> Result<bool>,
+    ) -> Result<()> {
+        self.change(tx, |editor| {
+            self.writer().retain(editor, &mut |scope, key, value| {
+                keep(K::view(scope, key)?, Ref::new(scope, value)?)
+            })
+        })
+    }
+
+    /// Frees all entries.
+    pub fn clear(self, tx: &mut WriteTx) -> Result<()> {
+        tx.set(self, PBTreeMap::new())
+    }
+}
+
+pub(super) type OwnedKey<K> = <<K as Key>::Borrowed as ToOwned>::Owned;
+
+/// Only values that hold no pointers can be taken out of their object.
+impl<K: Key<Borrowed: ToOwned>, V: Persistent + Copy> Handle<PBTreeMap<K, V>> {
+    /// Takes out the entry with the least key.
+    pub fn pop_first(self, tx: &mut WriteTx) -> Result<Option<(OwnedKey<K>, V)>> {
+        self.pop(tx, false)
+    }
+
+    /// Takes out the entry with the greatest key.
+    pub fn pop_last(self, tx: &mut WriteTx) -> Result<Option<(OwnedKey<K>, V)>> {
+        self.pop(tx, true)
+    }
+
+    fn pop(self, tx: &mut WriteTx, is_last: bool) -> Result<Option<(OwnedKey<K>, V)>> {
+        self.change(tx, |editor| {
+            let map = Ref::<PBTreeMap<K, V>>::new(editor.scope(), self.offset)?;
+            let found = if is_last { map.last_key_value() } else { map.first_key_value() }?;
+            let Some((key, value)) = found else { return Ok(None) };
+            let (key, value) = (key.to_owned(), *value);
+            self.writer().remove_found(editor, K::bytes(key.borrow()).as_ref())?;
+            Ok(Some((key, value)))
+        })
+    }
+}

@@ -1,0 +1,190 @@
+//! The ordered set: a tree whose nodes have no values.
+
+use super::map::{OwnedKey, entries, writer};
+use super::node::BTreeNode;
+use super::{Entries, Reader, Writer};
+use crate::typed::{describe::Types, owned::Owned};
+use crate::{Handle, Key, PBox, Persistent, Ref, Result, WriteTx};
+use alloc::{borrow::ToOwned, vec::Vec};
+use core::ops::RangeBounds;
+use core::{borrow::Borrow, fmt, marker::PhantomData};
+use perdure_derive::Stored;
+use perdure_format::schema::Shape;
+
+/// A set in order, which lies in its own object: a [`PBTreeMap`](crate::PBTreeMap) of keys alone.
+///
+/// Outside an object there are only empty ones.
+#[derive(Stored)]
+#[repr(C)]
+pub struct PBTreeSet<K>(BTreeSetRoot<K>);
+
+#[derive(Persistent)]
+#[repr(C)]
+struct BTreeSetRoot<K> {
+    root: PBox<BTreeNode<u8>>,
+    length: u64,
+    key: PBox<K>,
+}
+
+impl<K> PBTreeSet<K> {
+    /// An empty set.
+    pub const fn new() -> Self {
+        Self(BTreeSetRoot { root: PBox::new(), length: 0, key: PBox::new() })
+    }
+
+    /// The number of members.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.0.length as usize
+    }
+
+    /// Whether it has no members.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.length == 0
+    }
+}
+
+impl<K> Default for PBTreeSet<K> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<K> fmt::Debug for PBTreeSet<K> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "PBTreeSet({} members)", self.len())
+    }
+}
+
+impl<K: Persistent> Persistent for PBTreeSet<K> {
+    type Fields = ();
+    const FIELDS: () = ();
+    const OWNS: bool = true;
+
+    fn shape(types: &mut Types) -> Shape {
+        Shape::Collection(types.of::<BTreeSetRoot<K>>())
+    }
+
+    fn owned(&self, out: &mut Vec<Owned>) {
+        self.0.owned(out);
+    }
+}
+
+impl<K: Key> PBTreeSet<K> {
+    const READER: Reader = Reader { form: K::FORM, value_bytes: 0 };
+}
+
+/// The members of a [`PBTreeSet`], in order. An error means that the object is damaged.
+pub struct BTreeSetIter<'t, K>(Entries<'t>, PhantomData<fn() -> K>);
+
+impl<'t, K: Key> Iterator for BTreeSetIter<'t, K> {
+    type Item = Result<&'t K::Borrowed>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        self.0.next().map(|entry| K::view(self.0.scope, entry?.0))
+    }
+}
+
+impl<K: Key> DoubleEndedIterator for BTreeSetIter<'_, K> {
+    #[inline]
+    fn next_back(&mut self) -> Option<Self::Item> {
+        self.0.next_back().map(|entry| K::view(self.0.scope, entry?.0))
+    }
+}
+
+impl<'t, K: Key> IntoIterator for Ref<'t, PBTreeSet<K>> {
+    type Item = Result<&'t K::Borrowed>;
+    type IntoIter = BTreeSetIter<'t, K>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl<'t, K: Key> Ref<'t, PBTreeSet<K>> {
+    /// Whether a key is a member.
+    #[inline]
+    pub fn contains(self, key: &K::Borrowed) -> Result<bool> {
+        let at = self.scope.offset_of(self.value);
+        Ok(PBTreeSet::<K>::READER.get(self.scope, at, K::bytes(key).as_ref())?.is_some())
+    }
+
+    /// The members in a range. There are none if its start is past its end.
+    #[inline]
+    pub fn range<Q: Borrow<K::Borrowed>>(self, range: impl RangeBounds<Q>) -> BTreeSetIter<'t, K> {
+        let (reader, at) = (PBTreeSet::<K>::READER, self.scope.offset_of(self.value));
+        BTreeSetIter(entries::<K, Q>(reader, self.scope, at, range), PhantomData)
+    }
+
+    /// Every member, in order.
+    pub fn iter(self) -> BTreeSetIter<'t, K> {
+        self.range::<&K::Borrowed>(..)
+    }
+
+    /// The least member.
+    pub fn first(self) -> Result<Option<&'t K::Borrowed>> {
+        self.iter().next().transpose()
+    }
+
+    /// The greatest member.
+    pub fn last(self) -> Result<Option<&'t K::Borrowed>> {
+        self.iter().next_back().transpose()
+    }
+}
+
+impl<K: Key> Handle<PBTreeSet<K>> {
+    #[inline]
+    fn writer(self) -> Writer<'static> {
+        writer::<u8>(PBTreeSet::<K>::READER, self.offset)
+    }
+
+    /// Adds a member, and says whether it is new.
+    pub fn insert(self, tx: &mut WriteTx, key: &K::Borrowed) -> Result<bool> {
+        self.change(tx, |editor| Ok(self.writer().entry(editor, K::bytes(key).as_ref())?.1))
+    }
+
+    /// Removes a member, and says whether it was there.
+    pub fn remove(self, tx: &mut WriteTx, key: &K::Borrowed) -> Result<bool> {
+        self.change(tx, |editor| self.writer().remove(editor, K::bytes(key).as_ref()))
+    }
+
+    /// Removes the members for which `keep` says `false`. It sees them in order.
+    pub fn retain(
+        self,
+        tx: &mut WriteTx,
+        mut keep: impl FnMut(&K::Borrowed) -> Result<bool>,
+    ) -> Result<()> {
+        self.change(tx, |editor| {
+            self.writer().retain(editor, &mut |scope, key, _| keep(K::view(scope, key)?))
+        })
+    }
+
+    /// Removes all members.
+    pub fn clear(self, tx: &mut WriteTx) -> Result<()> {
+        tx.set(self, PBTreeSet::new())
+    }
+}
+
+impl<K: Key<Borrowed: ToOwned>> Handle<PBTreeSet<K>> {
+    /// Takes out the least member.
+    pub fn pop_first(self, tx: &mut WriteTx) -> Result<Option<OwnedKey<K>>> {
+        self.pop(tx, false)
+    }
+
+    /// Takes out the greatest member.
+    pub fn pop_last(self, tx: &mut WriteTx) -> Result<Option<OwnedKey<K>>> {
+        self.pop(tx, true)
+    }
+
+    fn pop(self, tx: &mut WriteTx, is_last: bool) -> Result<Option<OwnedKey<K>>> {
+        self.change(tx, |editor| {
+            let set = Ref::<PBTreeSet<K>>::new(editor.scope(), self.offset)?;
+            let found = if is_last { set.last() } else { set.first() }?;
+            let Some(key) = found.map(ToOwned::to_owned) else { return Ok(None) };
+            self.writer().remove_found(editor, K::bytes(key.borrow()).as_ref())?;
+            Ok(Some(key))
+        })
+    }
+}

@@ -1,0 +1,3 @@
+//! The collections.
+
+pub(crate) mod btree;
