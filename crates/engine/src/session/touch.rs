@@ -80,8 +80,24 @@ impl Session {
             return if is_deleted { Err(Error::gone(id)) } else { Ok(object) };
         }
         let behind = if self.store.medium == Medium::Disk { self.follow_log(id)? } else { None };
+        if self.view.anchor.is_set() {
+            return self.admit_anchored(id, behind);
+        }
         let cached = self.view.touch_cached(id, |tie| self.is_lasting(tie));
         cached.map_or_else(|| self.admit_afresh(id, sharing, behind), Ok)
+    }
+
+    /// Maps for writing even what is only read so far, since it could not be mapped again later.
+    #[inline(never)]
+    fn admit_anchored(&self, id: ObjectId, behind: Option<u64>) -> Result<&Object> {
+        let sharing = self.sharing_for_writers();
+        let cached = self.view.touch_cached_as(id, sharing, |tie| self.is_lasting(tie));
+        match cached.map_or_else(|| self.admit_afresh(id, sharing, behind), Ok) {
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                self.admit_afresh(id, Sharing::ReadOnly, behind)
+            }
+            admitted => admitted.inspect(|object| self.give_headroom(object)),
+        }
     }
 
     /// `behind` is the position in the redo log past which the object's file lacks patches.
@@ -126,6 +142,9 @@ impl Session {
     pub(super) fn load_draft(&self, id: ObjectId) -> Result<&Object> {
         let object = self.view.insert(&self.store, self.load(id, Sharing::Shared, None)?);
         object.access.set(Access::Draft);
+        if self.view.anchor.is_set() {
+            self.give_headroom(object);
+        }
         Ok(object)
     }
 
@@ -203,11 +222,13 @@ impl Session {
     }
 
     /// Unmaps what the transaction has only read or made, so that it can go on to any number of
-    /// other objects. It keeps its locks.
+    /// other objects. It keeps its locks. An anchored transaction keeps its mappings too.
     #[cold]
     pub fn release(&mut self) {
         // A draft's bytes are in its file, and are flushed when it is published.
-        self.view.untouch(&self.store, |object| !object.is_written());
+        if !self.view.anchor.is_set() {
+            self.view.untouch(&self.store, |object| !object.is_written());
+        }
         self.view.evict(&self.store, self.store.settings.mappings / 4);
     }
 

@@ -66,6 +66,10 @@ impl<'s> Editor<'s> {
         let sharing = self.session.sharing_for_writers();
         let limit = self.object.window.get().limit;
         let mapping = self.session.with_file(self.id(), |file| file.map(limit, sharing))?;
+        if self.session.view.anchor.is_set() {
+            let message = format!("the rights on object {:?} changed: try again", self.id());
+            return Err(self.session.doom(Error::new(ErrorKind::Conflict, message)));
+        }
         self.session.view.forget_translations();
         self.object.window.set(Window { base: mapping.base(), limit });
         self.object.sharing.set(sharing);
@@ -78,6 +82,7 @@ impl<'s> Editor<'s> {
     #[cold]
     fn drop_sum(&mut self) -> Result<()> {
         let dropped = header::SUM_DROPPED.to_le_bytes();
+        self.session.enter_in_ledger(self.object, header::SUM_STATE..header::SUM_STATE + 8);
         self.session.declare(self.object, header::SUM_STATE, &dropped, Before::Needed)?;
         self.undeclared(header::SUM_STATE, 8)?.copy_from_slice(&dropped);
         Ok(())
@@ -113,6 +118,10 @@ impl<'s> Editor<'s> {
     fn declared(&mut self, offset: u64, length: u64, before: Before) -> Result<&mut [u8]> {
         self.session.edits.set(self.session.edits.get() + 1);
         if self.object.access.get() != Access::Draft {
+            if self.session.view.anchor.is_set() {
+                self.scope().bytes(offset, length)?;
+                self.session.enter_in_ledger(self.object, offset..offset + length);
+            }
             let old = self.scope().bytes(offset, length)?;
             self.session.declare(self.object, offset, old, before)?;
         }
@@ -195,7 +204,7 @@ impl<'s> Editor<'s> {
         let size = self.object.window.get().limit as u64;
         let least = end.next_multiple_of(SIZE_STEP);
         let step = size.min((size / 8).max(32 << 20)).next_multiple_of(SIZE_STEP);
-        let roomy = (size + step).clamp(least, MAX_OBJECT_BYTES);
+        let roomy = (size + step).clamp(least, self.most_bytes(least)?);
         let is_durable = self.object.access.get() != Access::Draft && !id.is_volatile();
         let left_over = size..self.session.with_file(id, |file| file.length())?;
         let size = self.session.with_file(id, |file| {
@@ -212,13 +221,30 @@ impl<'s> Editor<'s> {
         })?;
         if let Backing::Mapped(mapping, _) = &mut *self.object.backing.borrow_mut() {
             self.session.view.forget_translations();
-            let grown = mapping.resize(size as usize);
-            grown.map_err(|error| error.context(format_args!("cannot grow object {id:?}")))?;
-            self.object.window.set(Window { base: mapping.base(), limit: mapping.length() });
+            if mapping.length() < size as usize {
+                let grown = mapping.resize(size as usize);
+                grown.map_err(|error| error.context(format_args!("cannot grow object {id:?}")))?;
+            }
+            self.object.window.set(Window { base: mapping.base(), limit: size as usize });
         }
         // An object that shrank may not have had its file cut, and what lies there counts again.
         self.adjust_sum(left_over.start..left_over.end.min(size), u64::wrapping_add)?;
         self.set_any(header::RESERVED, size)
+    }
+
+    /// How far the object can grow, which must be to `least_bytes` or more.
+    fn most_bytes(&self, least_bytes: u64) -> Result<u64> {
+        let anchor = &self.session.view.anchor;
+        match &*self.object.backing.borrow() {
+            Backing::Mapped(mapping, _) if anchor.is_set() => {
+                let mapped_bytes = mapping.length() as u64 / SIZE_STEP * SIZE_STEP;
+                if mapped_bytes < least_bytes {
+                    return Err(anchor.outgrown(self.object, least_bytes, mapped_bytes));
+                }
+                Ok(mapped_bytes)
+            }
+            _ => Ok(MAX_OBJECT_BYTES),
+        }
     }
 
     /// Gives a draft its final size and its content sum, and says what that size is.

@@ -5,7 +5,9 @@
 //! session, so nothing it gives out can see that happen. An untouched object has no references
 //! into it, and may be remapped or evicted at any time.
 
+mod anchor;
 mod editor;
+mod ledger;
 mod object;
 mod past;
 mod private;
@@ -15,7 +17,7 @@ pub use editor::Editor;
 pub(crate) use object::{Access, Backing, Object};
 pub use scope::Scope;
 
-use crate::Store;
+use crate::{Store, platform::Sharing};
 use alloc::{boxed::Box, collections::BTreeSet, vec::Vec};
 use core::cell::{Cell, RefCell};
 use core::ptr::NonNull;
@@ -36,6 +38,7 @@ pub(crate) struct View {
     evict_from: Cell<usize>,
     /// The objects that may have private pages from before this transaction.
     private: RefCell<BTreeSet<ObjectId>>,
+    pub anchor: anchor::Anchor,
 }
 
 // SAFETY: the view owns the objects that it points to, and they point only at each other.
@@ -76,6 +79,17 @@ impl View {
     pub fn touch_cached(&self, id: ObjectId, is_lasting: impl Fn(Tie) -> bool) -> Option<&Object> {
         let object = self.find(id)?;
         (object.is_current() && is_lasting(object.tie)).then(|| self.mark_touched(object))
+    }
+
+    /// Like [`touch_cached`](Self::touch_cached), for a mapping of this kind only.
+    pub fn touch_cached_as(
+        &self,
+        id: ObjectId,
+        sharing: Sharing,
+        is_lasting: impl Fn(Tie) -> bool,
+    ) -> Option<&Object> {
+        self.find(id).filter(|object| object.sharing.get() == sharing)?;
+        self.touch_cached(id, is_lasting)
     }
 
     #[inline]

@@ -124,6 +124,12 @@ impl<'t> Scope<'t> {
         cast(bytes, count as usize).ok_or_else(|| self.invalid::<T>(offset))
     }
 
+    /// Where the object starts in memory. In a snapshot, only what has been read is there.
+    #[inline]
+    pub fn base(self) -> *mut u8 {
+        self.object.window.get().base.as_ptr()
+    }
+
     /// The offset of a value that lies in this object.
     #[inline]
     pub fn offset_of<T>(self, value: &T) -> u64 {
