@@ -19,8 +19,11 @@ Tasks:
   soak [ARGS]     Run the tests in release mode, with 100 times the iterations. That takes
                   hours; ARGS go to `cargo test`, as in `soak -p perdure-sim every_crash`
   bench [FILTER]  Run the benchmarks whose names contain FILTER, or all of them
+  install --prefix DIR
+                  Build the command and the C library, and put them under DIR with perdure.h and
+                  the files for pkg-config and CMake. DESTDIR, if set, goes before DIR
 
-Each task first installs whatever it needs and the machine lacks.";
+The first three begin by installing whatever they need and the machine lacks.";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args_os()
@@ -28,6 +31,7 @@ fn main() -> ExitCode {
         .map(|argument| argument.to_string_lossy().into_owned())
         .collect();
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    let install = |prefix: &str| tasks::install(&Workspace::locate()?, prefix.as_ref());
     let outcome = match arguments[..] {
         ["help"] | [.., "-h" | "--help"] => {
             println!("{USAGE}");
@@ -39,6 +43,10 @@ fn main() -> ExitCode {
         }
         ["bench"] | ["bench", _] => Workspace::locate()
             .and_then(|workspace| tasks::bench(&workspace, arguments.get(1).copied())),
+        ["install", "--prefix", prefix] => install(prefix),
+        ["install", option] if option.starts_with("--prefix=") => {
+            install(&option["--prefix=".len()..])
+        }
         _ => {
             eprintln!("{USAGE}");
             return ExitCode::from(2);

@@ -1,8 +1,10 @@
 //! What each task runs, in order.
 
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
+use xtask::install::{self, Built};
 
 use crate::shell::{Workspace, ask, is_root, run};
 use crate::{python, setup};
@@ -63,4 +65,16 @@ pub fn bench(workspace: &Workspace, filter: Option<&str>) -> Result<()> {
     setup::system_packages()?;
     run(&mut workspace.cargo("build --release -p perdure-cli -p perdure-examples"))?;
     run(workspace.cargo("run --release --package perdure-benches --").args(filter))
+}
+
+pub fn install(workspace: &Workspace, prefix: &Path) -> Result<()> {
+    let staging = std::env::var_os("DESTDIR").map(PathBuf::from);
+    let destination = install::destination(prefix, staging.as_deref())?;
+    run(&mut workspace.cargo("build --release"))?;
+    let libraries = workspace.target_dir.join("release");
+    let built =
+        Built { root: workspace.root.clone(), command: libraries.join("perdure"), libraries };
+    install::install(&built, &destination)?;
+    eprintln!("xtask: installed under {}", destination.display());
+    Ok(())
 }

@@ -1,0 +1,111 @@
+/* ---- Types ----
+ *
+ * An object records the names and layout of its types, and refuses to open as one that differs.
+ * The record equals that of a Rust #[repr(C)] struct with the same names and types:
+ *
+ *     typedef struct Node { uint64_t id; perdure_string name; perdure_ptr next; } Node;
+ *     PERDURE_STRUCT(Node,
+ *         PERDURE_FIELD(Node, id, PERDURE_TYPE(uint64_t)),
+ *         PERDURE_FIELD(Node, name, PERDURE_TYPE(perdure_string)),
+ *         PERDURE_FIELD(Node, next, perdure_ptr_to(PERDURE_TYPE(Node))));
+ *
+ * Describe every member, in order. Mistakes are reported by the first call that uses the type.
+ * Descriptions may stand in a header, are safe for threads, and are never freed.
+ */
+
+/* All zeros is the null pointer, the empty string, box or vector. The members are not yours. */
+typedef struct perdure_ptr { uint64_t bits_; } perdure_ptr;          /* Ptr<T> */
+typedef struct perdure_box { uint64_t offset_; } perdure_box;        /* PBox<T> */
+typedef struct perdure_string { uint64_t words_[2]; } perdure_string; /* PString */
+typedef struct perdure_bytes { uint64_t words_[2]; } perdure_bytes;  /* PBytes */
+typedef struct perdure_vec { uint64_t words_[3]; } perdure_vec;      /* PVec<T> */
+typedef uint32_t perdure_char;                                       /* char: a Unicode scalar value */
+__extension__ typedef unsigned __int128 perdure_u128;
+__extension__ typedef __int128 perdure_i128;
+
+/* The description of the type whose name is the single word T: bool, char (as u8), float, double,
+ * an integer of <stdint.h> with a fixed width, perdure_string, perdure_bytes, perdure_char,
+ * perdure_u128, perdure_i128, or one that you have described. */
+#define PERDURE_TYPE(T) perdure_type_of_##T()
+
+/* Each gives the same description for the same arguments, and NULL for NULL. */
+const perdure_type *perdure_ptr_to(const perdure_type *type);
+const perdure_type *perdure_box_of(const perdure_type *type);
+const perdure_type *perdure_vec_of(const perdure_type *type);
+const perdure_type *perdure_array_of(const perdure_type *type, size_t count);
+/* A native pointer, T *. Only a pool can hold one. */
+const perdure_type *perdure_address_of(const perdure_type *type);
+
+/* The size of a value, or 0 if the description has a mistake. */
+size_t perdure_type_size(const perdure_type *type);
+
+/* Describes the struct T. With _AS, it is recorded under another name. */
+#define PERDURE_STRUCT(T, ...) PERDURE_DEFINE_(T, #T, 0, __VA_ARGS__)
+#define PERDURE_STRUCT_AS(T, name, ...) PERDURE_DEFINE_(T, name, 0, __VA_ARGS__)
+#define PERDURE_FIELD(T, member, type) PERDURE_FIELD_AS(T, member, #member, type)
+#define PERDURE_FIELD_AS(T, member, name, type) \
+    perdure_type_field(members_, name, offsetof(T, member), \
+                       sizeof(PERDURE_CAST_(T *, PERDURE_NULL_)->member), type)
+
+/* Describes an enum whose tag is the integer type Tag, as Rust's #[repr(u8)] and the like lay it
+ * out: T is Tag itself, or a union of structs that each start with one. Fields follow their variant:
+ *
+ *     typedef union Shape { uint8_t tag; struct { uint8_t tag; double radius; } circle; } Shape;
+ *     PERDURE_ENUM(Shape, uint8_t,
+ *         PERDURE_VARIANT("Dot", 0),
+ *         PERDURE_VARIANT("Circle", 1),
+ *         PERDURE_FIELD_AS(Shape, circle.radius, "radius", PERDURE_TYPE(double)));
+ */
+#define PERDURE_ENUM(T, Tag, ...) PERDURE_DEFINE_(T, #T, sizeof(Tag), __VA_ARGS__)
+#define PERDURE_VARIANT(name, tag) perdure_type_variant(members_, name, PERDURE_CAST_(uint64_t, tag))
+
+/* Lets PERDURE_TYPE(T) be used before T is described, for types that refer to each other. */
+#define PERDURE_DECLARE(T) PERDURE_INLINE_ const perdure_type *perdure_type_of_##T(void)
+
+/* Makes PERDURE_TYPE(T) stand for a description, where T is a typedef. */
+#define PERDURE_ALIAS(T, type) \
+    PERDURE_DECLARE(T) { return type; } \
+    struct perdure_type
+
+/* What the macros call, for types that are known only at run time. `*slot` starts as NULL and keeps
+ * the description. `describe` is called later, maybe more than once, to list the members. */
+typedef struct perdure_members perdure_members;
+typedef void perdure_describer(perdure_members *members, void *context);
+const perdure_type *perdure_type_define(const perdure_type **slot, const char *name, size_t size,
+                                        size_t align, size_t tag_size, perdure_describer *describe,
+                                        void *context);
+void perdure_type_field(perdure_members *members, const char *name, size_t offset, size_t size,
+                        const perdure_type *type);
+void perdure_type_variant(perdure_members *members, const char *name, uint64_t tag);
+const perdure_type *perdure_type_builtin(int number);
+
+#define PERDURE_DEFINE_(T, name, tag_size, ...) \
+    PERDURE_DECLARE(T); \
+    PERDURE_INLINE_ void perdure_describe_##T(perdure_members *members_, void *context_) { \
+        (void)context_, __VA_ARGS__; \
+    } \
+    PERDURE_DECLARE(T) { \
+        static const perdure_type *slot_; \
+        return perdure_type_define(&slot_, name, sizeof(T), PERDURE_ALIGN_(T), tag_size, \
+                                   perdure_describe_##T, PERDURE_NULL_); \
+    } \
+    struct perdure_type
+
+PERDURE_INLINE_ const perdure_type *perdure_type_of__Bool(void) { return perdure_type_builtin(0); }
+PERDURE_INLINE_ const perdure_type *perdure_type_of_bool(void) { return perdure_type_builtin(0); }
+PERDURE_ALIAS(char, perdure_type_builtin(1));
+PERDURE_ALIAS(uint8_t, perdure_type_builtin(1));
+PERDURE_ALIAS(uint16_t, perdure_type_builtin(2));
+PERDURE_ALIAS(uint32_t, perdure_type_builtin(3));
+PERDURE_ALIAS(uint64_t, perdure_type_builtin(4));
+PERDURE_ALIAS(perdure_u128, perdure_type_builtin(5));
+PERDURE_ALIAS(int8_t, perdure_type_builtin(6));
+PERDURE_ALIAS(int16_t, perdure_type_builtin(7));
+PERDURE_ALIAS(int32_t, perdure_type_builtin(8));
+PERDURE_ALIAS(int64_t, perdure_type_builtin(9));
+PERDURE_ALIAS(perdure_i128, perdure_type_builtin(10));
+PERDURE_ALIAS(float, perdure_type_builtin(11));
+PERDURE_ALIAS(double, perdure_type_builtin(12));
+PERDURE_ALIAS(perdure_char, perdure_type_builtin(13));
+PERDURE_ALIAS(perdure_string, perdure_type_builtin(14));
+PERDURE_ALIAS(perdure_bytes, perdure_type_builtin(15));

@@ -1,0 +1,15 @@
+//! The functions of `perdure.h`. The header, in `include/parts`, is their documentation.
+//!
+//! Each takes its arguments as the types of [`border`], which trust C as far as the header says,
+//! and runs its body under [`error::guard`], so that no panic reaches the caller.
+
+mod border;
+mod debug;
+mod error;
+mod names;
+mod pointers;
+mod store;
+mod transaction;
+mod tx;
+mod types;
+mod values;

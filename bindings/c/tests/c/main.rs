@@ -1,0 +1,5 @@
+//! C and C++ programs, built outside the checkout against an installed copy of the library.
+
+mod behaviour;
+mod packaging;
+mod rig;
