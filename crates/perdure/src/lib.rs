@@ -68,6 +68,7 @@ pub mod doc;
 pub mod dynamic;
 pub mod gc;
 pub mod inspect;
+pub mod kv;
 mod migrate;
 mod names;
 #[doc(hidden)]

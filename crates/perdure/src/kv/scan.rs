@@ -1,0 +1,57 @@
+//! Reading a range of keys.
+
+use super::{Kv, value};
+use crate::{BTreeMapIter, PBytes, Ptr, ReadTx, Ref, Result};
+use core::ops::RangeBounds;
+
+/// A key, and the way to its value.
+#[derive(Clone, Copy)]
+pub struct Entry<'t> {
+    pub(super) key: &'t [u8],
+    pub(super) pointer: Ref<'t, Ptr<u8>>,
+}
+
+impl<'t> Entry<'t> {
+    /// The key, in place.
+    #[inline]
+    pub fn key(&self) -> &'t [u8] {
+        self.key
+    }
+
+    /// The value, in place. Only this touches the value's object, and a scan can go on if it fails.
+    #[inline]
+    pub fn value(&self) -> Result<&'t [u8]> {
+        value::read(self.pointer)
+    }
+}
+
+/// Entries in the order of their keys. An error means that the index is damaged.
+pub struct Scan<'t>(pub(super) BTreeMapIter<'t, PBytes, Ptr<u8>>);
+
+impl<'t> Iterator for Scan<'t> {
+    type Item = Result<Entry<'t>>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        Some(self.0.next()?.map(|(key, pointer)| Entry { key, pointer }))
+    }
+}
+
+impl DoubleEndedIterator for Scan<'_> {
+    #[inline]
+    fn next_back(&mut self) -> Option<Self::Item> {
+        Some(self.0.next_back()?.map(|(key, pointer)| Entry { key, pointer }))
+    }
+}
+
+impl Kv {
+    /// The entries whose keys are in a range, such as `..` or `from..to`.
+    #[inline]
+    pub fn scan<'t, 'k>(
+        self,
+        tx: &'t ReadTx,
+        range: impl RangeBounds<&'k [u8]>,
+    ) -> Result<Scan<'t>> {
+        Ok(Scan(self.root(tx)?.at(|root| &root.entries).range(range)))
+    }
+}
