@@ -42,7 +42,7 @@
 //! - A transaction locks each object that it touches until it ends. A long one holds others up,
 //!   and they give up after [`Options::timeout`]. Long reads belong in a [`Snapshot`].
 //! - A handle or pointer to a value that was freed, or to an item of a [`PVec`] that has since
-//!   grown, may reach whatever took its place. That is memory-safe, but wrong, and writing through
+//!   grown or shrunk, may reach whatever took its place. That is memory-safe, but wrong, and writing through
 //!   it can damage the object.
 //! - Objects are mapped files. If another program truncates or overwrites one *while it is in
 //!   use*, or the device fails to read a page of it, the process can get `SIGBUS` or see bytes
@@ -60,7 +60,7 @@ extern crate self as perdure;
 #[cfg(feature = "std")]
 extern crate std;
 
-mod collections;
+pub mod collections;
 mod copy;
 mod deferred;
 pub mod doc;
@@ -82,7 +82,7 @@ mod syncer;
 mod transaction;
 mod typed;
 
-pub use collections::btree::{BTreeMapIter, BTreeSetIter, PBTreeMap, PBTreeSet};
+pub use collections::{PBTreeMap, PBTreeSet, PDeque, PMap, PRbMap, PSet, PVec};
 pub use copy::CopyOptions;
 #[cfg(feature = "pack")]
 pub use copy::{UnpackOptions, check_pack_start};
@@ -96,7 +96,7 @@ pub use perdure_format::ObjectId;
 pub use snapshot::Snapshot;
 pub use store::Store;
 pub use transaction::{ReadTx, WriteTx};
-pub use typed::{Field, Handle, Key, PBox, PBytes, PMap, PString, PVec, Persistent, Ptr, Ref};
+pub use typed::{Field, Handle, Key, PBox, PBytes, PString, Persistent, Ptr, Ref};
 
 /// What derived code needs. None of it is stable.
 #[doc(hidden)]

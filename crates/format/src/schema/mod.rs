@@ -1,8 +1,11 @@
 //! Recorded types. A schema lists a type, first, and every type that it holds or points to.
 
 mod codec;
+mod collection;
 mod difference;
 mod validate;
+
+pub use collection::{Collection, Kind};
 
 use alloc::{format, string::String, vec::Vec};
 
@@ -83,23 +86,6 @@ impl Schema {
         &self.types[at as usize]
     }
 
-    /// The key and value fields of the nodes of the map laid out as `layout`, and the nodes' type.
-    pub fn map_node(&self, layout: TypeRef) -> Option<(TypeRef, &Field, &Field)> {
-        let fields = |at| match &self.get(at).shape {
-            Shape::Struct { fields, .. } => Some(fields),
-            _ => None,
-        };
-        let inner = |at| match self.get(at).shape {
-            Shape::Vec(inner) | Shape::Box(inner) => Some(inner),
-            _ => None,
-        };
-        let node = inner(inner(inner(fields(layout)?.first()?.of)?)?)?;
-        match fields(node)?.as_slice() {
-            [_next, _hash, key, value] => Some((node, key, value)),
-            _ => None,
-        }
-    }
-
     /// The type's name as a Rust programmer would write it.
     pub fn name_of(&self, at: TypeRef) -> String {
         self.name_within(at, 6)
@@ -121,8 +107,11 @@ impl Schema {
             Shape::Pointer(to) => format!("Ptr<{}>", inner(*to)),
             Shape::Box(of) => format!("PBox<{}>", inner(*of)),
             Shape::Vec(of) => format!("PVec<{}>", inner(*of)),
-            Shape::Collection(layout) => match self.map_node(*layout) {
-                Some((_, key, value)) => format!("PMap<{}, {}>", inner(key.of), inner(value.of)),
+            Shape::Collection(layout) => match self.collection(*layout) {
+                Some(Collection { kind, key, value, .. }) => {
+                    let parameters: Vec<_> = key.into_iter().chain(value).map(inner).collect();
+                    format!("{}<{}>", kind.name(), parameters.join(", "))
+                }
                 None => inner(*layout),
             },
             Shape::Array(of) => format!("[{}; {}]", inner(*of), bytes / self.get(*of).bytes.max(1)),

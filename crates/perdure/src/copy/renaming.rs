@@ -1,7 +1,7 @@
 //! The new IDs of a set of objects.
 
 use crate::names::DirectoryEntry;
-use crate::{ObjectId, PString, ReadTx, Ref, Result, WriteTx};
+use crate::{ObjectId, ReadTx, Ref, Result, WriteTx};
 use alloc::{collections::BTreeMap, vec::Vec};
 use core::cell::Cell;
 use perdure_engine::{Foreign, NewObject};
@@ -66,7 +66,7 @@ impl<'a> Renaming<'a> {
     }
 }
 
-type Named<'t> = (Ref<'t, PString>, Ref<'t, DirectoryEntry>);
+type Named<'t> = (&'t str, Ref<'t, DirectoryEntry>);
 
 impl ReadTx {
     /// Empty for an object that is no directory.

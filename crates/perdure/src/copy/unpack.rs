@@ -139,7 +139,7 @@ impl Unpacker<'_> {
         if self.is_top {
             for name in tx.names_in(start)? {
                 let (step, entry) = name?;
-                arrival.top_names.push((format!("/{}", step.as_str()?), *entry));
+                arrival.top_names.push((format!("/{step}"), *entry));
             }
             if !is_start_used && !self.manifest.owners.values().any(|it| new_id(it) == start) {
                 tx.delete_object(start)?;

@@ -55,6 +55,14 @@ impl Describer {
         catalog::renew(&mut self.0, &replaced)[first as usize]
     }
 
+    /// [`generic`](Self::generic), of types that are finished.
+    pub fn instance<T: Persistent>(arguments: &[&Type]) -> Result<Type> {
+        let mut describer = Self::default();
+        let arguments: Vec<_> = arguments.iter().map(|of| describer.import(of)).collect();
+        let instance = describer.generic::<T>(&arguments);
+        describer.finish(instance)
+    }
+
     pub fn finish(&self, at: TypeRef) -> Result<Type> {
         let mut schema = catalog::extract(&self.0, at);
         let is_aligned =

@@ -4,12 +4,16 @@
 
 pub mod btree;
 pub(crate) mod catalog;
+mod collection;
 mod describe;
+pub mod hash_map;
 mod transaction;
 mod types;
+pub mod vector;
 
 pub use crate::typed::item::{Item, Of};
 pub use crate::typed::key::KeyForm;
+pub use collection::{Collection, Entries, Entry};
 pub use describe::{Describer, Parameter};
 pub use transaction::Transaction;
 pub use types::{Part, Type};

@@ -1,7 +1,8 @@
 //! An object's values as text, up to a limit: a document as JSON, anything else as in Rust.
 
-use super::values::{self, Map};
+use super::values;
 use super::walk::Walk;
+use crate::collections::common::Allowance;
 use crate::doc::{JsonStyle, storage::Part};
 use crate::{Error, ReadTx, Result};
 use alloc::{format, string::String};
@@ -46,7 +47,8 @@ pub(super) fn write(
     }
     let is_pool = super::pools::for_each_value(scope, |piece, value, address| {
         let Some(schema) = piece.schema(value.of) else { return Ok(()) };
-        let mut printer = Printer { scope: piece.scope, out, map_allowance_bytes: 0 };
+        let mut printer =
+            Printer { scope: piece.scope, out, allowance: Allowance::of(piece.scope) };
         printer.say(format_args!("{address:#x} = "))?;
         match value.bytes.checked_div(schema.get(0).bytes) {
             Some(count @ 2..) => printer.items(schema, 0, value.offset, count, 0)?,
@@ -57,7 +59,7 @@ pub(super) fn write(
     if is_pool {
         return Ok(());
     }
-    let mut printer = Printer { scope, out, map_allowance_bytes: scope.size() };
+    let mut printer = Printer { scope, out, allowance: Allowance::of(scope) };
     let others = heap.survey.allocations().filter(|it| is_walked && !walk.is_claimed(it.offset));
     for (at, of) in scope.root().into_iter().chain(others.map(|it| (it.offset, it.of))) {
         if let Some(schema) = heap.schema(of) {
@@ -72,7 +74,7 @@ pub(super) fn write(
 struct Printer<'t, 'o> {
     scope: Scope<'t>,
     out: &'o mut Bounded,
-    map_allowance_bytes: u64,
+    allowance: Allowance,
 }
 
 impl Printer<'_, '_> {
@@ -90,9 +92,7 @@ impl Printer<'_, '_> {
             Shape::Bool => self.say(values::boolean(scope, at)?),
             Shape::Char => self.say(format_args!("{:?}", values::character(scope, at)?)),
             Shape::Unsigned => self.say(number()?),
-            Shape::Signed => {
-                self.say((number()? << (128 - 8 * bytes)) as i128 >> (128 - 8 * bytes))
-            }
+            Shape::Signed => self.say(values::signed(scope.bytes(at, bytes)?)),
             Shape::Float if bytes == 4 => {
                 self.say(format_args!("{:?}", f32::from_bits(number()? as u32)))
             }
@@ -115,10 +115,7 @@ impl Printer<'_, '_> {
             Shape::Array(item) => {
                 self.items(schema, *item, at, bytes / schema.get(*item).bytes, depth)
             }
-            Shape::Collection(layout) if schema.map_node(*layout).is_some() => {
-                self.map(schema, *layout, at, depth)
-            }
-            Shape::Collection(layout) => self.value(schema, *layout, at, depth),
+            Shape::Collection(_) => self.collection(schema, of, at, depth),
             Shape::Struct { name, fields } => self.fields(schema, name, fields, at, depth),
             Shape::Enum { tag_bytes, variants, .. } => {
                 let variant = values::variant(scope, at, *tag_bytes, variants)?;
@@ -173,20 +170,45 @@ impl Printer<'_, '_> {
         self.say("]")
     }
 
-    fn map(&mut self, schema: &Schema, layout: TypeRef, at: u64, depth: usize) -> Result<()> {
-        let map = Map::read(self.scope, at, schema, layout, &mut self.map_allowance_bytes)?;
-        self.say("{")?;
-        for (_, node) in &map.nodes {
+    /// A map or a set in braces, and a deque as a list.
+    fn collection(&mut self, schema: &Schema, of: TypeRef, at: u64, depth: usize) -> Result<()> {
+        let (scope, collection) = (self.scope, values::collection(self.scope, schema, of)?);
+        collection.verify(scope, at, &mut self.allowance)?;
+        let [open, close] = if collection.key.is_some() { ['{', '}'] } else { ['[', ']'] };
+        self.say(open)?;
+        for entry in collection.entries(scope, at)? {
+            let entry = entry?;
             self.line(depth + 1)?;
-            self.value(schema, map.key.of, node + map.key.offset, depth + 1)?;
-            self.say(": ")?;
-            self.value(schema, map.value.of, node + map.value.offset, depth + 1)?;
+            if let Some(key) = collection.key {
+                self.key(&schema.get(key).shape, entry.key)?;
+            }
+            if let Some(value) = collection.value {
+                self.say(if collection.key.is_some() { ": " } else { "" })?;
+                self.value(schema, value, entry.value, depth + 1)?;
+            }
             self.say(",")?;
         }
-        if !map.nodes.is_empty() {
+        if collection.len(scope, at)? != 0 {
             self.line(depth)?;
         }
-        self.say("}")
+        self.say(close)
+    }
+
+    fn key(&mut self, shape: &Shape, key: &[u8]) -> Result<()> {
+        let invalid = || self.scope.damaged("a key is not of its type");
+        match shape {
+            Shape::String => {
+                self.say(format_args!("{:?}", str::from_utf8(key).map_err(|_| invalid())?))
+            }
+            Shape::Bytes => self.say(format_args!("b\"{}\"", key.escape_ascii())),
+            Shape::Char => {
+                let character = char::from_u32(values::number(key) as u32).ok_or_else(invalid)?;
+                self.say(format_args!("{character:?}"))
+            }
+            Shape::Unsigned => self.say(values::number(key)),
+            Shape::Signed => self.say(values::signed(key)),
+            _ => self.say(format_args!("{key:?}")),
+        }
     }
 
     fn fields(

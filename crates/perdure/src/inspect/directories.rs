@@ -21,7 +21,7 @@ impl ReadTx {
         let entries = self.directory(id)?.into_iter().flat_map(|map| map.iter()).map(|entry| {
             let (step, entry) = entry?;
             let (object, is_directory) = (entry.id(), entry.is_directory);
-            Ok(Child { step: step.as_str()?.into(), object, is_directory })
+            Ok(Child { step: step.into(), object, is_directory })
         });
         let mut children = entries.collect::<Result<Vec<_>>>()?;
         children.sort_unstable_by(|one, other| one.step.cmp(&other.step));

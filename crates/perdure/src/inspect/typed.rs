@@ -1,10 +1,9 @@
 //! Verifying typed values: each allocation is an array of its recorded type.
 
-use super::values::{self, Map};
+use super::values;
 use super::walk::Walk;
 use crate::Result;
 use perdure_format::RawPointer;
-use perdure_format::checksum::key_hash;
 use perdure_format::schema::{Field, Schema, Shape, TypeRef};
 
 /// Whether any bytes are a valid value.
@@ -68,7 +67,7 @@ impl Walk<'_, '_> {
             Shape::Vec(item) => self.vector(at, schema.get(*item).bytes),
             Shape::Collection(layout) => {
                 self.value(schema, *layout, at)?;
-                schema.map_node(*layout).map_or(Ok(()), |_| self.map(schema, *layout, at))
+                values::collection(scope, schema, of)?.verify(scope, at, &mut self.allowance)
             }
             Shape::Array(item) if !is_plain(schema, *item) => (at..at + schema.get(of).bytes)
                 .step_by(schema.get(*item).bytes as usize)
@@ -113,31 +112,6 @@ impl Walk<'_, '_> {
         if spare?.iter().any(|byte| *byte != 0) {
             let what = format_args!("the vector at offset {at} has items past its end");
             return Err(self.scope.damaged(what));
-        }
-        Ok(())
-    }
-
-    /// Each node must lie in the bucket where a lookup of its key goes.
-    fn map(&mut self, schema: &Schema, layout: TypeRef, at: u64) -> Result<()> {
-        let scope = self.scope;
-        let lost = || scope.damaged(format_args!("the map at offset {at} has lost a key"));
-        let map = Map::read(scope, at, schema, layout, &mut self.map_allowance_bytes)?;
-        let (key_type, mask) = (schema.get(map.key.of), map.buckets.next_power_of_two() - 1);
-        for &(bucket, node) in &map.nodes {
-            let key = match key_type.shape {
-                Shape::String | Shape::Bytes => {
-                    values::string(scope, node + map.key.offset)?.as_bytes()?
-                }
-                _ => scope.bytes(node + map.key.offset, key_type.bytes)?,
-            };
-            let beyond_node = (key.len() as u64).saturating_sub(key_type.bytes);
-            self.map_allowance_bytes =
-                self.map_allowance_bytes.checked_sub(beyond_node).ok_or_else(lost)?;
-            let hash = key_hash(key, map.seed);
-            let home = if hash & mask < map.buckets { hash & mask } else { hash & mask >> 1 };
-            if hash != scope.word(node + 8)? || home != bucket {
-                return Err(lost());
-            }
         }
         Ok(())
     }

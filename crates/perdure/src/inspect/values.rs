@@ -1,13 +1,31 @@
 //! Reading typed values by their schema alone.
 
+use crate::dynamic::Collection;
 use crate::{PString, Ref, Result};
-use alloc::vec::Vec;
 use perdure_engine::Scope;
-use perdure_format::schema::{Field, Schema, TypeRef, Variant};
+use perdure_format::schema::{Schema, TypeRef, Variant};
 
 /// A little-endian number of up to 16 bytes.
 pub(super) fn unsigned(scope: Scope<'_>, at: u64, bytes: u64) -> Result<u128> {
-    Ok(scope.bytes(at, bytes)?.iter().rev().fold(0, |sum, byte| sum << 8 | u128::from(*byte)))
+    scope.bytes(at, bytes).map(number)
+}
+
+pub(super) fn number(bytes: &[u8]) -> u128 {
+    bytes.iter().rev().fold(0, |sum, byte| sum << 8 | u128::from(*byte))
+}
+
+/// The number in two's complement that 1 to 16 bytes hold.
+pub(super) fn signed(bytes: &[u8]) -> i128 {
+    let spare_bits = 128 - 8 * bytes.len();
+    (number(bytes) << spare_bits) as i128 >> spare_bits
+}
+
+/// The collection that a type is.
+pub(super) fn collection(scope: Scope<'_>, schema: &Schema, of: TypeRef) -> Result<Collection> {
+    Collection::of(schema, of).ok_or_else(|| {
+        let name = schema.name_of(of);
+        scope.damaged(format_args!("`{}` is no known kind of collection", name.escape_debug()))
+    })
 }
 
 pub(super) fn boolean(scope: Scope<'_>, at: u64) -> Result<bool> {
@@ -43,56 +61,4 @@ pub(super) fn variant<'v>(
     found
         .map(|index| &variants[index])
         .map_err(|_| scope.damaged(format_args!("the enum at offset {at} has no variant {tag}")))
-}
-
-/// A `PMap`, with its buckets' chains laid out in a row.
-pub(super) struct Map<'s> {
-    pub key: &'s Field,
-    pub value: &'s Field,
-    pub buckets: u64,
-    pub seed: u64,
-    /// Each node's bucket and offset.
-    pub nodes: Vec<(u64, u64)>,
-}
-
-impl<'s> Map<'s> {
-    /// Takes what it reads off `allowance_bytes`, and fails if that runs out.
-    pub fn read(
-        scope: Scope<'_>,
-        at: u64,
-        schema: &'s Schema,
-        layout: TypeRef,
-        allowance_bytes: &mut u64,
-    ) -> Result<Self> {
-        let broken = || scope.damaged(format_args!("the map at offset {at} is broken"));
-        let (node_type, key, value) = schema.map_node(layout).ok_or_else(broken)?;
-        let node_bytes = schema.get(node_type).bytes;
-        let mut spend = |bytes| {
-            allowance_bytes
-                .checked_sub(bytes)
-                .map(|left| *allowance_bytes = left)
-                .ok_or_else(broken)
-        };
-        let [segments, segment_count, _] = vector(scope, at, 24)?;
-        let [length, buckets, seed] = *scope.get::<[u64; 3]>(at + 24)?;
-        let (mut nodes, mut bucket) = (Vec::new(), 0);
-        for segment in 0..segment_count {
-            let [heads, count, _] = vector(scope, segments + 24 * segment, 8)?;
-            spend(24 + 8 * count)?;
-            for &head in scope.slice::<u64>(heads, count)? {
-                let mut node = head;
-                while node != 0 {
-                    spend(node_bytes)?;
-                    scope.bytes(node, node_bytes)?;
-                    nodes.push((bucket, node));
-                    node = scope.word(node)?;
-                }
-                bucket += 1;
-            }
-        }
-        if bucket != buckets || nodes.len() as u64 != length {
-            return Err(broken());
-        }
-        Ok(Self { key, value, buckets, seed, nodes })
-    }
 }

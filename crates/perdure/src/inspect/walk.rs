@@ -4,6 +4,7 @@
 //! because a second [claim](Walk::claim) on it is damage.
 
 use crate::Result;
+use crate::collections::common::Allowance;
 use alloc::{collections::BTreeMap, vec, vec::Vec};
 use perdure_engine::{Allocation, Foreign, Layout, Scope, Survey};
 use perdure_format::RawPointer;
@@ -25,8 +26,7 @@ pub(crate) struct Walk<'s, 't> {
     pub heap: &'s Heap<'t>,
     /// One bit for each word of the object, set where an allocation with an owner starts.
     claimed: Vec<u64>,
-    /// What maps may still read. They share no buckets, nodes or keys unless they are damaged.
-    pub map_allowance_bytes: u64,
+    pub allowance: Allowance,
     pub found: Found,
     /// Where native pointers may lead, if they are to be verified.
     pub layout: Option<crate::native::Layout>,
@@ -82,8 +82,8 @@ impl<'t> Heap<'t> {
 fn for_walking(mut schema: Schema) -> Schema {
     let is_sized: Vec<bool> = schema.types.iter().map(|of| of.bytes != 0).collect();
     let prune = |fields: &mut Vec<Field>| fields.retain(|field| is_sized[field.of as usize]);
-    // A map's node keeps its four fields, by which it is known.
-    let is_node = |name: &str, fields: &[Field]| name.starts_with("MapNode") && fields.len() == 4;
+    // A map's node keeps its few fields, by which it is known.
+    let is_node = |name: &str, fields: &[Field]| name.ends_with("MapNode") && fields.len() <= 5;
     for of in &mut schema.types {
         match &mut of.shape {
             Shape::Struct { name, fields } if !is_node(name, fields) => prune(fields),
@@ -101,7 +101,7 @@ impl<'s, 't> Walk<'s, 't> {
     pub fn new(heap: &'s Heap<'t>) -> Self {
         let (scope, bytes) = (heap.scope, heap.scope.size() as usize);
         let (claimed, found) = (vec![0; bytes.div_ceil(512)], Found::default());
-        Self { scope, heap, claimed, map_allowance_bytes: bytes as u64, found, layout: None }
+        Self { scope, heap, claimed, allowance: Allowance::of(scope), found, layout: None }
     }
 
     pub fn run(&mut self) -> Result<()> {

@@ -1,7 +1,8 @@
 //! Reading a range of keys.
 
 use super::{Kv, value};
-use crate::{BTreeMapIter, PBytes, Ptr, ReadTx, Ref, Result};
+use crate::collections::BTreeMapIter;
+use crate::{PBytes, Ptr, ReadTx, Ref, Result};
 use core::ops::RangeBounds;
 
 /// A key, and the way to its value.

@@ -21,13 +21,11 @@ pub(super) struct Move {
 }
 
 impl Row {
-    pub fn run(self) -> Run {
-        Run {
-            conversion: self.conversion as usize,
-            from: self.old,
-            to: self.new,
-            count: self.length,
-        }
+    pub fn run(self, plan: &Plan) -> Run {
+        let conversion = self.conversion as usize;
+        let (old_bytes, new_bytes) = plan.bytes(conversion);
+        let (from, to) = (self.old + self.first * old_bytes, self.new + self.first * new_bytes);
+        Run { conversion, from, to, count: self.length - self.first }
     }
 }
 
@@ -94,14 +92,14 @@ impl Move {
                 continue;
             }
             let conversion = self.type_of(row)?.renewed;
-            let value = Owned { conversion, offset: row.old, length: 1, capacity: 1 };
+            let value = Owned { conversion, offset: row.old, first: 0, length: 1, capacity: 1 };
             let (new, of) = self.allocate(tx, plan, &value, &mut types, &mut pending)?;
             if root.take_if(|root| *root == (row.old, TypeIndex(row.old_type))).is_some() {
                 tx.session.edit(self.new)?.set_root(new, of)?;
             }
             while let Some((index, row)) = self.rows.pop(tx, &mut pending)? {
                 self.rows.push(tx, &mut self.placed, index, row)?;
-                plan.walk(tx, self.old, row.run(), &mut |tx, part, _| {
+                plan.walk(tx, self.old, row.run(plan), &mut |tx, part, _| {
                     let owned = plan.owned(tx.session.scope(self.old)?, part)?;
                     let Some(owned) = owned else { return Ok(()) };
                     let (new, _) = self.allocate(tx, plan, &owned, &mut types, &mut pending)?;
@@ -136,7 +134,8 @@ impl Move {
         }
         let bytes = owned.capacity.saturating_mul(item.bytes);
         let new = editor.allocate_zeroed(Layout { of, bytes, align: item.align })?;
-        let row = Row { new, length: owned.length, conversion: owned.conversion as u32, ..row };
+        let Owned { first, length, .. } = *owned;
+        let row = Row { new, first, length, conversion: owned.conversion as u32, ..row };
         self.rows.push(tx, pending, index, row).map(|()| (new, of))
     }
 }

@@ -7,7 +7,7 @@ use super::refusal;
 use crate::{Result, names::Directory};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::{format, string::String, vec::Vec};
-use perdure_format::schema::{Schema, Shape, TypeRef};
+use perdure_format::schema::{Kind, Schema, Shape, Type, TypeRef};
 
 /// A place among a plan's conversions.
 pub(super) type ConversionRef = usize;
@@ -28,7 +28,9 @@ pub(super) enum Step {
     Pointer(TypeRef, TypeRef),
     Box(ConversionRef),
     Vec(ConversionRef),
-    /// Also a map, which is one value of its layout.
+    /// A deque's chunk: a vector, and the index of its first item that is in use.
+    Chunk(ConversionRef),
+    /// Also a collection, which is one value of its layout.
     Array(ConversionRef),
     Struct(Record),
     /// The size of the old tag, and the variants by it.
@@ -55,6 +57,8 @@ pub(super) struct Plan {
     origins: BTreeMap<TypeRef, (usize, TypeRef)>,
     schemas: Vec<Schema>,
     byte: TypeRef,
+    /// The type of the items of each type of chunk.
+    chunks: BTreeMap<TypeRef, TypeRef>,
 }
 
 impl Plan {
@@ -81,6 +85,7 @@ impl Plan {
         let renewed = catalog::renew(&mut catalog, &replaced);
         let merged = catalog::unify(&mut catalog);
         let mut plan = Self {
+            chunks: chunks(&catalog),
             catalog,
             renewed: renewed.into_iter().map(|of| merged[of as usize]).collect(),
             conversions: Vec::new(),
@@ -130,6 +135,9 @@ impl Plan {
     }
 
     fn step(&mut self, old: TypeRef, new: TypeRef, rule: Option<&Rule>) -> Result<Step> {
+        if let (Some(old), Some(new)) = (self.chunks.get(&old), self.chunks.get(&new)) {
+            return Ok(Step::Chunk(self.conversion(*old, *new)));
+        }
         let shapes = (self.catalog.get(old).shape.clone(), self.catalog.get(new).shape.clone());
         Ok(match shapes {
             (Shape::String | Shape::Bytes, _) => {
@@ -194,10 +202,18 @@ impl Plan {
                 (&Shape::Array(was), &Shape::Array(is)) if count(old, was) == count(new, is) => {
                     (was, is)
                 }
-                // Another type of key would have other hashes.
                 (Shape::Collection(was), Shape::Collection(is)) => {
-                    match (catalog.map_node(*was), catalog.map_node(*is)) {
-                        (Some(was), Some(is)) if was.1.of == is.1.of => (was.2.of, is.2.of),
+                    let (Some(was), Some(is)) = (catalog.collection(*was), catalog.collection(*is))
+                    else {
+                        break;
+                    };
+                    // Other keys would have other hashes, or another order. Wider ones keep their
+                    // order, but only a red-black tree holds them as fields that can be widened.
+                    let is_widened = |(was, is)| self.is_wider(was, is);
+                    let keys_fit = was.key == is.key
+                        || was.kind == Kind::RbMap && was.key.zip(is.key).is_some_and(is_widened);
+                    match was.value.zip(is.value) {
+                        Some(values) if was.kind == is.kind && keys_fit => values,
                         _ => break,
                     }
                 }
@@ -206,6 +222,15 @@ impl Plan {
         }
         Err((old, new))
     }
+}
+
+fn chunks(catalog: &Schema) -> BTreeMap<TypeRef, TypeRef> {
+    let chunk = |of: &Type| {
+        let Shape::Collection(layout) = of.shape else { return None };
+        let deque = catalog.collection(layout).filter(|it| it.kind == Kind::Deque)?;
+        Some((deque.node, deque.value?)).filter(|_| catalog.get(deque.node).bytes == 32)
+    };
+    catalog.types.iter().filter_map(chunk).collect()
 }
 
 /// The rule for each stored type that has one. A name is all that links the two, so where it

@@ -105,8 +105,13 @@ impl Rebuild {
             let Some((_, row)) = moved.rows.around(tx, offset)? else { break };
             if row.new != 0 {
                 let is_target = |of| !is_owner && is_target(of);
-                let found =
-                    self.descend(tx, moved, row.run(), offset..offset + bytes, &is_target)?;
+                let found = self.descend(
+                    tx,
+                    moved,
+                    row.run(&self.plan),
+                    offset..offset + bytes,
+                    &is_target,
+                )?;
                 return Ok(found.filter(|_| !is_owner));
             }
             (offset, is_owner) = (row.owner, true);
@@ -126,8 +131,8 @@ impl Rebuild {
         loop {
             let Conversion { old, new, ref step } = self.plan.conversions[run.conversion];
             let (old_bytes, new_bytes) = self.plan.bytes(run.conversion);
-            let (index, within) =
-                ((place.start - run.from) / old_bytes, (place.start - run.from) % old_bytes);
+            let Some(distance) = place.start.checked_sub(run.from) else { return Ok(None) };
+            let (index, within) = (distance / old_bytes, distance % old_bytes);
             if index >= run.count {
                 return Ok(None);
             }

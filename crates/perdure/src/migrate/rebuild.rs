@@ -98,7 +98,7 @@ impl Rebuild {
             while let Some((_, row)) = one.rows.pop(tx, &mut placed)? {
                 let mut visit =
                     |tx: &mut WriteTx, part, record: Option<&Record>| visit(tx, one, part, record);
-                self.plan.walk(tx, one.old, row.run(), &mut visit)?;
+                self.plan.walk(tx, one.old, row.run(&self.plan), &mut visit)?;
             }
         }
         Ok(())
@@ -119,7 +119,9 @@ impl Rebuild {
         let copied = match *step {
             Step::Copy => 0..old_bytes * part.count,
             // The offset of what it owns was set when that was placed.
-            Step::String(_) | Step::Vec(_) if self.plan.owned(scope, part)?.is_some() => {
+            Step::String(_) | Step::Vec(_) | Step::Chunk(_)
+                if self.plan.owned(scope, part)?.is_some() =>
+            {
                 8..old_bytes
             }
             Step::String(_) => 0..old_bytes,

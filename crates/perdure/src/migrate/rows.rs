@@ -19,7 +19,8 @@ pub(super) struct Row {
     pub owner: u64,
     /// 0 unless it is carried over.
     pub new: u64,
-    /// How many values are in use.
+    /// The values from `first` up to `length` are in use.
+    pub first: u64,
     pub length: u64,
     /// The next row in the [`Stack`] that it is in.
     pub below: u64,

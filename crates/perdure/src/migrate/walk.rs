@@ -18,6 +18,8 @@ pub(super) struct Run {
 pub(super) struct Owned {
     pub conversion: ConversionRef,
     pub offset: u64,
+    /// The values before this are not in use.
+    pub first: u64,
     pub length: u64,
     pub capacity: u64,
 }
@@ -64,17 +66,21 @@ impl Plan {
                 0 => return Ok(None),
                 offset => (item, [offset, 1, 1]),
             },
-            Step::Vec(item) => (item, *scope.get(run.from)?),
+            Step::Vec(item) | Step::Chunk(item) => (item, *scope.get(run.from)?),
             Step::String(item) => match *scope.get::<[u64; 2]>(run.from)? {
                 [offset, length] if length >> 56 == 0 => (item, [offset, length, length]),
                 _ => return Ok(None),
             },
             _ => return Ok(None),
         };
-        if length > capacity {
+        let first = match self.conversions[run.conversion].step {
+            Step::Chunk(_) => scope.word(run.from + 24)?,
+            _ => 0,
+        };
+        if first > length || length > capacity {
             return Err(scope.damaged("a vector is longer than its room"));
         }
-        Ok((capacity != 0).then_some(Owned { conversion, offset, length, capacity }))
+        Ok((capacity != 0).then_some(Owned { conversion, offset, first, length, capacity }))
     }
 }
 

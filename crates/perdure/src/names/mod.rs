@@ -90,7 +90,7 @@ impl ReadTx {
         for entry in self.directory(found.id())?.iter().flat_map(|map| map.iter()) {
             let (step, entry) = entry?;
             if self.is_bound(*entry)? {
-                names.push(named(format!("{prefix}/{}", step.as_str()?), *entry));
+                names.push(named(format!("{prefix}/{step}"), *entry));
             }
         }
         names.sort_unstable_by(|one, other| one.name.cmp(&other.name));

@@ -1,6 +1,6 @@
 //! Handles: the places of values.
 
-use crate::{Error, ErrorKind, ObjectId, Persistent, Result, WriteTx};
+use crate::{Error, ErrorKind, ObjectId, Persistent, Ref, Result, WriteTx};
 use alloc::format;
 use core::{fmt, hash, marker::PhantomData};
 use perdure_engine::Editor;
@@ -76,6 +76,12 @@ fn refuse_writing(object: ObjectId) -> Error {
 }
 
 impl<T: Persistent> Handle<T> {
+    /// The value, in the midst of a change.
+    #[inline]
+    pub(crate) fn read<'e>(self, editor: &'e Editor<'_>) -> Result<Ref<'e, T>> {
+        Ref::new(editor.scope(), self.offset)
+    }
+
     /// The place of a struct's field: `node.at(|node| &node.next)`.
     #[inline]
     pub fn at<U>(self, field: impl FnOnce(&T::Fields) -> &Field<U>) -> Handle<U> {

@@ -4,7 +4,9 @@ use crate::{Error, ErrorKind, PBytes, PString, Persistent, Ref, Result};
 use alloc::format;
 use core::cmp::Ordering;
 use perdure_engine::{Editor, Scope};
+use perdure_format::header::HEAP_START;
 use perdure_format::schema::{Schema, Shape, TypeRef};
+use perdure_format::word_at;
 
 /// How a type of key is stored and ordered. A number is its size.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -30,6 +32,8 @@ impl KeyForm {
             Shape::Bytes => Some(Self::Bytes),
             Shape::Array(item) if is_byte(item) => Some(Self::Array(of.bytes)),
             Shape::Unsigned | Shape::Char => Some(Self::Unsigned(of.bytes)),
+            // How an array of no bytes is recorded.
+            Shape::Unit => Some(Self::Array(0)),
             Shape::Signed => Some(Self::Signed(of.bytes)),
             _ => None,
         }
@@ -85,11 +89,18 @@ impl KeyForm {
             u128::from_le_bytes(wide)
         };
         match self {
+            Self::Unsigned(8) => word_at(one, 0).cmp(&word_at(other, 0)),
             Self::Unsigned(bytes) => number(one, bytes).cmp(&number(other, bytes)),
             Self::Signed(bytes) => {
                 (number(one, bytes) as i128).cmp(&(number(other, bytes) as i128))
             }
-            _ => one.cmp(other),
+            // The first eight bytes settle most comparisons, without a call.
+            _ => match (one.first_chunk(), other.first_chunk()) {
+                (Some(one), Some(other)) if one != other => {
+                    u64::from_be_bytes(*one).cmp(&u64::from_be_bytes(*other))
+                }
+                _ => one.cmp(other),
+            },
         }
     }
 }
@@ -155,7 +166,7 @@ macro_rules! plain_keys {
 
             #[inline]
             fn view<'t>(scope: Scope<'t>, bytes: &'t [u8]) -> Result<&'t Self> {
-                scope.get(bytes.first().map_or(0, |first| scope.offset_of(first)))
+                scope.get(bytes.first().map_or(HEAP_START, |first| scope.offset_of(first)))
             }
         }
     )*};

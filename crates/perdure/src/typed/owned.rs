@@ -8,6 +8,7 @@ use perdure_engine::{Editor, Layout, Scope};
 /// An allocation that a value owns, in the value's own object.
 pub struct Owned {
     offset: u64,
+    first: u64,
     length: u64,
     capacity: u64,
     free: fn(&mut Editor<'_>, &Owned, &mut Vec<Owned>) -> Result<()>,
@@ -19,10 +20,18 @@ impl Owned {
         let free = |editor: &mut Editor<'_>, array: &Owned, pending: &mut Vec<Owned>| {
             let layout = layout_of::<T>(editor, array.capacity)?;
             editor.scope().check_allocated(array.offset, layout)?;
-            list::<T>(editor.scope(), array.offset, array.length.min(array.capacity), pending)?;
+            let end = array.length.min(array.capacity);
+            let first = array.first.min(end);
+            let offset = array.offset + first * size_of::<T>() as u64;
+            list::<T>(editor.scope(), offset, end - first, pending)?;
             editor.free(array.offset, layout)
         };
-        Self { offset, length, capacity, free }
+        Self { offset, first: 0, length, capacity, free }
+    }
+
+    /// The same, where the values before `first` are not in use either.
+    pub(crate) fn from(self, first: u64) -> Self {
+        Self { first, ..self }
     }
 
     /// Frees the allocation and all that it owns.

@@ -18,10 +18,16 @@ impl<'t, T: Persistent> Ref<'t, T> {
         Ok(Self { value: scope.get(offset)?, scope })
     }
 
+    /// The value's offset in its object.
+    #[inline]
+    pub(crate) fn place(self) -> u64 {
+        self.scope.offset_of(self.value)
+    }
+
     /// The value's place, which outlives this borrow.
     #[inline]
     pub fn handle(self) -> Handle<T> {
-        Handle::new(self.scope.id(), self.scope.offset_of(self.value), self.scope.is_read_only())
+        Handle::new(self.scope.id(), self.place(), self.scope.is_read_only())
     }
 
     /// A plain reference that lasts as long as the transaction's borrow, not just this `Ref`.

@@ -99,7 +99,7 @@ impl WriteTx {
     }
 }
 
-pub(super) fn replace<T: Persistent>(
+pub(crate) fn replace<T: Persistent>(
     editor: &mut Editor<'_>,
     offset: u64,
     value: &T,

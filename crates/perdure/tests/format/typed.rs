@@ -6,7 +6,7 @@ use perdure::{
 use serde_json::{Map, Value, json};
 
 /// Enough for a second segment of buckets.
-const SQUARES: u16 = 520;
+const SQUARES: u16 = 2060;
 const LONG_TEXT: &str = "longer than a string holds in place";
 
 #[derive(Persistent, Default)]
@@ -84,14 +84,11 @@ pub fn expected(counter: u64) -> Value {
 }
 
 /// In the order of its keys. Each is also looked up, which needs the stored hashes to be today's.
-fn read_map<'t, K: Key, V: Persistent + Copy + Into<Value>>(
-    map: Ref<'t, PMap<K, V>>,
-    borrow: impl Fn(Ref<'t, K>) -> &'t K::Borrowed,
-) -> Result<Value>
+fn read_map<K: Key, V: Persistent + Copy + Into<Value>>(map: Ref<'_, PMap<K, V>>) -> Result<Value>
 where
     K::Borrowed: Ord + ToString,
 {
-    let mut keys = map.iter().map(|entry| Ok(borrow(entry?.0))).collect::<Result<Vec<_>>>()?;
+    let mut keys = map.keys().collect::<Result<Vec<_>>>()?;
     keys.sort();
     keys.into_iter().map(|key| Ok((key.to_string(), *map.get(key)?.unwrap()))).collect()
 }
@@ -116,9 +113,9 @@ pub fn read(sampler: Ref<'_, Sampler>) -> Result<Value> {
         "texts": texts.collect::<Result<Value>>()?,
         "boxes": boxes.collect::<Result<Value>>()?,
         "marks": marks.collect::<Value>(),
-        "by_text": read_map(sampler.at(|it| &it.by_text), |key| key.as_str().unwrap())?,
-        "by_char": read_map(sampler.at(|it| &it.by_char), Ref::into_ref)?,
-        "squares": read_map(sampler.at(|it| &it.squares), Ref::into_ref)?,
+        "by_text": read_map(sampler.at(|it| &it.by_text))?,
+        "by_char": read_map(sampler.at(|it| &it.by_char))?,
+        "squares": read_map(sampler.at(|it| &it.squares))?,
         "pointers": pointers.collect::<Result<Value>>()?,
         "resolved": {"$late": "custom:name"},
     }))

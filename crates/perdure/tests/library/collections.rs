@@ -1,105 +1,47 @@
+mod run_time;
+
 use crate::common::{MEDIA, Scratch, scaled};
 use crate::fails;
-use perdure::{Error, ErrorKind, Handle, Medium, PBox, PMap, PString, PVec, Persistent};
-use perdure::{ReadTx, Result, WriteTx};
-use std::collections::BTreeMap;
+use crate::twins::{Dice, Twin, for_each_twin};
+use perdure::{Error, ErrorKind, Handle, Medium, PBox, PDeque, PMap, PRbMap, PSet, PString, PVec};
+use perdure::{Persistent, Store};
 
 #[derive(Persistent, Default)]
 #[repr(C)]
 struct Shelf {
     numbers: PVec<u32>,
     words: PVec<PString>,
-    lists: PMap<PString, PVec<u64>>,
     squares: PMap<u64, u64>,
 }
 
-#[derive(Default, Clone, PartialEq, Debug)]
-struct Model {
-    numbers: Vec<u32>,
-    words: Vec<String>,
-    lists: BTreeMap<String, Vec<u64>>,
-    squares: BTreeMap<u64, u64>,
+#[track_caller]
+fn assert_sound<T>(store: &Store, it: Handle<T>) {
+    let problems = store.check().unwrap().problems;
+    assert!(problems.is_empty(), "{problems:?}");
+    assert_eq!(store.leaks(it.object()).unwrap(), []);
 }
 
-fn contents(tx: &ReadTx) -> Result<Model> {
-    let shelf = tx.open::<Shelf>("/shelf")?;
-    let words = shelf.at(|it| &it.words).iter()?.map(|word| Ok(word.as_str()?.to_owned()));
-    let lists = shelf.at(|it| &it.lists).iter().map(|entry| {
-        let (key, list) = entry?;
-        Ok((key.as_str()?.to_owned(), list.as_slice()?.to_vec()))
+/// How many allocations an object has, besides its own tables.
+fn allocations<T>(store: &Store, it: Handle<T>) -> usize {
+    let count = store.read(|tx| {
+        let survey = perdure::dynamic::session(tx).scope(it.object())?.survey()?;
+        Ok(survey.allocations().filter(|allocation| allocation.of.0 != 0).count())
     });
-    let squares = shelf.at(|it| &it.squares).iter().map(|entry| entry.map(|(k, v)| (*k, *v)));
-    let model = Model {
-        numbers: shelf.at(|it| &it.numbers).as_slice()?.to_vec(),
-        words: words.collect::<Result<_>>()?,
-        lists: lists.collect::<Result<_>>()?,
-        squares: squares.collect::<Result<_>>()?,
-    };
-    assert_eq!((shelf.lists.len(), shelf.squares.len()), (model.lists.len(), model.squares.len()));
-    Ok(model)
+    count.unwrap()
 }
 
-fn step(
-    tx: &mut WriteTx,
-    shelf: Handle<Shelf>,
-    model: &mut Model,
-    rng: &mut fastrand::Rng,
-) -> Result<()> {
-    let (numbers, words) = (shelf.at(|it| &it.numbers), shelf.at(|it| &it.words));
-    let (lists, squares) = (shelf.at(|it| &it.lists), shelf.at(|it| &it.squares));
-    let key = format!("{}{}", "é".repeat(rng.usize(..12)), rng.u8(..10));
-    let number = rng.u64(..3000);
-    match rng.u8(..14) {
-        0 => {
-            let more: Vec<_> = (0..rng.u32(..600)).collect();
-            model.numbers.extend(&more);
-            numbers.extend_from_slice(tx, &more)?;
-        }
-        1 => assert_eq!(numbers.pop(tx)?, model.numbers.pop()),
-        2 if rng.u8(..4) == 0 => {
-            model.numbers.clear();
-            numbers.clear(tx)?;
-        }
-        3 | 4 => {
-            let (at, word) = (rng.usize(..=model.words.len()), "w".repeat(rng.usize(..400)));
-            words.insert(tx, at, PString::new())?.set(tx, &word)?;
-            model.words.insert(at, word);
-        }
-        5 if !model.words.is_empty() => {
-            let at = rng.usize(..model.words.len());
-            model.words.remove(at);
-            words.remove(tx, at)?;
-        }
-        6 => {
-            model.words.truncate(number as usize / 10);
-            words.truncate(tx, number as usize / 10)?;
-        }
-        7 | 8 => {
-            lists.get_or_insert(tx, &key, PVec::new())?.push(tx, number)?;
-            model.lists.entry(key).or_default().push(number);
-        }
-        9 => assert_eq!(lists.remove(tx, &key)?, model.lists.remove(&key).is_some()),
-        10 => assert_eq!(squares.remove(tx, &number)?, model.squares.remove(&number).is_some()),
-        _ => {
-            let found = tx.get(squares)?.get(&number)?.map(|value| *value);
-            let value = rng.u64(..);
-            assert_eq!(found, model.squares.insert(number, value));
-            squares.insert(tx, &number, value)?;
-        }
-    }
-    Ok(())
-}
-
-#[test]
-fn collections_agree_with_std_through_aborts_and_reopenings() {
+fn agrees_with_std_through_aborts_and_reopenings<T: Twin>() {
     for (seed, medium) in (0..scaled(3) as u64).zip(MEDIA.into_iter().cycle()) {
-        let (scratch, mut rng) = (Scratch::new(medium), fastrand::Rng::with_seed(seed));
-        let (mut store, mut model) = (scratch.open(), Model::default());
-        let shelf = store.write(|tx| tx.create("/shelf", Shelf::default())).unwrap();
-        for round in 0..300 {
-            let (mut next, aborts) = (model.clone(), rng.u8(..4) == 0);
+        let (scratch, rng) = (Scratch::new(medium), fastrand::Rng::with_seed(seed));
+        let mut dice = Dice { rng, growth: 0, keys: [600, 30, 200][seed as usize % 3] };
+        let (mut store, mut model) = (scratch.open(), T::Model::default());
+        let it = store.write(|tx| tx.create("/it", T::default())).unwrap();
+        for round in 0..125 {
+            dice.growth = [90, 50, 10, 30, 80][round / 25];
+            let (mut next, aborts) = (model.clone(), dice.rng.u8(..4) == 0);
             let outcome = store.write(|tx| {
-                (0..rng.usize(..60)).try_for_each(|_| step(tx, shelf, &mut next, &mut rng))?;
+                (0..dice.rng.usize(..80))
+                    .try_for_each(|_| T::step(it, tx, &mut next, &mut dice))?;
                 if aborts { Err(Error::other("changed my mind")) } else { Ok(()) }
             });
             if aborts {
@@ -108,14 +50,107 @@ fn collections_agree_with_std_through_aborts_and_reopenings() {
                 outcome.unwrap();
                 model = next;
             }
-            if round % 50 == 0 {
+            if round % 20 == 0 {
                 drop(store);
                 store = scratch.open();
             }
-            assert!(store.read(|tx| contents(tx)).unwrap() == model, "seed {seed}, round {round}");
+            let found = store.read(|tx| T::read(tx.get(it)?)).unwrap();
+            assert!(found == model, "seed {seed}, round {round}");
+            assert_sound(&store, it);
         }
-        assert!(model.squares.len() > 600, "the map must have outgrown one segment");
+        assert!(allocations(&store, it) > 1);
+        store
+            .write(
+                |tx| {
+                    if seed % 3 == 2 { tx.set(it, T::default()) } else { T::drain(it, tx, &model) }
+                },
+            )
+            .unwrap();
+        assert_eq!(allocations(&store, it), 1, "only the root may be left");
+        assert_sound(&store, it);
     }
+}
+
+for_each_twin!(agrees_with_std_through_aborts_and_reopenings);
+
+/// A transaction on disk fails once it has changed more than its limit, which is far less than
+/// the map's buckets take.
+#[test]
+fn a_large_map_grows_and_shrinks_in_small_steps() {
+    const KEYS: u32 = 66_000;
+    let scratch = Scratch::new(Medium::Disk);
+    let store = scratch.options().transaction_bytes(384 << 10).open(scratch.path()).unwrap();
+    let set = store.write(|tx| {
+        let set = tx.create("/set", PSet::<u32>::new())?;
+        set.extend(tx, 0..KEYS - 1000).map(|()| set)
+    });
+    let set = set.unwrap();
+    for key in KEYS - 1000..KEYS {
+        assert!(store.write_deferred(|tx| set.insert(tx, &key)).unwrap());
+    }
+    assert_sound(&store, set);
+    drop(store);
+
+    let store = scratch.open();
+    let full = allocations(&store, set) - KEYS as usize;
+    store.write(|tx| set.retain(tx, |key| Ok(key % 16 == 0))).unwrap();
+    assert_sound(&store, set);
+    assert!(allocations(&store, set) - KEYS as usize / 16 < full / 3, "segments must go");
+    let has = |key| store.read(|tx| tx.get(set)?.contains(&key)).unwrap();
+    assert!((0..KEYS).all(|key| has(key) == (key % 16 == 0)));
+    store.write(|tx| set.retain(tx, |_| Ok(false))).unwrap();
+    assert_eq!(allocations(&store, set), 1);
+}
+
+#[test]
+fn a_deque_keeps_its_items_in_place_and_gives_room_back() {
+    let scratch = Scratch::new(Medium::Memory);
+    let store = scratch.open();
+    let made = store.write(|tx| {
+        let deque = tx.create("/deque", PDeque::<u64>::new())?;
+        let middle = deque.push_back(tx, 7)?;
+        for number in 0..20_000 {
+            deque.push_front(tx, number)?;
+            deque.push_back(tx, number)?;
+        }
+        assert_eq!(deque.get(tx, 20_000)?, Some(middle));
+        for number in (0..20_000).rev() {
+            assert_eq!([deque.pop_front(tx)?, deque.pop_back(tx)?], [Some(number); 2]);
+        }
+        assert_eq!((deque.get(tx, 0)?, *tx.get(middle)?), (Some(middle), 7));
+        let survey = perdure::dynamic::session(tx).scope(deque.object())?.survey()?;
+        let typed = survey.allocations().filter(|allocation| allocation.of.0 != 0);
+        assert!(typed.map(|allocation| allocation.bytes).sum::<u64>() < 1400);
+        Ok(deque)
+    });
+    assert_sound(&store, made.unwrap());
+}
+
+#[test]
+fn sets_compare_and_ordered_maps_pop() {
+    let scratch = Scratch::new(Medium::Memory);
+    let outcome = scratch.open().write(|tx| {
+        let sets = tx.create("/sets", <[PSet<char>; 3]>::default())?;
+        for (at, letters) in ["abc", "ab", "cd"].into_iter().enumerate() {
+            sets.get(at).unwrap().extend(tx, letters.chars())?;
+        }
+        let sets = tx.get(sets)?;
+        let [abc, ab, cd] = [0, 1, 2].map(|at| sets.at(|sets| &sets[at]));
+        assert!(ab.is_subset(abc)? && abc.is_superset(ab)? && !cd.is_subset(abc)?);
+        assert!(ab.is_disjoint(cd)? && !abc.is_disjoint(cd)?);
+
+        let map = tx.create("/map", PRbMap::<PString, u8>::new())?;
+        map.extend(tx, [("b", 2), ("c", 3), ("a", 1)])?;
+        assert_eq!(map.pop_first(tx)?, Some(("a".into(), 1)));
+        assert_eq!(map.pop_last(tx)?, Some(("c".into(), 3)));
+
+        let words = tx.create("/words", PVec::<i8>::new())?;
+        words.extend(tx, [3, -2, 2, -1, -3])?;
+        words.sort_by_key(tx, |number| Ok(number.abs()))?;
+        assert_eq!(tx.get(words)?.as_slice()?, [-1, -2, 2, 3, -3]);
+        Ok(())
+    });
+    outcome.unwrap();
 }
 
 #[test]
@@ -175,12 +210,24 @@ fn misuse_is_an_error_that_changes_nothing() {
         let value = tx.alloc(shelf.object(), 7u64)?;
         tx.free(value)?;
         fails(ErrorKind::Stale, tx.free(value));
-        numbers.push(tx, 1).map(drop)
+        let deque = tx.create("/deque", PDeque::<u8>::new())?;
+        deque.extend(tx, [1, 2])?;
+        fails(ErrorKind::InvalidInput, deque.swap(tx, 0, 2));
+        let refuse_second = |item: u8| if item == 1 { Ok(false) } else { Err(Error::other("no")) };
+        fails(ErrorKind::Other, deque.retain(tx, |item| refuse_second(*item)));
+        fails(ErrorKind::Other, deque.pop_back_with(tx, |item| refuse_second(*item)));
+        assert_eq!(tx.get(deque)?.len(), 2);
+        numbers.push(tx, 1)?;
+        fails(ErrorKind::InvalidInput, numbers.swap(tx, 0, 1));
+        fails(ErrorKind::InvalidInput, numbers.swap_remove(tx, 1));
+        Ok(())
     });
     outcome.unwrap();
     let huge = scratch.open().write(|tx| {
         tx.open::<Shelf>("/shelf")?.handle().at(|it| &it.numbers).reserve(tx, usize::MAX)
     });
     fails(ErrorKind::TooLarge, huge);
-    assert_eq!(scratch.open().read(|tx| contents(tx)).unwrap().numbers, [1]);
+    let numbers =
+        |tx: &perdure::ReadTx| Twin::read(tx.open::<Shelf>("/shelf")?.at(|it| &it.numbers));
+    assert_eq!(scratch.open().read(|tx| numbers(tx)).unwrap(), [1]);
 }

@@ -16,6 +16,8 @@ mod pointers;
 mod snapshots;
 mod space;
 mod transactions;
+#[path = "../common/twins.rs"]
+mod twins;
 mod types;
 
 use perdure::{ErrorKind, Result};

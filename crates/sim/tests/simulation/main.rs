@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod barriers;
+mod collections;
 mod crashes;
 mod deaths;
 mod deferred;
@@ -18,6 +19,8 @@ mod model;
 mod operations;
 mod run;
 mod scenario;
+#[path = "../../../perdure/tests/common/twins.rs"]
+mod twins;
 mod upkeep;
 
 use perdure::Medium;

@@ -217,7 +217,7 @@ fn read_typed(tx: &ReadTx) -> Vec<Result<()>> {
         root.at(|it| &it.figures).as_slice().map(drop),
         (root.at(|it| &it.rows).iter())
             .and_then(|mut rows| rows.try_for_each(|row| row.as_slice().map(drop))),
-        by_name.iter().try_for_each(|entry| read_item(by_name.get(entry?.0.as_str()?)?)),
+        by_name.iter().try_for_each(|entry| read_item(by_name.get(entry?.0)?)),
         root.at(|it| &it.set).get(&5).map(drop),
         read_item(Some(root.at(|it| &it.item))),
         root.follow(|it| &it.far).and_then(read_item),

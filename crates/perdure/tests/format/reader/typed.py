@@ -113,9 +113,9 @@ class Decoder:
         return found
 
     def map(self, holder: Object, at: int, table_ref: int) -> dict[Any, Any]:
-        segments, _, _, length, buckets, seed = holder.words(at, 6)
-        node_ref = self.types[table_ref].fields["segments"][1]
-        for _ in range(3):
+        groups, _, _, length, buckets, seed = holder.words(at, 6)
+        node_ref = self.types[table_ref].fields["groups"][1]
+        for _ in range(4):
             node_ref = self.types[node_ref].inner
         (key_at, key_ref), (value_at, value_ref) = (
             self.types[node_ref].fields[name] for name in ("key", "value")
@@ -123,10 +123,10 @@ class Decoder:
         key_type, modulus = self.types[key_ref], 1 << (buckets - 1).bit_length()
         found = {}
         for bucket in range(buckets):
-            seen.add(f"segment {bucket // 512}")
-            node = holder.number(
-                holder.number(segments + 24 * (bucket // 512)) + 8 * (bucket % 512)
-            )
+            seen.add(f"segment {bucket // 4096}")
+            segments = holder.number(groups + 24 * (bucket // 4096**2))
+            heads = holder.number(segments + 24 * (bucket // 4096 % 4096))
+            node = holder.number(heads + 8 * (bucket % 4096))
             while node:
                 key = self.value(holder, holder.allocated(node) + key_at, key_ref)
                 stored = holder.slice(node + key_at, key_type.size)
