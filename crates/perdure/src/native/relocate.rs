@@ -1,6 +1,7 @@
 //! Rewriting a piece's native pointers from one layout to another, by its recorded types.
 
 use super::{Layout, PoolPiece};
+use crate::typed::describe::spec;
 use crate::{ObjectId, Result, WriteTx};
 use alloc::{collections::BTreeMap, vec, vec::Vec};
 use perdure_engine::{Run, Scope};
@@ -73,6 +74,7 @@ impl Pointers {
 }
 
 impl<'a> Relocation<'a> {
+    /// Does nothing to a piece that is no longer written for `from`.
     pub fn new(piece: Scope<'_>, from: &'a Layout, to: &Layout) -> Result<Self> {
         let now: BTreeMap<_, _> = to.places.iter().map(|it| (it.piece, it.address)).collect();
         let shifts = from.places.iter().map(|place| {
@@ -80,7 +82,9 @@ impl<'a> Relocation<'a> {
             Ok(now.get(&place.piece).ok_or_else(lost)?.wrapping_sub(place.address))
         });
         let shifts: Vec<u64> = shifts.collect::<Result<_>>()?;
-        let mut runs = if shifts.iter().any(|shift| *shift != 0) { piece.runs()? } else { vec![] };
+        let stored = piece.get::<PoolPiece>(piece.root_of(spec::<PoolPiece>())?)?;
+        let moves = stored.generation == from.generation && shifts.iter().any(|shift| *shift != 0);
+        let mut runs = if moves { piece.runs()? } else { vec![] };
         let mut types = BTreeMap::new();
         for run in &runs {
             if let alloc::collections::btree_map::Entry::Vacant(place) = types.entry(run.of) {

@@ -1,0 +1,135 @@
+//! Finding writes that no transaction declared, by comparing each run with a copy of it.
+//!
+//! This reads bytes that other threads are changing, and takes no notice of those.
+
+use crate::pool::State;
+use crate::run::Run;
+use crate::space::Shared;
+use crate::worker::Worker;
+use crate::{Span, lock, misuse};
+use perdure::{Error, Result};
+use perdure_format::schema::{Schema, Shape};
+use std::{ops::Range, sync::Arc, sync::atomic::Ordering::Relaxed};
+
+/// What running transactions have declared, and whose each is.
+pub(crate) type Declared = Vec<(usize, Arc<Run>, Span)>;
+
+fn owner(worker: &Worker) -> usize {
+    Arc::as_ptr(&worker.activity).addr()
+}
+
+/// Where a span lies among a run's slots.
+fn within(run: &Run, span: Span) -> Range<usize> {
+    let start = (span.range().start - run.all_slots().range().start) as usize;
+    start..start + span.length()
+}
+
+/// Puts back the bytes of `span` that changed unannounced, and gives the address of the first.
+fn restore(run: &Run, span: Span, declared: &Declared) -> Option<u64> {
+    let (shadow, mut first) = (lock(&run.shadow), None);
+    let old = shadow.get(within(run, span)).filter(|old| *old != span.bytes())?;
+    for (at, old) in old.iter().enumerate() {
+        let byte = span.part(at..at + 1);
+        let is_declared = || declared.iter().any(|it| it.2.range().contains(&byte.range().start));
+        if byte.bytes() != [*old] && !is_declared() {
+            byte.write(&[*old]);
+            first.get_or_insert(byte.range().start);
+        }
+    }
+    first
+}
+
+#[cold]
+fn undeclared(pool: &State, run: &Run, address: u64) -> Error {
+    let encoded = lock(&pool.heap).classes[run.class].encoded.clone();
+    let what = Schema::decode(&encoded).map_or_else(String::new, |schema| {
+        let in_slot = (address - run.all_slots().range().start) % run.stored.slot_bytes;
+        let (offset, name) = (in_slot % schema.get(0).bytes.max(1), schema.name_of(0));
+        let Shape::Struct { fields, .. } = &schema.get(0).shape else {
+            return format!(" in a `{name}`");
+        };
+        let field = fields.iter().rfind(|field| field.offset <= offset).map_or("", |it| &it.name);
+        format!(" in field `{field}` of a `{name}`")
+    });
+    misuse(format!("a write at {address:#x},{what}, was not declared first: it has been undone"))
+}
+
+impl Shared {
+    /// Copies every run of a pool, whose pieces are all ready.
+    pub fn start_debugging(&self, pool: &State) -> Result<()> {
+        let heap = &mut *lock(&pool.heap);
+        let pieces = lock(&self.registry).pools[&pool.id].pieces.clone();
+        for piece in &pieces {
+            self.search(pool, heap, piece)?;
+            for run in piece.change_runs(|runs| Vec::from_iter(runs.values().cloned())) {
+                let mut shadow = lock(&run.shadow);
+                if shadow.is_empty() {
+                    *shadow = run.all_slots().bytes().into();
+                }
+            }
+        }
+        self.is_debugged.store(true, Relaxed);
+        Ok(())
+    }
+
+    fn allocation_of(&self, worker: &mut Worker, span: Span) -> Result<(Arc<State>, Arc<Run>)> {
+        let Range { start, end } = span.range();
+        let outside = || misuse(format!("the bytes at {start:#x} are not all in one allocation"));
+        let (piece, pool) = worker.locate(self, start).ok_or_else(outside)?.clone();
+        let run = self.run_around(&pool, &piece, start)?.ok_or_else(outside)?;
+        let slot = (start - run.all_slots().range().start) / run.stored.slot_bytes;
+        if end <= run.slot(slot).range().end { Ok((pool, run)) } else { Err(outside()) }
+    }
+
+    /// Notes a declaration, and fails if the bytes have changed already.
+    pub fn check_declaration(&self, worker: &mut Worker, span: Span) -> Result<()> {
+        let (pool, run) = self.allocation_of(worker, span)?;
+        let mut declared = lock(&self.debug);
+        let written = restore(&run, span, &declared);
+        declared.push((owner(worker), run.clone(), span));
+        drop(declared);
+        written.map_or(Ok(()), |address| Err(undeclared(&pool, &run, address)))
+    }
+
+    /// Takes bytes that were flushed as they are.
+    pub fn accept(&self, worker: &mut Worker, span: Span) -> Result<()> {
+        let (_, run) = self.allocation_of(worker, span)?;
+        copy_to_shadow(&run, span);
+        Ok(())
+    }
+
+    pub fn check_writes(&self, worker: &mut Worker) -> Result<()> {
+        worker.locate(self, 0);
+        let mut first = None;
+        for (piece, pool) in worker.table.iter().filter(|(_, pool)| pool.is_debugged()) {
+            let declared = lock(&self.debug);
+            // Holding the list keeps a run from being given back, and its room used again.
+            piece.runs.get().iter().for_each(|_| {
+                piece.change_runs(|runs| {
+                    for run in runs.values() {
+                        let written = restore(run, run.all_slots(), &declared);
+                        first =
+                            first.take().or(written.map(|address| (pool, run.clone(), address)));
+                    }
+                })
+            });
+        }
+        first.map_or(Ok(()), |(pool, run, address)| Err(undeclared(pool, &run, address)))
+    }
+
+    /// Call once the transaction's bytes are final.
+    pub fn forget_declarations(&self, worker: &Worker) {
+        lock(&self.debug).retain(|(whose, run, span)| {
+            if *whose == owner(worker) {
+                copy_to_shadow(run, *span);
+            }
+            *whose != owner(worker)
+        });
+    }
+}
+
+fn copy_to_shadow(run: &Run, span: Span) {
+    if let Some(old) = lock(&run.shadow).get_mut(within(run, span)) {
+        old.copy_from_slice(span.bytes());
+    }
+}

@@ -1,0 +1,215 @@
+//! What the pools that a process has open in one store share.
+
+use crate::faults::{self, Faults};
+use crate::gate::Gate;
+use crate::keeper::Keeper;
+use crate::piece::Piece;
+use crate::pool::State;
+use crate::transaction::Commit;
+use crate::{failed, lock, misuse};
+use perdure::native::{self, Place};
+use perdure::{Medium, ObjectId, Result, Store};
+use perdure_engine::Claims;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, Weak};
+use std::{thread::JoinHandle, time::Duration};
+
+/// Held by each handle of a pool. Its threads hold only what is shared, and end with it.
+pub(crate) struct Space {
+    pub shared: Arc<Shared>,
+    threads: Mutex<Vec<JoinHandle<()>>>,
+}
+
+pub(crate) struct Shared {
+    pub gate: Gate,
+    pub store: Store,
+    pub engine: Arc<perdure_engine::Store>,
+    pub is_in_place: bool,
+    forks: (&'static AtomicU64, u64),
+    /// Goes up whenever the registry's table changes.
+    pub table_version: AtomicU64,
+    pub is_closing: AtomicBool,
+    /// Whether any pool has been opened for debugging.
+    pub is_debugged: AtomicBool,
+    pub faults: OnceLock<Option<Faults>>,
+    pub opening: Mutex<Claims>,
+    pub keeper: Mutex<Keeper>,
+    pub lease_began: Condvar,
+    pub registry: Mutex<Registry>,
+    /// On disk: the commits that wait for the keeper.
+    pub commits: Mutex<Vec<Arc<Commit>>>,
+    pub debug: Mutex<crate::debug::Declared>,
+}
+
+/// Every open piece and its pool, by address.
+pub(crate) type Table = Arc<[(Arc<Piece>, Arc<State>)]>;
+
+#[derive(Default)]
+pub(crate) struct Registry {
+    pub pools: BTreeMap<ObjectId, Entry>,
+    /// Made again when it is next asked for.
+    table: Option<Table>,
+}
+
+pub(crate) struct Entry {
+    pub state: Arc<State>,
+    pub pieces: Vec<Arc<Piece>>,
+    pub links: BTreeSet<ObjectId>,
+    /// A pool with none stays open while one that has some leads to it.
+    pub handles: usize,
+}
+
+impl Registry {
+    /// Where a pool's pointers may lead.
+    pub fn places(&self, pool: ObjectId) -> Vec<Place> {
+        let pools = self.pools[&pool].links.iter().chain([&pool]);
+        pools.flat_map(|id| &self.pools[id].pieces).map(|piece| piece.place).collect()
+    }
+
+    pub fn table(&mut self) -> Table {
+        let make = || {
+            let mut table = Vec::new();
+            for Entry { state, pieces, .. } in self.pools.values() {
+                table.extend(pieces.iter().map(|piece| (piece.clone(), state.clone())));
+            }
+            table.sort_unstable_by_key(|(piece, _)| piece.place.address);
+            table.into()
+        };
+        self.table.get_or_insert_with(make).clone()
+    }
+}
+
+#[inline]
+pub(crate) fn find(table: &Table, address: u64) -> Option<usize> {
+    let at = table.partition_point(|(piece, _)| piece.place.address <= address).checked_sub(1)?;
+    (address - table[at].0.place.address < table[at].0.place.bytes).then_some(at)
+}
+
+impl Space {
+    pub fn of(store: &Store) -> Result<Arc<Self>> {
+        static SPACES: Mutex<Vec<Weak<Space>>> = Mutex::new(Vec::new());
+        let (mut spaces, engine) = (lock(&SPACES), native::engine(store));
+        spaces.retain(|space| space.strong_count() != 0);
+        let is_it =
+            |it: &Arc<Self>| Arc::ptr_eq(&it.shared.engine, engine) && !it.shared.is_inherited();
+        if let Some(space) = spaces.iter().filter_map(Weak::upgrade).find(is_it) {
+            return Ok(space);
+        }
+        let forks = engine.platform().forks();
+        let (
+            gate,
+            table_version,
+            is_closing,
+            is_debugged,
+            faults,
+            lease_began,
+            registry,
+            commits,
+            debug,
+        ) = Default::default();
+        let shared = Arc::new(Shared {
+            gate,
+            store: store.clone(),
+            engine: engine.clone(),
+            is_in_place: store.medium() != Medium::Disk,
+            forks: (forks, forks.load(Relaxed)),
+            table_version,
+            is_closing,
+            is_debugged,
+            faults,
+            opening: Mutex::new(engine.claims()?),
+            keeper: Mutex::new(Keeper::new(store)?),
+            lease_began,
+            registry,
+            commits,
+            debug,
+        });
+        let space = Arc::new(Self { shared, threads: Mutex::default() });
+        if space.shared.is_in_place {
+            space.spawn("perdure-lease", Shared::watch_lease)?;
+        }
+        spaces.push(Arc::downgrade(&space));
+        Ok(space)
+    }
+
+    fn spawn(&self, name: &str, work: fn(&Shared)) -> Result<()> {
+        let shared = self.shared.clone();
+        let thread = faults::spawn(name, move || work(&shared));
+        lock(&self.threads).push(thread.map_err(|error| failed("start a thread", error))?);
+        Ok(())
+    }
+
+    /// `None` if first touches cannot be heard of here.
+    pub fn faults(&self) -> Option<&Faults> {
+        let start = || {
+            let faults = Faults::new().ok()?;
+            self.spawn("perdure-relocate", Shared::serve_faults).ok().map(|()| faults)
+        };
+        self.shared.faults.get_or_init(start).as_ref()
+    }
+}
+
+impl Drop for Space {
+    fn drop(&mut self) {
+        if self.shared.is_inherited() {
+            // The threads are the parent's, and may have held any mutex.
+            std::mem::forget((self.shared.clone(), std::mem::take(&mut self.threads)));
+            return;
+        }
+        let keeper = lock(&self.shared.keeper);
+        self.shared.is_closing.store(true, Relaxed);
+        self.shared.lease_began.notify_all();
+        drop(keeper);
+        self.shared.faults.get().into_iter().flatten().for_each(Faults::stop);
+        lock(&self.threads).drain(..).for_each(|thread| drop(thread.join()));
+    }
+}
+
+impl Shared {
+    #[inline]
+    pub fn is_inherited(&self) -> bool {
+        self.forks.0.load(Relaxed) != self.forks.1
+    }
+
+    #[inline]
+    pub fn check_process(&self) -> Result<()> {
+        match self.is_inherited() {
+            true => Err(misuse("a pool does not carry over into a forked child: open it there")),
+            false => Ok(()),
+        }
+    }
+
+    pub fn timeout(&self) -> Duration {
+        Duration::from_nanos(self.engine.settings().timeout_ns)
+    }
+
+    pub fn change_registry<T>(&self, change: impl FnOnce(&mut Registry) -> T) -> T {
+        let mut registry = lock(&self.registry);
+        registry.table = None;
+        self.table_version.fetch_add(1, SeqCst);
+        change(&mut registry)
+    }
+
+    /// What a lease must lock.
+    pub fn leased_objects(&self) -> Vec<ObjectId> {
+        let registry = lock(&self.registry);
+        let writable =
+            registry.pools.values().filter(|it| it.state.is_writable && !it.state.is_draft());
+        writable.flat_map(Entry::objects).collect()
+    }
+
+    /// Runs `act` with the keeper that changes this pool.
+    pub fn keeping<T>(&self, pool: &State, act: impl FnOnce(&mut Keeper) -> T) -> T {
+        if let Some(keeper) = &mut *lock(&pool.draft) {
+            return act(keeper);
+        }
+        act(&mut lock(&self.keeper))
+    }
+}
+
+impl Entry {
+    pub fn objects(&self) -> impl Iterator<Item = ObjectId> {
+        self.pieces.iter().map(|piece| piece.place.piece).chain([self.state.id])
+    }
+}
