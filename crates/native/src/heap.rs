@@ -48,7 +48,7 @@ pub(crate) fn slot_bytes(of: Part<'_>, count: u64) -> Result<u64> {
     let bytes = count.saturating_mul(of.bytes());
     match bytes {
         0 => Err(misuse("an allocation needs a size")),
-        ..=LARGEST_SHARING_BYTES => {
+        1..=LARGEST_SHARING_BYTES => {
             Ok(count.next_multiple_of(1 << count.ilog2().saturating_sub(3)) * of.bytes())
         }
         _ if bytes < MAX_OBJECT_BYTES / 2 => Ok(bytes),
