@@ -4,10 +4,12 @@
 //! and runs its body under [`error::guard`], so that no panic reaches the caller.
 
 mod border;
+mod copies;
 mod debug;
 mod error;
 mod names;
 mod pointers;
+mod pools;
 mod store;
 mod transaction;
 mod tx;

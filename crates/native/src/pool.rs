@@ -215,14 +215,14 @@ impl Pool {
         self.state.id
     }
 
-    /// Each piece's addresses, and whether it still waits for its first touch.
-    pub fn extents(&self) -> Result<Vec<(Range<u64>, bool)>> {
+    /// A piece's addresses, and whether it still waits for its first touch.
+    pub fn piece(&self, index: usize) -> Result<Option<(Range<u64>, bool)>> {
         self.shared().check_process()?;
-        let extent = |piece: &Arc<crate::piece::Piece>| {
+        let registry = lock(&self.shared().registry);
+        Ok(registry.pools[&self.state.id].pieces.get(index).map(|piece| {
             let start = piece.place.address;
             (start..start + piece.place.bytes, piece.readiness.get().is_none())
-        };
-        Ok(self.pieces().iter().map(extent).collect())
+        }))
     }
 
     /// The address of the root value, which is made, zeroed, if there is none.

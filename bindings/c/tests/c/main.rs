@@ -2,4 +2,5 @@
 
 mod behaviour;
 mod packaging;
+mod pools;
 mod rig;
