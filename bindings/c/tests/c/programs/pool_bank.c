@@ -104,7 +104,9 @@ static void transfers_until_killed(perdure_store *store) {
 static void verify(perdure_store *store) {
     open_bank(store);
     check_bank();
-    CHECK(bank->accounts[0].payments);
+    int paid = 0;
+    for (int at = 0; at < ACCOUNTS; at++) paid += bank->accounts[at].payments != NULL;
+    CHECK(paid >= 2);
     perdure_pool_close(pool);
 }
 
