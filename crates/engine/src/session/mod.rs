@@ -3,6 +3,7 @@
 mod backlog;
 mod commit;
 mod copy;
+mod direct;
 mod disk;
 mod hold;
 mod journal;
