@@ -11,6 +11,7 @@ mod transaction;
 mod types;
 pub mod vector;
 
+pub use crate::migrate::DescribedMigration;
 pub use crate::typed::item::{Item, Of};
 pub use crate::typed::key::KeyForm;
 pub use collection::{Collection, Entries, Entry};

@@ -69,14 +69,7 @@ impl<'a> Migration<'a> {
 impl<'a, T: Persistent> Migration<'a, T> {
     /// Goes on to another type that changes in the same transaction.
     pub fn and<U: Persistent>(mut self) -> Migration<'a, U> {
-        self.declared.rules.push(Rule {
-            wanted: schema_of::<U>(),
-            former_names: Vec::new(),
-            added: Vec::new(),
-            dropped: Vec::new(),
-            renamed: Vec::new(),
-            filled: Vec::new(),
-        });
+        self.declared.rules.push(Rule::new(schema_of::<U>()));
         Migration { declared: self.declared, last: PhantomData }
     }
 
@@ -157,6 +150,11 @@ impl Declarations<'_> {
 }
 
 impl Rule {
+    pub fn new(wanted: Schema) -> Self {
+        let (former_names, added, dropped, renamed, filled) = Default::default();
+        Self { wanted, former_names, added, dropped, renamed, filled }
+    }
+
     pub fn name(&self) -> String {
         self.wanted.name_of(0)
     }

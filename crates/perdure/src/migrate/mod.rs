@@ -5,6 +5,7 @@
 //! The new objects then take the names of the old, which are deleted.
 
 mod declare;
+mod described;
 mod fields;
 mod old;
 mod place;
@@ -16,6 +17,7 @@ mod scan;
 mod walk;
 
 pub use declare::Migration;
+pub use described::DescribedMigration;
 pub use old::OldValue;
 
 use crate::dynamic::catalog;
@@ -47,13 +49,15 @@ impl Store {
     pub fn migrate<T>(&self, migration: &Migration<'_, T>) -> Result<Migrated> {
         let declared = &migration.declared;
         declared.check()?;
-        let is_needed = self.read(|tx| {
-            let mut scan = Scan::default();
-            while scan.extend(tx)? {}
-            Ok(!scan.affected(&Plan::new(declared, &scan.schemas)?).is_empty())
-        })?;
+        let is_needed = self.read(|tx| is_needed(tx, declared))?;
         if is_needed { self.write(|tx| migrate(tx, declared)) } else { Ok(Migrated::default()) }
     }
+}
+
+fn is_needed(tx: &mut crate::ReadTx, declared: &Declarations<'_>) -> Result<bool> {
+    let mut scan = Scan::default();
+    while scan.extend(tx)? {}
+    Ok(!scan.affected(&Plan::new(declared, &scan.schemas)?).is_empty())
 }
 
 fn migrate(tx: &mut WriteTx, declared: &Declarations<'_>) -> Result<Migrated> {

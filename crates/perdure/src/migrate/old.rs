@@ -5,7 +5,7 @@ use super::{fields::Record, rebuild::Rebuild, refusal, walk::Run};
 use crate::{Error, ErrorKind, Handle, ObjectId, Persistent, ReadTx, Result};
 use alloc::{collections::BTreeMap, format};
 use core::{any::TypeId, cell::RefCell, fmt};
-use perdure_format::schema::TypeRef;
+use perdure_format::schema::{Field, TypeRef};
 
 /// Whether each Rust type is laid out like each recorded one, as far as closures have asked.
 pub(super) type Likenesses = RefCell<BTreeMap<(TypeId, TypeRef), bool>>;
@@ -24,9 +24,7 @@ pub struct OldValue<'m> {
 impl OldValue<'_> {
     /// The place of a field of the struct, or of the variant that the enum has.
     pub fn field<T: Persistent>(&self, name: &str) -> Result<Handle<T>> {
-        let Some(field) = self.record.old_fields.iter().find(|field| field.name == name) else {
-            return Err(refusal(format!("the stored `{}` has no field `{name}`", self.name())));
-        };
+        let field = self.stored_field(name)?;
         if !self.is::<T>(field.of) {
             let (owner, stored) = (self.name(), self.rebuild.plan.catalog.name_of(field.of));
             let asked = core::any::type_name::<T>();
@@ -52,15 +50,8 @@ impl OldValue<'_> {
         tx: &ReadTx,
         old: Handle<T>,
     ) -> Result<Handle<U>> {
-        let (object, offset, of) = match self.rebuild.moves.get(&old.object) {
-            None => (old.object, old.offset, None),
-            Some(moved) => {
-                let (bytes, is_target) = (size_of::<T>() as u64, |of| self.is::<T>(of));
-                let found = self.rebuild.locate(tx, moved, old.offset, bytes, &is_target)?;
-                let stale = || Error::new(ErrorKind::Stale, format!("no value is at {old:?}"));
-                found.map(|found| (moved.new, found.offset, found.of)).ok_or_else(stale)?
-            }
-        };
+        let (bytes, is_target) = (size_of::<T>() as u64, |of| self.is::<T>(of));
+        let (object, offset, of) = self.locate(tx, old.object, old.offset, bytes, &is_target)?;
         if !of.map_or(TypeId::of::<T>() == TypeId::of::<U>(), |of| self.is::<U>(of)) {
             let asked = core::any::type_name::<U>();
             return Err(refusal(format!("the value at {old:?} does not become a `{asked}`")));
@@ -68,7 +59,29 @@ impl OldValue<'_> {
         Ok(Handle::new(object, offset, old.read_only))
     }
 
-    fn of(&self) -> TypeRef {
+    pub(super) fn stored_field(&self, name: &str) -> Result<&Field> {
+        let found = self.record.old_fields.iter().find(|field| field.name == name);
+        found.ok_or_else(|| refusal(format!("the stored `{}` has no field `{name}`", self.name())))
+    }
+
+    /// An old value's new object and offset, and its new type if it has moved.
+    pub(super) fn locate(
+        &self,
+        tx: &ReadTx,
+        object: ObjectId,
+        offset: u64,
+        bytes: u64,
+        is_target: &dyn Fn(TypeRef) -> bool,
+    ) -> Result<(ObjectId, u64, Option<TypeRef>)> {
+        let Some(moved) = self.rebuild.moves.get(&object) else {
+            return Ok((object, offset, None));
+        };
+        let found = self.rebuild.locate(tx, moved, offset, bytes, is_target)?;
+        let stale = || Error::new(ErrorKind::Stale, format!("no value is at {object:?}@{offset}"));
+        found.map(|found| (moved.new, found.offset, found.of)).ok_or_else(stale)
+    }
+
+    pub(super) fn of(&self) -> TypeRef {
         self.rebuild.plan.conversions[self.part.conversion].old
     }
 
