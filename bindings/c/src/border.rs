@@ -57,20 +57,39 @@ impl Buffer {
     /// `size` must be the argument that goes with it. `PERDURE_TERMINATED` stands for `strlen`.
     #[inline]
     pub fn get(&self, size: usize, name: &str) -> Result<&[u8]> {
-        if size == 0 {
-            return Ok(&[]);
-        }
-        let start = given((!self.is_null()).then_some(self.0), name)?;
+        // SAFETY: the header asks for this many bytes.
+        unsafe { bytes_at(self.0, size, name) }
+    }
+}
+
+/// # Safety
+///
+/// `start` is null, or has `size` bytes for `'a`, or with the largest size is a terminated string.
+#[inline]
+unsafe fn bytes_at<'a>(start: *const u8, size: usize, name: &str) -> Result<&'a [u8]> {
+    // SAFETY: as the caller says.
+    unsafe {
         match size {
-            // SAFETY: with this size, the header asks for a terminated string.
-            usize::MAX => Ok(unsafe { CStr::from_ptr(start.cast()) }.to_bytes()),
-            _ if size > isize::MAX as usize => {
-                Err(invalid(format!("`{name}` has a negative size")))
-            }
-            // SAFETY: the header asks for this many bytes.
-            _ => Ok(unsafe { std::slice::from_raw_parts(start, size) }),
+            usize::MAX if !start.is_null() => Ok(CStr::from_ptr(start.cast()).to_bytes()),
+            _ => array(start, size, name),
         }
     }
+}
+
+/// # Safety
+///
+/// `start` is null, or has `count` items for `'a`.
+#[inline]
+pub unsafe fn array<'a, T>(start: *const T, count: usize, name: &str) -> Result<&'a [T]> {
+    if count == 0 {
+        return Ok(&[]);
+    }
+    given((!start.is_null()).then_some(()), name)?;
+    if count > isize::MAX as usize / size_of::<T>() {
+        return Err(invalid(format!("`{name}` has a negative size")));
+    }
+    // SAFETY: as the caller says.
+    Ok(unsafe { std::slice::from_raw_parts(start, count) })
 }
 
 /// An address that is said to lie in an object. Nothing is read through it: it is looked up.
@@ -113,6 +132,15 @@ pub struct Slice {
 
 impl Slice {
     pub const NONE: Self = Self { data: std::ptr::null(), size: 0 };
+
+    pub fn is_null(&self) -> bool {
+        self.data.is_null()
+    }
+
+    pub fn get(&self, name: &str) -> Result<&[u8]> {
+        // SAFETY: it came from C, for which a slice is like a `Buffer` and its size.
+        unsafe { bytes_at(self.data, self.size, name) }
+    }
 }
 
 impl From<&[u8]> for Slice {

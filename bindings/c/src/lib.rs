@@ -3,10 +3,16 @@
 //! Each takes its arguments as the types of [`border`], which trust C as far as the header says,
 //! and runs its body under [`error::guard`], so that no panic reaches the caller.
 
+mod addresses;
 mod border;
 mod copies;
 mod debug;
+mod direct;
+mod documents;
 mod error;
+mod kv;
+mod maps;
+mod migrations;
 mod names;
 mod pointers;
 mod pools;
@@ -15,3 +21,4 @@ mod transaction;
 mod tx;
 mod types;
 mod values;
+mod vectors;

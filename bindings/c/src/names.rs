@@ -1,8 +1,8 @@
 //! Objects and their names.
 
 use crate::border::{Address, Context, Id, Out, Text, given, offer};
-use crate::error::{OK, Status, from_callback, guard, guard_or, invalid};
-use crate::tx::{Place, Tx, act, fetch};
+use crate::error::{Status, guard, guard_or, invalid};
+use crate::tx::{Place, Tx, act, fetch, visit_all};
 use crate::types::{self, Described};
 use perdure::dynamic::{self, Item};
 use perdure::{Hold, Lifetime, ObjectId, Result};
@@ -137,7 +137,6 @@ extern "C" fn perdure_remove(tx: Option<&mut Tx>, name: Text, recursive: bool) -
     })
 }
 
-/// The callback may use the transaction, so no reference to that is kept across it.
 #[unsafe(no_mangle)]
 extern "C" fn perdure_list(
     tx: *mut Tx,
@@ -145,15 +144,14 @@ extern "C" fn perdure_list(
     visit: Option<extern "C" fn(*const c_char, Id, bool, Context) -> Status>,
     context: Context,
 ) -> Status {
-    let mut given_status = OK;
-    let status = guard(|| {
-        // SAFETY: the header asks for null or a live transaction.
-        let (tx, visit) = (given(unsafe { tx.as_mut() }, "tx")?, given(visit, "visit")?);
-        tx.reader().list(directory.get("directory")?)?.into_iter().try_for_each(|entry| {
-            let name = CString::new(entry.name).unwrap_or_default();
-            given_status = visit(name.as_ptr(), entry.object.into(), entry.is_directory, context);
-            from_callback(given_status)
-        })
-    });
-    if given_status == OK { status } else { given_status }
+    visit_all(
+        tx,
+        |_| given(visit, "visit"),
+        |tx, visit, go_on| {
+            tx.list(directory.get("directory")?)?.into_iter().try_for_each(|entry| {
+                let name = CString::new(entry.name).unwrap_or_default();
+                go_on(visit(name.as_ptr(), entry.object.into(), entry.is_directory, context))
+            })
+        },
+    )
 }

@@ -22,7 +22,7 @@ pub struct Options {
 pub struct Store {
     pub inner: perdure::Store,
     pub is_debugging: bool,
-    /// How much the process may map.
+    /// Half of what the process may map. The rest is left to the program.
     pub address_bytes: u64,
 }
 
@@ -99,7 +99,7 @@ extern "C" fn perdure_store_open(path: Text, options: Option<&Options>) -> Optio
         Ok(Some(Box::new(Store {
             inner: options.inner.open(OsStr::from_bytes(path.bytes("path")?))?,
             is_debugging: options.is_debugging || is_asked,
-            address_bytes: getrlimit(Resource::As).current.unwrap_or(u64::MAX),
+            address_bytes: getrlimit(Resource::As).current.unwrap_or(u64::MAX) / 2,
         })))
     })
 }

@@ -56,6 +56,9 @@ impl Tx {
     }
 
     fn commit(&mut self) -> Result<()> {
+        if let (Source::Own(own), Some(_), None) = (&mut self.source, &self.direct, &self.spoiled) {
+            own.session().fence()?;
+        }
         match (self.settle(), &mut self.source) {
             (Some(error), _) => Err(error),
             (None, Source::Own(own)) => own.session().commit(),
@@ -68,14 +71,22 @@ impl Tx {
         self.is_lent = true;
         loop {
             let outcome = body(&mut self).and_then(|value| self.commit().map(|()| value));
-            self.settle();
-            let Source::Own(own) = &mut self.source else { return outcome };
-            if outcome.is_ok() || !own.session().has_lost_conflict() {
+            if outcome.is_ok() || !self.restart_after_conflict() {
                 return outcome;
             }
+        }
+    }
+
+    /// Says whether there was one.
+    pub fn restart_after_conflict(&mut self) -> bool {
+        self.settle();
+        let Source::Own(own) = &mut self.source else { return false };
+        let has_lost = own.session().has_lost_conflict();
+        if has_lost {
             own.session().restart(None);
             own.session().anchor(self.address_bytes);
         }
+        has_lost
     }
 }
 
@@ -88,7 +99,7 @@ impl Drop for Tx {
 /// Takes a transaction from the caller, unless it is only lent.
 fn take(tx: Option<&mut Tx>) -> Result<Box<Tx>> {
     let tx = given(tx, "tx")?;
-    if tx.is_lent {
+    if tx.is_lent || tx.is_visiting {
         let error = invalid("a callback does not end its transaction: it returns a status");
         return Err(tx.spoiled.insert(error).clone());
     }
@@ -135,6 +146,9 @@ extern "C" fn perdure_run(
 #[unsafe(no_mangle)]
 extern "C" fn perdure_release(tx: Option<&mut Tx>) -> Status {
     act(tx, |tx| {
+        if tx.is_visiting {
+            return Err(invalid("a visitor may only read"));
+        }
         tx.check_writes();
         tx.forget_addresses();
         match &mut tx.source {

@@ -1,30 +1,13 @@
-//! `perdure_tx`: a transaction, and the addresses that it has given out.
+//! `perdure_tx`, and the bodies of the functions that take one.
 
+use crate::addresses::{Addresses, Given};
 use crate::border::{Address, given};
-use crate::error::{Status, catch, guard, guard_or, invalid};
+use crate::error::{OK, Status, catch, from_callback, guard, guard_or, invalid};
 use crate::store::Store;
 use perdure::dynamic::{self, Transaction};
-use perdure::{Error, ErrorKind, ObjectId, ReadTx, Result, Snapshot, WriteTx};
-use perdure_engine::{Editor, Scope, Session};
-use perdure_format::header::HEAP_START;
-use std::{borrow::Cow, collections::BTreeMap, ffi::c_void, ptr::NonNull};
-
-/// `perdure_window_`, which the header's inline code reads: the object that was used last.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-struct Window {
-    base: usize,
-    /// How much can be read without asking, which in a snapshot is nothing.
-    size: usize,
-}
-
-/// An object that C has an address in.
-#[derive(Clone, Copy)]
-struct Known {
-    id: ObjectId,
-    /// Whether every way that led there was read-only. An address has no rights of its own.
-    is_read_only: bool,
-}
+use perdure::{Error, ErrorKind, ObjectId, ReadTx, Result, Snapshot, WriteTx, kv::Kv};
+use perdure_engine::Editor;
+use std::{borrow::Cow, ffi::c_void, ptr::NonNull};
 
 pub enum Source {
     Own(Transaction),
@@ -36,13 +19,19 @@ pub enum Source {
 
 #[repr(C)]
 pub struct Tx {
-    window: Window,
-    last: Option<Known>,
-    /// By the address that they start at.
-    known: BTreeMap<usize, Known>,
+    /// First, since the header reads its start.
+    given: Given,
     pub source: Source,
     /// Whether the library ends it, and not the caller.
     pub is_lent: bool,
+    /// Whether a walk is waiting for its callback, so that nothing may change.
+    pub is_visiting: bool,
+    /// Whether C may have addresses in objects that `given` does not know of.
+    pub has_unlisted_addresses: bool,
+    /// The objects, in order, if this came from `perdure_begin_direct`.
+    pub direct: Option<Vec<ObjectId>>,
+    pub last_kv: Option<Kv>,
+    stamp: Option<u64>,
     pub is_debugging: bool,
     pub address_bytes: u64,
     /// A failure that the caller may have taken for an answer, and that the commit reports.
@@ -60,9 +49,12 @@ pub struct Place {
 impl Tx {
     pub fn new(source: Source, store: Option<&Store>) -> Self {
         Self {
-            window: Window::default(),
-            last: None,
-            known: BTreeMap::new(),
+            given: Given::default(),
+            is_visiting: false,
+            has_unlisted_addresses: false,
+            direct: None,
+            last_kv: None,
+            stamp: None,
             is_lent: matches!(source, Source::Reader(_) | Source::Writer(_)),
             source,
             is_debugging: store.is_some_and(|store| store.is_debugging),
@@ -87,7 +79,7 @@ impl Tx {
     /// The transaction as a reader, and the way to give out the addresses of what it reads.
     #[inline]
     pub fn parts(&mut self) -> (&ReadTx, Addresses<'_>) {
-        let Self { window, last, known, source, is_debugging, .. } = self;
+        let Self { given, source, is_debugging, direct, .. } = self;
         let reader: &ReadTx = match source {
             Source::Own(own) => own.reader(),
             Source::Snapshot(snapshot) => snapshot,
@@ -97,7 +89,10 @@ impl Tx {
             Source::Writer(lent) => unsafe { lent.as_ref() },
         };
         let session = dynamic::session(reader);
-        (reader, Addresses { session, window, last, known, is_debugging: *is_debugging })
+        (
+            reader,
+            Addresses { session, given, is_debugging: *is_debugging, direct: direct.as_deref() },
+        )
     }
 
     #[inline]
@@ -112,7 +107,18 @@ impl Tx {
 
     #[inline]
     pub fn writer(&mut self) -> Result<&mut WriteTx> {
+        if self.direct.is_some() {
+            return Err(invalid(
+                "this needs a transaction, and not what perdure_begin_direct gives",
+            ));
+        }
+        self.any_writer()
+    }
+
+    #[inline]
+    fn any_writer(&mut self) -> Result<&mut WriteTx> {
         match &mut self.source {
+            _ if self.is_visiting => Err(invalid("a visitor may only read")),
             Source::Own(own) => Ok(own.writer()),
             // SAFETY: it is lent for the life of `self`, and exclusively.
             Source::Writer(lent) => Ok(unsafe { lent.as_mut() }),
@@ -131,7 +137,7 @@ impl Tx {
             let message = format!("object {:?} was reached by a read-only pointer", place.object);
             return Err(Error::new(ErrorKind::PermissionDenied, message));
         }
-        dynamic::whole(self.writer()?, |tx| {
+        dynamic::whole(self.any_writer()?, |tx| {
             change(&mut dynamic::session_mut(tx).edit(place.object)?)
         })
     }
@@ -155,121 +161,28 @@ impl Tx {
     #[inline]
     pub fn apart<'b>(&mut self, bytes: &'b [u8]) -> Cow<'b, [u8]> {
         let found = self.addresses().search(bytes.as_ptr().addr());
-        if matches!(found, Ok(None)) { bytes.into() } else { bytes.to_vec().into() }
+        let is_outside = matches!(found, Ok(None));
+        if is_outside && !self.has_unlisted_addresses {
+            bytes.into()
+        } else {
+            bytes.to_vec().into()
+        }
     }
 
-    /// Call when mappings may have gone.
+    /// A random number that stands for the documents as they are.
+    pub fn stamp(&mut self) -> u64 {
+        let stamp = self.stamp.unwrap_or_else(|| self.addresses().session.random() | 1);
+        *self.stamp.insert(stamp)
+    }
+
+    /// Call before documents change, or mappings go.
     pub fn forget_window(&mut self) {
-        (self.window, self.last) = (Window::default(), None);
+        self.given.shut_window();
+        self.stamp = None;
     }
 
     pub fn forget_addresses(&mut self) {
-        self.forget_window();
-        self.known.clear();
-    }
-}
-
-pub struct Addresses<'t> {
-    pub session: &'t Session,
-    window: &'t mut Window,
-    last: &'t mut Option<Known>,
-    known: &'t mut BTreeMap<usize, Known>,
-    is_debugging: bool,
-}
-
-impl<'t> Addresses<'t> {
-    /// The address of a value, which C may then pass back.
-    #[inline]
-    pub fn give(
-        &mut self,
-        scope: Scope<'t>,
-        offset: u64,
-        bytes: u64,
-        align: u64,
-    ) -> Result<*mut c_void> {
-        if offset < HEAP_START || offset & (align - 1) != 0 {
-            let what = format_args!("offset {offset} holds no such value, or a pointer is stale");
-            return Err(scope.damaged(what));
-        }
-        scope.bytes(offset, bytes)?;
-        self.admit(scope)?;
-        Ok(scope.base().wrapping_add(offset as usize).cast())
-    }
-
-    /// Call for an object before C gets any address in it.
-    #[inline]
-    pub fn admit(&mut self, scope: Scope<'t>) -> Result<()> {
-        let (id, is_read_only) = (scope.id(), scope.is_read_only());
-        let mut known = Known { id, is_read_only };
-        match *self.last {
-            Some(last) if last.id == id && (is_read_only || !last.is_read_only) => known = last,
-            _ => {
-                if self.is_debugging {
-                    scope.watch()?;
-                }
-                let entry = self.known.entry(scope.base().addr()).or_insert(known);
-                known.is_read_only &= entry.id != id || entry.is_read_only;
-                *entry = known;
-            }
-        }
-        self.open_window(scope, known);
-        Ok(())
-    }
-
-    #[inline]
-    fn open_window(&mut self, scope: Scope<'t>, known: Known) {
-        let size = if self.session.is_snapshot() { 0 } else { scope.size() as usize };
-        (*self.window, *self.last) = (Window { base: scope.base().addr(), size }, Some(known));
-    }
-
-    /// The object and offset of the `bytes` at the argument `name`.
-    #[inline]
-    pub fn find(
-        &mut self,
-        address: Address,
-        bytes: u64,
-        align: u64,
-        name: &str,
-    ) -> Result<(Scope<'t>, u64)> {
-        let why = match self.search(address.addr())? {
-            _ if address.is_null() => "is NULL",
-            None => "is not an address that this transaction gave, or lies in a deleted object",
-            Some((scope, offset)) if offset < HEAP_START || bytes > scope.size() - offset => {
-                "reaches outside its object's heap"
-            }
-            Some((_, offset)) if offset & (align - 1) != 0 => "is not aligned for its type",
-            Some(found) => return Ok(found),
-        };
-        Err(invalid(format!("`{name}` {why}")))
-    }
-
-    #[inline]
-    fn search(&mut self, address: usize) -> Result<Option<(Scope<'t>, u64)>> {
-        let offset = address.wrapping_sub(self.window.base);
-        match *self.last {
-            Some(Known { id, is_read_only }) if offset < self.window.size => {
-                Ok(Some((self.session.scope(id)?.restricted(is_read_only), offset as u64)))
-            }
-            _ => self.search_all(address),
-        }
-    }
-
-    fn search_all(&mut self, address: usize) -> Result<Option<(Scope<'t>, u64)>> {
-        while let Some((&base, &known)) = self.known.range(..=address).next_back() {
-            match self.session.scope(known.id) {
-                // It was deleted, and another object may be mapped there now.
-                Err(error) if error.kind() == ErrorKind::NotFound => self.known.remove(&base),
-                found => {
-                    let (scope, offset) = (found?, (address - base) as u64);
-                    if offset >= scope.size() {
-                        break;
-                    }
-                    self.open_window(scope, known);
-                    return Ok(Some((scope.restricted(known.is_read_only), offset)));
-                }
-            };
-        }
-        Ok(None)
+        (self.given, self.stamp) = (Given::default(), None);
     }
 }
 
@@ -307,4 +220,32 @@ pub fn fetch(
 #[inline]
 pub fn ask<T>(tx: Option<&mut Tx>, nothing: T, body: impl FnOnce(&mut Tx) -> Result<T>) -> T {
     guard_or(nothing, || run(tx, true, body))
+}
+
+/// The body of one that calls a visitor, which may use the transaction to read. `walk` gives each
+/// status of the visitor to its last argument, and the first that is not 0 is returned.
+pub fn visit_all<T>(
+    tx: *mut Tx,
+    prepare: impl FnOnce(&mut Tx) -> Result<T>,
+    walk: impl FnOnce(&ReadTx, T, &mut dyn FnMut(Status) -> Result<()>) -> Result<()>,
+) -> Status {
+    let mut given_status = OK;
+    let status = guard(|| {
+        // SAFETY: it is null or live, and none of these borrows is used after the visitor has run.
+        let borrow = || given(unsafe { tx.as_mut() }, "tx");
+        let (prepared, tx) = (prepare(borrow()?)?, borrow()?);
+        let was_visiting = std::mem::replace(&mut tx.is_visiting, true);
+        tx.has_unlisted_addresses = true;
+        // SAFETY: the session lies outside `Tx`, and a visitor can neither change nor end it.
+        let reader = unsafe { NonNull::from(tx.reader()).as_ref() };
+        let walked = catch(|| {
+            walk(reader, prepared, &mut |status| {
+                given_status = status;
+                from_callback(status)
+            })
+        });
+        borrow()?.is_visiting = was_visiting;
+        walked
+    });
+    if given_status == OK { status } else { given_status }
 }

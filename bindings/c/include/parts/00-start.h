@@ -37,6 +37,8 @@
  * - A const address must be declared before it is written to. One that is not const has been.
  *   Functions that change a value declare what they change, so they take const addresses.
  * - A call that fails half way through a change dooms its transaction: it can only abort.
+ * - A visitor may use the transaction to read. Its first result that is not 0 ends the walk, and is
+ *   returned.
  * - Names and strings are UTF-8. Names that end in an underscore are not for you to use.
  */
 

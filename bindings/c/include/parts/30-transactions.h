@@ -78,6 +78,6 @@ int perdure_rename(perdure_tx *tx, const char *from, const char *to, bool replac
 /* Takes a name away; the object stays. Only with `recursive` may it be a directory with names. */
 int perdure_remove(perdure_tx *tx, const char *name, bool recursive);
 
-/* Visits a directory's full names in order, until `visit` returns other than 0, which is returned. */
+/* Visits a directory's full names in order. */
 typedef int perdure_visitor(const char *name, perdure_id object, bool is_directory, void *context);
 int perdure_list(perdure_tx *tx, const char *directory, perdure_visitor *visit, void *context);

@@ -5,6 +5,7 @@ mod compile;
 
 use crate::border::{Context, Text, given};
 use crate::error::{guard_or, invalid};
+use crate::maps::MapType;
 use compile::Compiler;
 use perdure::dynamic::{Describer, Part, Type};
 use perdure::{PBytes, PString, Result};
@@ -21,6 +22,7 @@ pub struct Description {
     kind: Kind,
     /// The type, and whether it has a native pointer in it.
     compiled: OnceLock<Result<(Type, bool)>>,
+    pub as_map: OnceLock<Option<MapType>>,
     /// What has been made of it, by the place of the constructor in [`WRAPPERS`].
     wrapped: [OnceLock<&'static Description>; WRAPPERS.len()],
 }
@@ -75,6 +77,7 @@ impl Description {
         Self {
             kind,
             compiled: OnceLock::new(),
+            as_map: OnceLock::new(),
             wrapped: [const { OnceLock::new() }; WRAPPERS.len()],
         }
     }

@@ -1,6 +1,8 @@
 //! C and C++ programs, built outside the checkout against an installed copy of the library.
 
 mod behaviour;
+mod docs;
+mod library;
 mod packaging;
 mod pools;
 mod rig;

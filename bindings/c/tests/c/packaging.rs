@@ -36,6 +36,11 @@ fn the_header_declares_exactly_what_the_library_exports() {
 }
 
 #[test]
+fn a_commit_outlasts_its_process() {
+    counts_its_runs(&Program::new("hello.c").path());
+}
+
+#[test]
 fn cpp_builds_through_pkg_config() {
     let flags = [SANITIZED, &["-O2", "-Wshadow", "-Wconversion", "-Wcast-qual"]].concat();
     let program = Program::build(&[("hello.cpp", &source("hello.c"))], &flags);

@@ -18,7 +18,7 @@ pub fn workspace() -> PathBuf {
 pub fn built() -> Built {
     let libraries = std::env::current_exe().unwrap().parent().unwrap().to_owned();
     let command = libraries.with_file_name("perdure");
-    assert!(command.exists(), "these tests need the command too: add `-p perdure-cli`");
+    assert!(command.exists(), "these tests need the command too: add `-p perdure-cli --test cli`");
     Built { root: workspace(), command, libraries }
 }
 
@@ -74,6 +74,17 @@ impl Program {
         compiler.args(pkg_config(&["--cflags", "--libs"]));
         run(compiler.arg(format!("-Wl,-rpath,{}", prefix().join("lib").display())));
         Self(directory)
+    }
+
+    /// Moves it to Cargo's directory, for a static, which is never dropped.
+    pub fn kept_as(self, name: &str) -> Self {
+        let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+        let _ = fs::remove_dir_all(&kept);
+        fs::create_dir(&kept).unwrap();
+        let moved = Self(tempfile::tempdir_in(kept).unwrap());
+        // Not `fs::copy`: a child of another test could inherit the open file, and keep it busy.
+        run(Command::new("cp").arg(self.path()).arg(moved.path()));
+        moved
     }
 
     pub fn path(&self) -> PathBuf {
