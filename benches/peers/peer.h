@@ -1,6 +1,7 @@
 /* The C side of the peer protocol, which src/peer.rs describes. */
 #pragma once
 
+#include <endian.h>
 #include <inttypes.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -13,7 +14,7 @@ struct round {
     uint64_t result;
 };
 
-static inline _Noreturn void fail(const char *what, const char *why)
+__attribute__((noreturn)) static inline void fail(const char *what, const char *why)
 {
     fprintf(stderr, "%s: %s\n", what, why);
     exit(1);
@@ -35,13 +36,36 @@ static inline uint64_t now_ns(void)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-static inline void serve(struct round (*run_round)(void))
+/* SplitMix64: it scatters, and no two numbers give the same. */
+static inline uint64_t mix(uint64_t number)
+{
+    number += 0x9e3779b97f4a7c15;
+    number = (number ^ number >> 30) * 0xbf58476d1ce4e5b9;
+    number = (number ^ number >> 27) * 0x94d049bb133111eb;
+    return number ^ number >> 31;
+}
+
+/* Brings a scattered word below `limit`. */
+static inline uint64_t scale(uint64_t word, uint64_t limit)
+{
+    return (uint64_t)((__uint128_t)word * limit >> 64);
+}
+
+static inline void greet(void)
 {
     puts("ready");
     fflush(stdout);
-    while (getchar() == '\n') {
-        struct round round = run_round();
-        printf("%" PRIu64 " %" PRIu64 "\n", round.elapsed_ns, round.result);
-        fflush(stdout);
-    }
+}
+
+static inline void report(struct round round)
+{
+    printf("%" PRIu64 " %" PRIu64 "\n", round.elapsed_ns, round.result);
+    fflush(stdout);
+}
+
+static inline void serve(struct round (*run_round)(void))
+{
+    greet();
+    while (getchar() == '\n')
+        report(run_round());
 }

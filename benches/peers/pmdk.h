@@ -37,3 +37,15 @@ static inline uint64_t headerless_class(PMEMobjpool *pool, size_t unit_bytes)
     CHECK(pmemobj_ctl_set(pool, "heap.alloc_class.new.desc", &class));
     return POBJ_CLASS_ID(class.class_id);
 }
+
+/* A transaction through the function interface, which spares the macros' setjmp. */
+static inline void begin(PMEMobjpool *pool)
+{
+    CHECK(pmemobj_tx_begin(pool, NULL, TX_PARAM_NONE));
+}
+
+static inline void commit(void)
+{
+    pmemobj_tx_commit();
+    CHECK(pmemobj_tx_end());
+}

@@ -1,7 +1,6 @@
 /*
  * Runs small PMDK transactions; src/workloads/transaction.rs defines each kind and its result.
- * They go through the function interface, which spares them the setjmp in TX_BEGIN, and they
- * take no lock.
+ * They take no lock.
  */
 #include "pmdk.h"
 
@@ -12,22 +11,11 @@ static uint64_t transactions_per_round, allocation_flags;
 static uint64_t *words;
 static PMEMoid *allocations;
 
-static inline void begin(void)
-{
-    CHECK(pmemobj_tx_begin(pool, NULL, TX_PARAM_NONE));
-}
-
-static inline void commit(void)
-{
-    pmemobj_tx_commit();
-    CHECK(pmemobj_tx_end());
-}
-
 static struct round run_empty(void)
 {
     uint64_t committed = 0, start_ns = now_ns();
     for (; committed < transactions_per_round; committed++) {
-        begin();
+        begin(pool);
         commit();
     }
     return (struct round){now_ns() - start_ns, committed};
@@ -37,7 +25,7 @@ static inline struct round run_writes(size_t word_count)
 {
     uint64_t start_ns = now_ns();
     for (uint64_t i = 0; i < transactions_per_round; i++) {
-        begin();
+        begin(pool);
         CHECK(pmemobj_tx_add_range_direct(words, word_count * sizeof *words));
         uint64_t *target = words, value = target[0] + 1;
         for (size_t word = 0; word < word_count; word++)
@@ -64,7 +52,7 @@ static struct round run_allocate(void)
 {
     uint64_t start_ns = now_ns();
     for (uint64_t i = 0; i < transactions_per_round; i++) {
-        begin();
+        begin(pool);
         allocations[i] = pmemobj_tx_xalloc(ALLOCATION_BYTES, 0, allocation_flags);
         CHECK(OID_IS_NULL(allocations[i]));
         uint64_t *block = pmemobj_direct(allocations[i]);

@@ -25,6 +25,7 @@ pub mod inputs;
 pub mod machine;
 pub mod peer;
 pub mod probes;
+pub mod records;
 pub mod report;
 pub mod scratch;
 pub mod suite;

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use perdure_benches::machine::Machine;
 use perdure_benches::suite::Suite;
-use perdure_benches::workloads::{self, commit};
+use perdure_benches::workloads::{self, commit, processes};
 use perdure_benches::{report, scratch};
 
 fn main() -> ExitCode {
@@ -19,6 +19,9 @@ fn main() -> ExitCode {
     let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [] => run(""),
         [filter] if !filter.starts_with('-') => run(filter),
+        ["--trial"] => try_out(""),
+        ["--trial", filter] => try_out(filter),
+        [processes::WRITER_FLAG, store, name, count] => processes::serve(store, name, count),
         [commit::TRACED_FLAG, contestant, rounds] => commit::run_traced(contestant, rounds),
         _ => {
             eprintln!("Usage: cargo xtask bench [FILTER]");
@@ -50,4 +53,11 @@ fn run(filter: &str) -> Result<()> {
     write!(std::io::stdout(), "{}", report::markdown(&machine, &outcomes))?;
     eprintln!("\nThe figures and every sample are in {}", json_path.display());
     Ok(())
+}
+
+/// Runs the workloads of collections and pools at a size that shows only whether they work.
+fn try_out(filter: &str) -> Result<()> {
+    let mut suite = Suite::trial(filter);
+    workloads::run_trial(&mut suite)?;
+    Ok(write!(std::io::stdout(), "{}", report::markdown(&Machine::detect()?, &suite.finish()?))?)
 }

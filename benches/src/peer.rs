@@ -5,13 +5,14 @@
 //! exits at the end of its input.
 
 use std::io::{BufRead, BufReader, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::harness::{Contestant, Round};
+use crate::scratch::Scratch;
 
 /// How PMDK makes its writes last.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,11 +25,24 @@ pub enum Persistence {
     Sync,
 }
 
-/// A program built from `peers/NAME.c`, with its files in `dir`.
+/// A program that `build.rs` made, with its files in `dir`.
 pub fn c_program(name: &str, dir: &Path) -> Command {
     let mut command = Command::new(Path::new(env!("OUT_DIR")).join(name));
     command.arg(dir);
     command
+}
+
+/// Links an object file that `build.rs` made to the C library that Cargo built for this program.
+pub fn link_to_library(name: &str, scratch: &Scratch) -> Result<PathBuf> {
+    let dir = scratch.for_programs(name)?;
+    let library = dir.join(concat!("libperdure.so.", env!("CARGO_PKG_VERSION_MAJOR")));
+    let built = std::env::current_exe()?.with_file_name("deps").join("libperdure_c.so");
+    std::os::unix::fs::symlink(built, &library)?;
+    let mut linker = Command::new("cc");
+    linker.arg(Path::new(env!("OUT_DIR")).join(name).with_extension("o")).arg(library);
+    linker.args(["-pthread", "-Wl,-rpath,$ORIGIN", "-o"]).arg(dir.join(name));
+    ensure!(linker.status().context("cannot start cc")?.success(), "{linker:?} failed");
+    Ok(dir.join(name))
 }
 
 /// A [`c_program`] with PMDK's settings in its environment.
@@ -61,26 +75,34 @@ pub fn perdure_command(store: &Path) -> Result<Command> {
 
 /// Starts a peer and waits until it is ready. It ends when the contestant is dropped.
 pub fn start(command: &mut Command) -> Result<Contestant> {
-    let program = command.get_program().display().to_string();
-    let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
-    let mut child = spawned.with_context(|| format!("cannot start {program}"))?;
-    let answers = BufReader::new(child.stdout.take().context("no pipe from the peer")?);
-    let mut peer = Peer { program, child, answers };
-    let greeting = peer.read_line()?;
-    ensure!(greeting == "ready", "{} said {greeting:?}", peer.program);
-    Ok(Box::new(move || peer.run_round()))
+    let mut peer = Peer::start(command)?;
+    Ok(Box::new(move || peer.send(b"\n").and_then(|()| peer.receive())))
 }
 
-struct Peer {
+pub struct Peer {
     program: String,
     child: Child,
     answers: BufReader<ChildStdout>,
 }
 
 impl Peer {
-    fn run_round(&mut self) -> Result<Round> {
+    pub fn start(command: &mut Command) -> Result<Self> {
+        let program = command.get_program().display().to_string();
+        let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+        let mut child = spawned.with_context(|| format!("cannot start {program}"))?;
+        let answers = BufReader::new(child.stdout.take().context("no pipe from the peer")?);
+        let mut peer = Self { program, child, answers };
+        let greeting = peer.read_line()?;
+        ensure!(greeting == "ready", "{} said {greeting:?}", peer.program);
+        Ok(peer)
+    }
+
+    pub fn send(&mut self, request: &[u8]) -> Result<()> {
         let requests = self.child.stdin.as_mut().context("the peer has ended")?;
-        requests.write_all(b"\n").context("the peer has ended")?;
+        requests.write_all(request).context("the peer has ended")
+    }
+
+    pub fn receive(&mut self) -> Result<Round> {
         let answer = self.read_line()?;
         let round = answer.split_once(' ').and_then(|(elapsed_ns, result)| {
             Some(Round {

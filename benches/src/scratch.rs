@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use rustix::fs::{FlockOperation, flock, statfs, statvfs};
 
 const MEMORY_DIR: &str = "/dev/shm";
-const MEMORY_NEEDED_MIB: u64 = 512;
+const MEMORY_NEEDED_BYTES: u64 = 512 << 20;
 const TMPFS_MAGIC: u32 = 0x0102_1994;
 const RAMFS_MAGIC: u32 = 0x8584_58f6;
 const SCRATCH_PREFIX: &str = "perdure-bench-scratch-";
@@ -25,11 +25,23 @@ pub fn bench_dir() -> Result<PathBuf> {
 pub struct Scratch {
     disk: OwnedDir,
     memory: OwnedDir,
+    /// Nothing is measured, so the directories need not be fit for that.
+    is_trial: bool,
 }
 
 impl Scratch {
     pub fn new() -> Result<Self> {
+        Self::create(false)
+    }
+
+    /// Room for what outlives one workload.
+    pub fn another(&self) -> Result<Self> {
+        Self::create(self.is_trial)
+    }
+
+    pub(crate) fn create(is_trial: bool) -> Result<Self> {
         Ok(Self {
+            is_trial,
             disk: OwnedDir::create_in(&bench_dir()?)?,
             memory: OwnedDir::create_in(Path::new(MEMORY_DIR))?,
         })
@@ -38,7 +50,7 @@ impl Scratch {
     /// A new, empty directory on a real disk.
     pub fn on_disk(&self, name: &str) -> Result<PathBuf> {
         ensure!(
-            !is_in_memory(&self.disk.path)?,
+            self.is_trial || !is_in_memory(&self.disk.path)?,
             "{} is in memory, where a sync costs nothing; \
              set CARGO_TARGET_DIR to a directory on a disk",
             bench_dir()?.display()
@@ -46,16 +58,28 @@ impl Scratch {
         self.disk.subdirectory(name)
     }
 
+    /// A new, empty directory from which programs may be run.
+    pub fn for_programs(&self, name: &str) -> Result<PathBuf> {
+        self.disk.subdirectory(name)
+    }
+
     /// A new, empty directory on tmpfs.
     pub fn in_memory(&self, name: &str) -> Result<PathBuf> {
-        let space = statvfs(&self.memory.path)?;
-        ensure!(
-            is_in_memory(&self.memory.path)?
-                && space.f_bavail * space.f_frsize >= MEMORY_NEEDED_MIB << 20,
-            "{MEMORY_DIR} must be a tmpfs with {MEMORY_NEEDED_MIB} MiB free \
-             (in Docker, pass --shm-size=1g)"
-        );
+        self.need_memory(MEMORY_NEEDED_BYTES)?;
         self.memory.subdirectory(name)
+    }
+
+    /// Fails unless tmpfs has this much room.
+    pub fn need_memory(&self, bytes: u64) -> Result<()> {
+        let space = statvfs(&self.memory.path)?;
+        let is_fit = is_in_memory(&self.memory.path)? && space.f_bavail * space.f_frsize >= bytes;
+        ensure!(
+            is_fit || self.is_trial,
+            "{MEMORY_DIR} must be a tmpfs with {} MiB free (in Docker, pass --shm-size), \
+             or a filter must leave this benchmark out",
+            bytes >> 20
+        );
+        Ok(())
     }
 }
 

@@ -8,26 +8,33 @@ use crate::scratch::Scratch;
 
 #[derive(Serialize)]
 pub struct Outcome {
-    pub workload: &'static str,
+    pub workload: String,
     #[serde(flatten)]
     pub findings: Findings,
 }
 
 pub struct Suite {
     filter: String,
-    known_workloads: Vec<&'static str>,
+    is_trial: bool,
+    known_workloads: Vec<String>,
     outcomes: Vec<Outcome>,
 }
 
 impl Suite {
     pub fn new(filter: &str) -> Self {
-        Self { filter: filter.into(), known_workloads: Vec::new(), outcomes: Vec::new() }
+        let (known_workloads, outcomes) = (Vec::new(), Vec::new());
+        Self { filter: filter.into(), is_trial: false, known_workloads, outcomes }
+    }
+
+    /// For small runs that only show that the contestants agree, on whatever machine.
+    pub fn trial(filter: &str) -> Self {
+        Self { is_trial: true, ..Self::new(filter) }
     }
 
     /// Sets a race up and runs it, if the filter names it.
     pub fn race(
         &mut self,
-        workload: &'static str,
+        workload: &str,
         set_up: impl FnOnce(&mut Race, &Scratch) -> Result<()>,
     ) -> Result<()> {
         self.measure(workload, |scratch| {
@@ -40,7 +47,7 @@ impl Suite {
     /// Takes a tally, if the filter names it.
     pub fn tally(
         &mut self,
-        workload: &'static str,
+        workload: &str,
         unit: Unit,
         take: impl FnOnce(&mut Tally, &Scratch) -> Result<()>,
     ) -> Result<()> {
@@ -64,14 +71,15 @@ impl Suite {
 
     fn measure(
         &mut self,
-        workload: &'static str,
+        workload: &str,
         work: impl FnOnce(&Scratch) -> Result<Findings>,
     ) -> Result<()> {
-        self.known_workloads.push(workload);
+        self.known_workloads.push(workload.into());
         if workload.contains(&self.filter) {
             eprintln!("measuring {workload}");
-            let findings = work(&Scratch::new()?).context(workload)?;
-            self.outcomes.push(Outcome { workload, findings });
+            let findings =
+                work(&Scratch::create(self.is_trial)?).with_context(|| workload.to_owned())?;
+            self.outcomes.push(Outcome { workload: workload.into(), findings });
         }
         Ok(())
     }

@@ -1,9 +1,14 @@
 //! The peers and probes, as real processes on small inputs.
 
+use std::collections::HashMap;
 use std::fs;
 use std::process::Command;
 
+use perdure::Medium;
 use perdure_benches::peer::{self, Persistence};
+use perdure_benches::records::{
+    self, Action, Entrant, Mix, Records, Request, Script, Setting, Step,
+};
 use perdure_benches::{inputs, probes};
 
 /// The results of a peer's first two rounds.
@@ -94,4 +99,79 @@ fn the_heap_probe_sees_what_a_program_holds() {
     let script = "import time; held = b'x' * 50_000_000; time.sleep(0.5)";
     let peak_bytes = probes::peak_heap_bytes(peer::python().args(["-c", script])).unwrap();
     assert!((50_000_000..90_000_000).contains(&peak_bytes), "{peak_bytes}");
+}
+
+/// What an engine should give for a step, if it holds these versions of the records.
+fn expected(versions: &mut HashMap<u32, u64>, step: Step) -> u64 {
+    let numbers = step.number..step.number + step.length;
+    let read = numbers.map(|it| u64::from(it) + versions.get(&it).unwrap_or(&0)).sum();
+    match step.action {
+        Action::Get | Action::Range => {}
+        Action::Modify => *versions.entry(step.number).or_default() += 1,
+        Action::Put => {
+            versions.insert(step.number, step.version.into());
+            return 0;
+        }
+    }
+    read
+}
+
+#[test]
+fn engines_in_other_languages_hold_the_records_that_rust_describes() {
+    let plain = [Mix::Overwrites, Mix::Inserts, Mix::Gets];
+    for (entrant, mixes) in [
+        (Entrant::Lmdb, &plain[..]),
+        (Entrant::BoostMap, &plain),
+        (Entrant::BoostUnorderedMap, &plain),
+        (Entrant::PmdkRedBlack, &plain[1..]),
+        (Entrant::PmdkHash, &[Mix::YcsbA, Mix::YcsbF, Mix::YcsbD, Mix::YcsbE]),
+    ] {
+        let (dir, records) = (temporary_dir(), Records::new(500));
+        let setting =
+            Setting { dir: dir.path().into(), medium: Medium::Memory, records, spare: 1000 };
+        let mut engine = entrant.start(&setting).unwrap();
+        let mut run = |request: Request| engine.run(request).unwrap().result;
+        run(Request::Load);
+        let mut versions = (0..records.count).map(|number| (number, 0)).collect();
+        let mut script = Script::new(records);
+        for &mix in mixes {
+            let steps = script.draw(mix, 1000);
+            let sum: u64 = steps.iter().map(|&step| expected(&mut versions, step)).sum();
+            assert_eq!(run(Request::Apart(&steps)), sum, "{entrant:?}, {mix:?}");
+        }
+        let digests = versions.iter().map(|(&number, &version)| {
+            records::entry_digest(&records.key(number), &records::value(number, version))
+        });
+        assert_eq!(run(Request::Scan), digests.sum::<u64>(), "{entrant:?}");
+    }
+}
+
+#[test]
+fn ycsb_has_its_standard_shares_and_skew() {
+    let mut script = Script::new(Records::new(1000));
+    for (mix, action, percent) in [
+        (Mix::YcsbA, Action::Put, 50),
+        (Mix::YcsbB, Action::Put, 5),
+        (Mix::YcsbC, Action::Get, 100),
+        (Mix::YcsbD, Action::Put, 5),
+        (Mix::YcsbE, Action::Range, 95),
+        (Mix::YcsbF, Action::Modify, 50),
+    ] {
+        let count = script.draw(mix, 10_000).iter().filter(|step| step.action == action).count();
+        assert!(count.abs_diff(percent * 100) < 150, "{mix:?}: {count}");
+    }
+    let mut counts = [0; 1000];
+    script.draw(Mix::YcsbC, 10_000).iter().for_each(|step| counts[step.number as usize] += 1);
+    // The first of 1,000 ranks has 12.9% of the weight.
+    assert!((1150..1450).contains(counts.iter().max().unwrap()));
+}
+
+/// A race fails if its contestants disagree.
+#[test]
+fn collections_and_pools_agree_with_their_peers() {
+    let output =
+        Command::new(env!("CARGO_BIN_EXE_perdure-benches")).arg("--trial").output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let report = String::from_utf8(output.stdout).unwrap();
+    assert!(report.contains(" 0 absent."), "{report}");
 }

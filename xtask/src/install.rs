@@ -61,7 +61,7 @@ pub fn install(built: &Built, prefix: &Path) -> Result<()> {
 }
 
 /// The parts, joined in the order of their names.
-fn header(parts: &Path) -> Result<String> {
+pub fn header(parts: &Path) -> Result<String> {
     let listed = fs::read_dir(parts).with_context(|| format!("cannot list {}", parts.display()))?;
     let mut paths = listed.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "h"));

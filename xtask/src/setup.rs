@@ -17,6 +17,7 @@ const DEBIAN_PACKAGES: [&str; 15] = [
     "cmake",
     "libpmemobj-dev",
     "liblmdb-dev",
+    "libboost-dev",
     "wordnet-base",
     "iso-codes",
     "python3",

@@ -16,7 +16,8 @@ pub fn test(workspace: &Workspace) -> Result<()> {
     python::install_tools(workspace)?;
 
     run(&mut workspace.cargo("fmt --all --check"))?;
-    run(&mut workspace.cargo("clippy --workspace --all-targets -- -D warnings"))?;
+    run(&mut workspace
+        .cargo("clippy --workspace --all-targets --features perdure-benches/redb -- -D warnings"))?;
     python::check(workspace)?;
     run(workspace
         .cargo("check --package perdure-store --no-default-features --target")
@@ -64,7 +65,7 @@ pub fn soak(workspace: &Workspace, chosen: &[&str]) -> Result<()> {
 pub fn bench(workspace: &Workspace, filter: Option<&str>) -> Result<()> {
     setup::system_packages()?;
     run(&mut workspace.cargo("build --release -p perdure-cli -p perdure-examples"))?;
-    run(workspace.cargo("run --release --package perdure-benches --").args(filter))
+    run(workspace.cargo("run --release --package perdure-benches --features redb --").args(filter))
 }
 
 pub fn install(workspace: &Workspace, prefix: &Path) -> Result<()> {

@@ -1,29 +1,38 @@
 //! The workloads, one file for each group. A file's opening comment says what a round must do.
 
+mod aggregation;
 pub mod commit;
 mod copy;
 mod counters;
 mod deferred;
 mod document;
+mod field;
 mod foreign;
 mod list;
+mod load;
 mod mapping;
+mod maps;
+mod pools;
+pub mod processes;
 mod raw_list;
+mod red_black;
 mod scaling;
 mod snapshot;
 mod space;
 mod stored_list;
 mod stored_transaction;
 mod transaction;
+mod ycsb;
 
 use anyhow::Result;
 
 use crate::suite::Suite;
+use field::Size;
 
 /// The contestant that most goals are about.
 const PERDURE: &str = "Perdure";
 const PMDK: &str = "PMDK";
-/// PMDK with an allocation class made for the one size in use. No goal is set against it.
+/// PMDK with an allocation class made for the one size in use.
 const PMDK_HEADERLESS: &str = "PMDK (headerless class)";
 
 pub fn run_all(suite: &mut Suite) -> Result<()> {
@@ -32,11 +41,30 @@ pub fn run_all(suite: &mut Suite) -> Result<()> {
     foreign::run(suite)?;
     mapping::run(suite)?;
     snapshot::run(suite)?;
+    Size::FULL.into_iter().try_for_each(|size| run_in_memory(suite, size))?;
+    for variables in aggregation::VARIABLES {
+        aggregation::run(suite, aggregation::NODES, variables)?;
+    }
     // Before the documents, because syncs are slow for a while after heavy writing.
     commit::run(suite)?;
     copy::run(suite)?;
     deferred::run(suite)?;
     space::run(suite)?;
     document::run(suite)?;
-    scaling::run(suite)
+    scaling::run(suite)?;
+    Size::FULL.into_iter().try_for_each(|size| load::run(suite, size))
+}
+
+pub fn run_trial(suite: &mut Suite) -> Result<()> {
+    run_in_memory(suite, Size::TRIAL)?;
+    aggregation::run(suite, 3, 20)?;
+    load::run(suite, Size::TRIAL)
+}
+
+fn run_in_memory(suite: &mut Suite, size: Size) -> Result<()> {
+    maps::run(suite, size)?;
+    ycsb::run(suite, size)?;
+    red_black::run(suite, size)?;
+    processes::run(suite, size)?;
+    pools::run(suite, size)
 }

@@ -1,0 +1,65 @@
+//! Native-pointer pools on tmpfs, from C. The opening comment of each program in `peers` says what a
+//! round does. The list and the B-tree are one source each, compiled for every kind of memory.
+
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::field::Size;
+use super::{PERDURE, PMDK_HEADERLESS};
+use crate::harness::Goal;
+use crate::peer::{self, Persistence};
+use crate::scratch::Scratch;
+use crate::suite::Suite;
+
+const MALLOC: &str = "malloc";
+const ONE: &str = "one thread";
+const TWO: &str = "two threads";
+
+pub fn run(suite: &mut Suite, size: Size) -> Result<()> {
+    let [records, half, steps] =
+        [size.records, size.records / 2, size.steps].map(|count| count.to_string());
+    suite.race(&size.name("pool/list"), |race, scratch| {
+        race.per_round(size.records.into(), "node");
+        race.warm_each_turn();
+        scratch.need_memory(u64::from(size.records) * 64)?;
+        for (name, mut program) in in_pool_and_malloc(scratch, "linked_list")? {
+            race.add(name, peer::start(program.arg(&records))?);
+        }
+        race.goal(Goal::at_most_times(PERDURE, 1.05, MALLOC));
+        Ok(())
+    })?;
+    suite.race(&size.name("pool/b-tree"), |race, scratch| {
+        race.per_round(size.steps.into(), "search");
+        race.rounds(size.rounds);
+        scratch.need_memory(u64::from(size.records) * 200)?;
+        let dir = scratch.in_memory("pmdk")?;
+        let pmdk = (PMDK_HEADERLESS, peer::pmdk_program("pmdk_b_tree", &dir, Persistence::NoFlush));
+        for (name, mut program) in in_pool_and_malloc(scratch, "b_tree")?.into_iter().chain([pmdk])
+        {
+            race.add(name, peer::start(program.args([&records, &steps]))?);
+        }
+        race.goal(Goal::times_as_fast(PERDURE, 2.0, PMDK_HEADERLESS));
+        Ok(())
+    })?;
+    suite.race(&size.name("parallel/threads"), |race, scratch| {
+        race.per_round(2 * u64::from(size.steps), "commit");
+        race.rounds(size.rounds);
+        scratch.need_memory(u64::from(size.records) * 400)?;
+        let program = peer::link_to_library("pool_threads", scratch)?;
+        for (name, threads) in [(ONE, "1"), (TWO, "2")] {
+            let mut command = Command::new(&program);
+            command.arg(scratch.in_memory(name)?).args([&half, &steps, threads]);
+            race.add(name, peer::start(&mut command)?);
+        }
+        race.goal(Goal::times_as_fast(TWO, 1.7, ONE));
+        Ok(())
+    })
+}
+
+fn in_pool_and_malloc(scratch: &Scratch, source: &str) -> Result<[(&'static str, Command); 2]> {
+    let mut in_pool = Command::new(peer::link_to_library(&format!("pool_{source}"), scratch)?);
+    in_pool.arg(scratch.in_memory(PERDURE)?);
+    let in_malloc = peer::c_program(&format!("malloc_{source}"), &scratch.in_memory(MALLOC)?);
+    Ok([(PERDURE, in_pool), (MALLOC, in_malloc)])
+}

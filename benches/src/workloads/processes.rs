@@ -1,0 +1,76 @@
+//! Two processes share a store on tmpfs, and each has half of the [records](crate::records) in a
+//! `PMap` in an object of its own. In a round each overwrites records, one to a transaction: first
+//! one process and then the other, or both at once. The time runs until both have answered.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use perdure::Medium;
+
+use super::field::Size;
+use crate::harness::{Goal, Round};
+use crate::peer::Peer;
+use crate::records::stored::{Map, Stored};
+use crate::records::{self, Engine, Mix, Records, Request, Script, Setting, Step, remote};
+use crate::suite::Suite;
+
+const ONE: &str = "one process at a time";
+const TWO: &str = "two processes";
+
+/// With this flag the benchmark program calls [`serve`] and nothing else.
+pub const WRITER_FLAG: &str = "--writer";
+
+pub fn run(suite: &mut Suite, size: Size) -> Result<()> {
+    suite.race(&size.name("parallel/processes"), |race, scratch| {
+        let records = Records::new(size.records / 2);
+        let rounds = size.draw(&mut Script::new(records), Mix::Overwrites, size.steps);
+        race.per_round(2 * u64::from(size.steps), "commit");
+        race.rounds(size.rounds);
+        scratch.need_memory(u64::from(size.records) * 400)?;
+        for (name, at_once) in [(ONE, 1), (TWO, 2)] {
+            let store = scratch.in_memory(name)?;
+            let mut writers = [start(&store, "/a", records)?, start(&store, "/b", records)?];
+            // One at a time, since each changes the top directory.
+            ask(&mut writers, 1, &remote::encode(Request::Load))?;
+            let (rounds, mut round) = (rounds.clone(), 0);
+            race.add(name, move || {
+                round += 1;
+                turn(&mut writers, at_once, &rounds[round - 1])
+            });
+        }
+        race.goal(Goal::times_as_fast(TWO, 1.7, ONE));
+        Ok(())
+    })
+}
+
+fn turn(writers: &mut [Peer], at_once: usize, steps: &[Step]) -> Result<Round> {
+    let request = remote::encode(Request::Apart(steps));
+    // The steps travel before the timing, and their last byte sets a writer going.
+    let (most, last) = request.split_at(request.len() - 1);
+    writers.iter_mut().try_for_each(|writer| writer.send(most))?;
+    let mut round = Round::time(|| ask(writers, at_once, last).map(|()| 0))?;
+    for writer in writers {
+        round.result += writer.run(Request::Together(&records::written(steps)))?.result;
+    }
+    Ok(round)
+}
+
+fn ask(writers: &mut [Peer], at_once: usize, request: &[u8]) -> Result<()> {
+    writers.chunks_mut(at_once).try_for_each(|group| {
+        group.iter_mut().try_for_each(|writer| writer.send(request))?;
+        group.iter_mut().try_for_each(|writer| writer.receive().map(drop))
+    })
+}
+
+fn start(store: &Path, name: &str, records: Records) -> Result<Peer> {
+    let mut program = Command::new(std::env::current_exe()?);
+    Peer::start(program.arg(WRITER_FLAG).arg(store).args([name, &records.count.to_string()]))
+}
+
+/// Is one of the writers.
+pub fn serve(store: &str, name: &str, count: &str) -> Result<()> {
+    let records = Records::new(count.parse().context("bad number of records")?);
+    let setting = Setting { dir: store.into(), medium: Medium::Memory, records, spare: 0 };
+    remote::serve(&mut Stored::<Map>::new(&setting, name))
+}

@@ -1,0 +1,36 @@
+//! YCSB's six [mixes](Mix) over [records](crate::records), one operation to a transaction, with
+//! cache lines flushed. The mixes follow each other on the same records.
+//!
+//! A hash map has no order, so for a range it gets the loaded records one by one. The key-value
+//! store scans, and also passes over the records that were inserted between them. `PMap`, which is
+//! nearer to the peer in what it can do, is shown beside them with no goal.
+
+use anyhow::Result;
+use perdure::Medium;
+
+use super::field::{Field, Size};
+use crate::harness::Goal;
+use crate::records::{Entrant, Mix};
+use crate::suite::Suite;
+
+const MIXES: [(&str, Mix); 6] = [
+    ("ycsb/a", Mix::YcsbA),
+    ("ycsb/b", Mix::YcsbB),
+    ("ycsb/c", Mix::YcsbC),
+    ("ycsb/f", Mix::YcsbF),
+    // Last, because they add records.
+    ("ycsb/d", Mix::YcsbD),
+    ("ycsb/e", Mix::YcsbE),
+];
+
+pub fn run(suite: &mut Suite, size: Size) -> Result<()> {
+    let mut field = Field::new(size, Medium::Pmem, &[Entrant::Kv, Entrant::Map, Entrant::PmdkHash]);
+    for (name, mix) in MIXES {
+        suite.race(&size.name(name), |race, scratch| {
+            race.goal(Goal::times_as_fast(Entrant::Kv.name(), 1.4, Entrant::PmdkHash.name()));
+            let steps = if mix == Mix::YcsbE { size.steps / 10 } else { size.steps };
+            field.apart(race, scratch, mix, steps)
+        })?;
+    }
+    Ok(())
+}
