@@ -11,7 +11,7 @@ use crate::shell::{Workspace, ask, is_root, run};
 pub const BARE_TARGET: &str = "x86_64-unknown-none";
 const STATIC_TARGET: &str = "x86_64-unknown-linux-musl";
 
-const DEBIAN_PACKAGES: [&str; 15] = [
+const DEBIAN_PACKAGES: &[&str] = &[
     "build-essential",
     "pkg-config",
     "cmake",
