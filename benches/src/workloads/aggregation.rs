@@ -20,12 +20,14 @@ pub const VARIABLES: [u32; 2] = [100, 1600];
 pub fn run(suite: &mut Suite, nodes: u32, variables: u32) -> Result<()> {
     suite.race(&format!("aggregation/{variables}-variables"), |race, scratch| {
         race.per_round(1, "aggregation");
-        race.rounds(5);
+        race.rounds(3);
         // PMDK's smallest pool has 8 MiB.
         scratch.need_memory(u64::from(nodes) * (10 << 20))?;
         let counts = [nodes, variables].map(|count| count.to_string());
         let dir = scratch.in_memory("pmdk")?;
         let mut pmdk = peer::pmdk_program("pmdk_aggregate", &dir, Persistence::NoFlush);
+        // One thread needs one lane, and each lane adds to the opening of a pool.
+        pmdk.env("PMEMOBJ_NLANES", "1");
         race.add(PMDK_HEADERLESS, peer::start(pmdk.args(&counts))?);
         let (example, dir) =
             (peer::link_to_library("aggregate", scratch)?, scratch.in_memory(PERDURE)?);
