@@ -95,7 +95,8 @@ extern "C" fn perdure_store_open(path: Text, options: Option<&Options>) -> Optio
     guard_or(None, || {
         let usual = Options::default();
         let options = options.unwrap_or(&usual);
-        let is_asked = std::env::var_os("PERDURE_DEBUG").is_some_and(|it| it != "" && it != "0");
+        let is_asked =
+            std::env::var_os("PERDURE_DEBUG").is_some_and(|it| !it.is_empty() && it != "0");
         Ok(Some(Box::new(Store {
             inner: options.inner.open(OsStr::from_bytes(path.bytes("path")?))?,
             is_debugging: options.is_debugging || is_asked,
