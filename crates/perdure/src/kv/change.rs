@@ -11,7 +11,7 @@ use alloc::vec::Vec;
 /// secondary keys. So a program that knows nothing of those does no harm.
 #[derive(Clone, Default, Debug)]
 pub struct PutOptions<'a> {
-    partition: Option<&'a str>,
+    pub(super) partition: Option<&'a str>,
     pub(super) secondary_keys: Vec<(&'a str, Option<&'a [u8]>)>,
 }
 

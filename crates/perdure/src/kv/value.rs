@@ -189,7 +189,7 @@ impl Kv {
 }
 
 #[inline]
-fn allocate(editor: &mut Editor<'_>, value: &[u8]) -> Result<u64> {
+pub(super) fn allocate(editor: &mut Editor<'_>, value: &[u8]) -> Result<u64> {
     let layout = layout(editor, value.len() as u64)?;
     let offset = editor.allocate(layout)?;
     encode(value, editor.fill(offset, layout.bytes)?);

@@ -7,6 +7,7 @@ mod common;
 mod copies;
 mod deferred;
 mod documents;
+mod kv;
 mod links;
 mod migrations;
 mod names;

@@ -60,6 +60,38 @@ impl<'a> Writer<'a> {
         Err(broken(editor.scope(), self.at))
     }
 
+    /// Adds entries a leaf at a time. The keys must rise, and lie above all that are there.
+    /// `values` is the bytes of their values, end to end.
+    pub fn append(
+        self,
+        editor: &mut Editor<'_>,
+        mut keys: &[&[u8]],
+        mut values: &[u8],
+    ) -> Result<()> {
+        let value_bytes = self.reader.value_bytes as usize;
+        while let [first, rest @ ..] = keys {
+            // This finds or makes a leaf with room.
+            let place = self.entry(editor, first)?.0;
+            editor.write(place, value_bytes as u64)?.copy_from_slice(&values[..value_bytes]);
+            let end = self.reader.edge(editor.scope(), self.at, true)?;
+            let Cursor { path, leaf, index } =
+                end.ok_or_else(|| broken(editor.scope(), self.at))?;
+            let mut bytes = leaf.keys.bytes.len();
+            let fits = |key: &&&[u8]| {
+                bytes += key.len();
+                bytes <= FULL_KEY_BYTES
+            };
+            let count = rest.iter().take(FAN_OUT - index).take_while(fits).count();
+            let mut leaf = Open::of(self, &leaf, path.leaf_level == 0);
+            let (taken, later) = values[value_bytes..].split_at(count * value_bytes);
+            leaf.splice(editor, index..index, &rest[..count], taken)?;
+            leaf.store(editor)?;
+            self.add_to_length(editor, count as i64)?;
+            (keys, values) = (&rest[count..], later);
+        }
+        Ok(())
+    }
+
     /// Frees what the value at `offset` owns.
     pub fn free_value(self, editor: &mut Editor<'_>, offset: u64) -> Result<()> {
         if self.reader.has_values() { self.parts.free_value(editor, offset) } else { Ok(()) }

@@ -95,7 +95,8 @@ impl<'a> Open<'a> {
         self.splice(editor, end..end, &Vec::from_iter(keys.iter().map(Vec::as_slice)), &payloads)
     }
 
-    fn splice(
+    /// Replaces the entries in `range`. Their values or children are `payloads`, and then zeros.
+    pub fn splice(
         &mut self,
         editor: &mut Editor<'_>,
         range: Range<usize>,
