@@ -19,6 +19,7 @@ mod model;
 mod operations;
 mod run;
 mod scenario;
+mod trees;
 #[path = "../../../perdure/tests/common/twins.rs"]
 mod twins;
 mod upkeep;
