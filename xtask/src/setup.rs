@@ -17,6 +17,7 @@ const DEBIAN_PACKAGES: &[&str] = &[
     "cmake",
     "libpmemobj-dev",
     "liblmdb-dev",
+    "lmdb-utils",
     "libboost-dev",
     "wordnet-base",
     "iso-codes",

@@ -7,6 +7,7 @@ mod gc;
 mod get;
 mod import;
 mod inspect;
+mod kv;
 mod link;
 mod ls;
 mod mv;
@@ -34,6 +35,8 @@ pub enum Command {
     Unset(unset::Unset),
     /// Store a pointer to a value of any document
     Link(link::Link),
+    /// Keep keys and values in byte order: put, get, del, scan, load
+    Kv(kv::KeyValue),
     /// List names
     Ls(ls::Ls),
     /// Move a name or a directory
@@ -65,6 +68,7 @@ impl Command {
             Self::Set(command) => command.run(location),
             Self::Unset(command) => command.run(location),
             Self::Link(command) => command.run(location),
+            Self::Kv(command) => command.run(location, out),
             Self::Ls(command) => command.run(location, out),
             Self::Mv(command) => command.run(location),
             Self::Rm(command) => command.run(location),

@@ -8,5 +8,6 @@ mod docs;
 mod fuzz;
 mod gc;
 mod imports;
+mod kv;
 mod reports;
 mod support;
