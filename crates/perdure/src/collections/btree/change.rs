@@ -17,6 +17,9 @@ const MOST_MERGED: usize = FAN_OUT * 3 / 4;
 /// With long keys, a node may need halving several times.
 const MOST_SPLITS: usize = 8 * MAX_LEVELS;
 
+/// Judges an entry by its key and the offset of its value.
+type Keep<'a> = &'a mut dyn FnMut(Scope<'_>, &[u8], u64) -> Result<bool>;
+
 /// Changes one tree. After an error the transaction must not commit.
 #[derive(Clone, Copy)]
 pub(crate) struct Writer<'a> {
@@ -127,12 +130,8 @@ impl<'a> Writer<'a> {
         self.lower_root(editor).map(|()| true)
     }
 
-    /// Removes the entries that `keep` refuses, given each key and the offset of its value.
-    pub fn retain(
-        self,
-        editor: &mut Editor<'_>,
-        keep: &mut dyn FnMut(Scope<'_>, &[u8], u64) -> Result<bool>,
-    ) -> Result<()> {
+    /// Removes the entries that `keep` refuses.
+    pub fn retain(self, editor: &mut Editor<'_>, keep: Keep<'_>) -> Result<()> {
         let mut removed = None::<Vec<u8>>;
         'resume: loop {
             let start = removed.as_deref().map_or(Bound::Unbounded, Bound::Excluded);
