@@ -317,12 +317,13 @@ fn exercise(store: &Store, map: Handle<PBTreeMap<PString, u64>>) -> bool {
         let walked = map.iter().chain(map.range("2".."7").rev()).filter(Result::is_err).count();
         Ok(found + walked)
     });
-    let changes: [&dyn Fn(&mut WriteTx) -> Result<()>; 3] = [
+    type Change<'a> = &'a dyn Fn(&mut WriteTx) -> Result<()>;
+    let changes: [Change<'_>; 3] = [
         &|tx| (0..150).try_for_each(|key| map.insert(tx, &format!("{}+", key * 3), 0).map(drop)),
         &|tx| map.retain(tx, |_, value| Ok(*value % 8 == 0)),
         &|tx| map.clear(tx),
     ];
-    let fails = |change: &&&dyn Fn(&mut WriteTx) -> Result<()>| {
+    let fails = |change: &&Change<'_>| {
         let aborted = store.write(|tx| change(tx).and(Err::<(), _>(Error::other("abort"))));
         aborted.unwrap_err().kind() != ErrorKind::Other
     };
