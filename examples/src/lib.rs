@@ -12,5 +12,9 @@ struct Readme;
 struct Manual;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/collections.md")]
+struct Collections;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/migration.md")]
 struct Migration;

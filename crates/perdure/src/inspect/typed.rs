@@ -4,7 +4,7 @@ use super::values;
 use super::walk::Walk;
 use crate::Result;
 use perdure_format::RawPointer;
-use perdure_format::schema::{Field, Schema, Shape, TypeRef};
+use perdure_format::schema::{Field, Kind, Schema, Shape, TypeRef};
 
 /// Whether any bytes are a valid value.
 fn is_plain(schema: &Schema, of: TypeRef) -> bool {
@@ -67,7 +67,11 @@ impl Walk<'_, '_> {
             Shape::Vec(item) => self.vector(at, schema.get(*item).bytes),
             Shape::Collection(layout) => {
                 self.value(schema, *layout, at)?;
-                values::collection(scope, schema, of)?.verify(scope, at, &mut self.allowance)
+                match values::collection(scope, schema, of)? {
+                    // Its one field is a map, which has just been verified.
+                    set if set.kind == Kind::HashSet => Ok(()),
+                    collection => collection.verify(scope, at, &mut self.allowance),
+                }
             }
             Shape::Array(item) if !is_plain(schema, *item) => (at..at + schema.get(of).bytes)
                 .step_by(schema.get(*item).bytes as usize)

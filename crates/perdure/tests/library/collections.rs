@@ -1,3 +1,5 @@
+mod inspection;
+mod migration;
 mod run_time;
 
 use crate::common::{MEDIA, Scratch, scaled};

@@ -2,7 +2,7 @@
 
 use crate::run::{doing, open};
 use crate::twins::{Dice, Twin, for_each_twin};
-use crate::{MEDIA, Verdict, is_soaking, model::digest, try_all};
+use crate::{Verdict, is_soaking, model::digest, try_all};
 use fastrand::Rng;
 use perdure::{Handle, Medium, Store};
 use perdure_sim::{Effort, Image, Machine};
@@ -32,7 +32,12 @@ fn crash_everywhere<T: Twin>(medium: &Medium) -> Verdict {
         let done = store.write(|tx| match growth {
             Some(growth) => {
                 dice.growth = growth;
-                (0..steps).try_for_each(|_| T::step(it, tx, &mut model, &mut dice))
+                (0..steps).try_for_each(|_| T::step(it, tx, &mut model, &mut dice))?;
+                // The outcome must differ from this state and the next, or a mix-up would not show.
+                while model == before || model == T::Model::default() {
+                    T::step(it, tx, &mut model, &mut dice)?;
+                }
+                Ok(())
             }
             None => T::drain(it, tx, &std::mem::take(&mut model)),
         });
@@ -61,7 +66,8 @@ fn crash_everywhere<T: Twin>(medium: &Medium) -> Verdict {
 }
 
 fn is_as_before_or_after_a_crash<T: Twin>() {
-    try_all(&MEDIA, crash_everywhere::<T>);
+    // In memory a transaction makes no calls to crash at. It keeps the same log as on pmem.
+    try_all(&[Medium::Disk, Medium::Pmem], crash_everywhere::<T>);
 }
 
 for_each_twin!(is_as_before_or_after_a_crash);

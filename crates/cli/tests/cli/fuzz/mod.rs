@@ -3,6 +3,7 @@
 //! `PERDURE_SEED` picks other mutations. IDs and hash seeds differ from run to run, so a failure
 //! also leaves a copy of its store.
 
+mod collections;
 mod logs;
 mod mutate;
 pub mod specimens;

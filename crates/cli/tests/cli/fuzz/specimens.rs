@@ -1,5 +1,6 @@
 //! Stores that hold every kind of structure, and what a program would do with each.
 
+use super::collections;
 use perdure::doc::{JsonStyle, Value};
 use perdure::{
     Lifetime, PBox, PMap, PString, PVec, Persistent, Ptr, ReadTx, Result, Store, WriteTx,
@@ -17,7 +18,7 @@ pub struct Specimen {
     pub is_fully_checked: bool,
 }
 
-pub const SPECIMENS: [Specimen; 4] = [
+pub const SPECIMENS: [Specimen; 5] = [
     Specimen {
         name: "documents",
         rounds: 45_000,
@@ -41,6 +42,14 @@ pub const SPECIMENS: [Specimen; 4] = [
         read: read_typed,
         write: write_typed,
         is_fully_checked: false,
+    },
+    Specimen {
+        name: "collections",
+        rounds: 10_000,
+        build: collections::build,
+        read: collections::read,
+        write: collections::write,
+        is_fully_checked: true,
     },
     Specimen {
         name: "names",

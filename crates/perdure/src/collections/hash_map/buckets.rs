@@ -94,7 +94,7 @@ impl Table {
     /// The number of a hash's bucket. There must be some.
     #[inline(always)]
     pub fn home(&self, hash: u64) -> u64 {
-        let mask = u64::MAX.checked_shr((self.buckets - 1).leading_zeros()).unwrap_or(0);
+        let mask = u64::MAX.checked_shr(self.buckets.wrapping_sub(1).leading_zeros()).unwrap_or(0);
         if hash & mask < self.buckets { hash & mask } else { hash & mask >> 1 }
     }
 
@@ -169,9 +169,10 @@ pub(super) fn grow(editor: &mut Editor<'_>, at: u64, nodes: impl Tiers) -> Resul
     }
     let (old, mut heads) = (partner(editor.scope(), at, first)?, [[[0; 8]; STEP as usize]; 2]);
     editor.scope().bytes(old, 8 * count)?;
-    for index in 0..count as usize {
-        let [stay, leave] = split(editor, editor.word(old + 8 * index as u64)?, first.ilog2())?;
-        (heads[0][index], heads[1][index]) = (stay.to_le_bytes(), leave.to_le_bytes());
+    let [staying, leaving] = &mut heads;
+    for (index, heads) in (0..count).zip(staying.iter_mut().zip(leaving)) {
+        let [stay, leave] = split(editor, editor.word(old + 8 * index)?, first.ilog2())?;
+        (*heads.0, *heads.1) = (stay.to_le_bytes(), leave.to_le_bytes());
     }
     for (offset, heads) in [old, new].into_iter().zip(heads) {
         editor.write(offset, 8 * count)?.copy_from_slice(heads[..count as usize].as_flattened());
