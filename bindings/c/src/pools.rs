@@ -114,7 +114,10 @@ extern "C" fn perdure_pool_abort(pool: Option<&Pool>) {
 
 #[unsafe(no_mangle)]
 extern "C" fn perdure_pool_edit(pool: Option<&Pool>, address: Address, size: usize) -> Status {
-    guard(|| given(pool, "pool")?.declare(span(address, size)?))
+    guard(|| {
+        let pool = given(pool, "pool")?;
+        pool.declare(span(address, size).map_err(|error| pool.doom(error))?)
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -124,7 +127,11 @@ extern "C" fn perdure_pool_set(
     value: Buffer,
     size: usize,
 ) -> Status {
-    guard(|| given(pool, "pool")?.write_at_commit(span(address, size)?, value.get(size, "value")?))
+    guard(|| {
+        let pool = given(pool, "pool")?;
+        let span = span(address, size).map_err(|error| pool.doom(error))?;
+        pool.write_at_commit(span, value.get(size, "value").map_err(|error| pool.doom(error))?)
+    })
 }
 
 #[unsafe(no_mangle)]

@@ -42,8 +42,9 @@ impl Faults {
     }
 
     pub fn watch(&self, region: &Region) -> io::Result<()> {
-        region.let_fault()?;
-        self.control(IOCTL_REGISTER, [region.address, region.bytes, MODE_MISSING, 0])
+        // In this order, or after `mlockall` the pages would be filled with zeros in between.
+        self.control(IOCTL_REGISTER, [region.address, region.bytes, MODE_MISSING, 0])?;
+        Ok(region.let_fault()?)
     }
 
     /// Lets those who touched these addresses try again, once something else is mapped there.

@@ -40,7 +40,8 @@ impl Shared {
                 let of = of.record(&mut editor)?;
                 let run = editor.add_run(of, slot_bytes, count)?;
                 if editor.scope().header(perdure_format::header::TOP) >= piece.place.bytes {
-                    return Err(editor.scope().damaged("it has outgrown its addresses"));
+                    let error = editor.scope().damaged("it has outgrown its addresses");
+                    return Err(editor.scope().session().doom(error));
                 }
                 if is_root {
                     editor.init(run.marks(), &true)?;
@@ -83,8 +84,15 @@ impl Shared {
                     let table_bytes = 64 * scope.type_count()? as u64;
                     let limit = piece.place.bytes.saturating_sub(slack_bytes + table_bytes);
                     let top = scope.header(perdure_format::header::TOP);
-                    let takes_type = top <= limit || of.find(scope)?.is_some();
-                    if takes_type && scope.has_room_for_run(slot_bytes, count, limit)? {
+                    if of.find(scope)?.is_none() {
+                        if top > limit || !scope.has_room_for_run(slot_bytes, count, limit)? {
+                            continue;
+                        }
+                        // The schema may take a part of that very room.
+                        of.record(&mut session_mut(tx).edit(piece.place.piece)?)?;
+                    }
+                    let scope = session(tx).scope(piece.place.piece)?;
+                    if scope.has_room_for_run(slot_bytes, count, limit)? {
                         return Ok(Some(piece.clone()));
                     }
                 }

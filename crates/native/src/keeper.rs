@@ -29,13 +29,15 @@ pub(crate) struct Keeper {
     lane_count: usize,
     /// Those of closed pools, which wait until no transaction is running.
     pub closed_regions: Vec<Region>,
+    /// On disk: the bytes that were flushed with no transaction, and where they go.
+    pub flushed: Vec<(ObjectId, u64, Vec<u8>)>,
     /// How long a transaction waits for the others to end before it joins their lease.
     pub patience: Duration,
 }
 
 impl Keeper {
     pub fn new(store: &Store) -> Result<Self> {
-        let (activities, spare_lanes, closed_regions, patience) = Default::default();
+        let (activities, spare_lanes, closed_regions, flushed, patience) = Default::default();
         Ok(Self {
             transaction: Transaction::new(store)?,
             tenure: Tenure::None,
@@ -44,6 +46,7 @@ impl Keeper {
             spare_lanes,
             lane_count: 0,
             closed_regions,
+            flushed,
             patience,
         })
     }
@@ -68,7 +71,7 @@ impl Keeper {
 
     /// Runs `body` as one transaction, or in a draft as a part of it.
     pub fn change<T>(&mut self, mut body: impl FnMut(&mut WriteTx) -> Result<T>) -> Result<T> {
-        self.check()?;
+        self.commit_flushed()?;
         let outcome = match self.tenure {
             Tenure::Draft => return body(self.transaction.writer()),
             Tenure::Lease => {
@@ -84,6 +87,23 @@ impl Keeper {
             self.doubt = Some(error.clone());
         }
         outcome
+    }
+
+    /// This goes before any other change, which it might otherwise overwrite.
+    pub fn commit_flushed(&mut self) -> Result<()> {
+        let flushed = std::mem::take(&mut self.flushed);
+        let write = |tx: &mut WriteTx| {
+            flushed.iter().try_for_each(|(piece, offset, bytes)| {
+                let mut editor = perdure::dynamic::session_mut(tx).edit(*piece)?;
+                editor.write(*offset, bytes.len() as u64).map(|out| out.copy_from_slice(bytes))
+            })
+        };
+        if !flushed.is_empty()
+            && let Err(error) = self.change(write)
+        {
+            self.doubt.get_or_insert(error);
+        }
+        self.check()
     }
 
     /// Locks `objects` and keeps them locked. Says whether there are snapshots to serve.

@@ -14,6 +14,8 @@
 #![deny(unsafe_code)]
 
 mod debug;
+mod disk;
+mod draft;
 #[allow(unsafe_code)]
 mod faults;
 mod gate;

@@ -13,6 +13,7 @@ use perdure::{Error, ErrorKind, ObjectId, ReadTx, Result};
 use perdure_engine::{Claims, Mode};
 use perdure_format::header::TOP;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 use std::{sync::Arc, thread};
 
@@ -94,29 +95,33 @@ impl Shared {
         Ok(Arrival { root: root.transpose()?, hold, links, pieces })
     }
 
+    /// Unmaps the pieces of closed pools, unless a transaction that may have changed them is running.
+    #[cold]
+    pub fn unmap_closed(&self, keeper: &mut Keeper) {
+        self.has_closed_regions.store(true, SeqCst);
+        if keeper.is_quiet() {
+            keeper.closed_regions.clear();
+            self.has_closed_regions.store(false, SeqCst);
+        }
+    }
+
     /// Gives up one handle's share of a pool, and closes what no handle leads to any more.
     pub fn close(&self, id: ObjectId) {
         let claims = lock(&self.opening);
         let mut keeper = lock(&self.keeper);
+        // No fence has asked for it, so a failure breaks no promise.
+        let _ = keeper.commit_flushed();
         let closed = self.change_registry(|registry| {
             registry.pools.entry(id).and_modify(|entry| entry.handles -= 1);
             let held = registry.pools.iter().filter(|(_, entry)| entry.handles != 0);
-            let (mut pending, mut reached) =
-                (Vec::from_iter(held.map(|it| *it.0)), BTreeSet::new());
-            while let Some(id) = pending.pop() {
-                if reached.insert(id) {
-                    pending.extend(&registry.pools[&id].links);
-                }
-            }
+            let reached = registry.reached_from(held.map(|it| *it.0).collect());
             let closed =
                 Vec::from_iter(registry.pools.keys().copied().filter(|id| !reached.contains(id)));
             Vec::from_iter(closed.iter().filter_map(|id| registry.pools.remove(id)))
         });
         let pieces = closed.iter().flat_map(|entry| &entry.pieces);
         keeper.closed_regions.extend(pieces.filter_map(|piece| lock(&piece.region).take()));
-        if keeper.is_quiet() {
-            keeper.closed_regions.clear();
-        }
+        self.unmap_closed(&mut keeper);
         drop(keeper);
         for Entry { state, .. } in closed {
             // Threads keep the state for a while, in their tables.

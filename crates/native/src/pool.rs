@@ -2,21 +2,22 @@
 
 use crate::heap::{Heap, Root, check_type};
 use crate::keeper::{Keeper, Tenure};
-use crate::memory::REGION_ALIGN;
-use crate::space::{Entry, Shared, Space};
+use crate::space::{Shared, Space};
 use crate::{Options, Span, lock, misuse};
-use perdure::dynamic::{Item, Transaction, Type, session};
+use perdure::dynamic::{Item, Transaction, Type};
 use perdure::{Error, ErrorKind, Hold, Medium, ObjectId, Result, Store, native};
 use perdure_engine::Mode;
 use perdure_format::schema::Schema;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::*};
 use std::sync::{Arc, Mutex};
-use std::{mem, ops::Range};
 
 /// Any thread may use it. A transaction belongs to its thread, and spans all pools of the store.
 pub struct Pool {
-    space: Arc<Space>,
-    state: Arc<State>,
+    pub(crate) space: Arc<Space>,
+    pub(crate) state: Arc<State>,
+    /// Another handle may have the same pool open for writing.
+    pub(crate) is_read_only: bool,
 }
 
 /// What all handles of one pool share.
@@ -24,9 +25,9 @@ pub(crate) struct State {
     pub id: ObjectId,
     pub is_writable: bool,
     wants_debugging: bool,
-    is_draft: AtomicBool,
-    /// It was published, but could not be made ready for transactions.
-    is_lost: AtomicBool,
+    pub is_draft: AtomicBool,
+    /// Publishing it failed half way.
+    pub is_lost: AtomicBool,
     pub heap: Mutex<Heap>,
     /// The transaction that made it, until it is published.
     pub draft: Mutex<Option<Keeper>>,
@@ -70,7 +71,7 @@ impl State {
         let why = match (self.is_writable, self.is_lost.load(Relaxed)) {
             (true, false) => return Ok(()),
             (false, _) => "was opened read-only",
-            (true, true) => "must be opened again",
+            (true, true) => "failed to be published, and must be closed",
         };
         Err(Error::new(ErrorKind::PermissionDenied, format!("pool {:?} {why}", self.id)))
     }
@@ -78,7 +79,7 @@ impl State {
 
 impl Space {
     /// These wait for the keeper's locks, which a running transaction would keep for ever.
-    fn check_idle(&self, doing: &str) -> Result<()> {
+    pub fn check_idle(&self, doing: &str) -> Result<()> {
         self.shared.working(|worker| match worker.changes.depth {
             0 => Ok(()),
             _ => Err(misuse(format!("cannot {doing} in a transaction on a pool: end it first"))),
@@ -95,11 +96,14 @@ impl Pool {
         let id = reader.reader().lookup(name)?;
         drop(reader);
         let state = space.open(id, options).map_err(|error| error.context(name))?;
-        let pool = Self { space, state };
+        let pool = Self { space, state, is_read_only: options.read_only };
         if options.relocate_now {
-            pool.pieces()
-                .iter()
-                .try_for_each(|piece| pool.shared().make_ready(piece, &pool.state))?;
+            let mut registry = lock(&pool.shared().registry);
+            let (reached, table) = (registry.reached_from(vec![id]), registry.table());
+            drop(registry);
+            for (piece, state) in table.iter().filter(|(_, state)| reached.contains(&state.id)) {
+                pool.shared().make_ready(piece, state)?;
+            }
         }
         pool.start_debugging().map(|()| pool)
     }
@@ -120,95 +124,25 @@ impl Pool {
         }
     }
 
-    /// A pool that nobody else can see, and that is filled with no log, until it is published.
-    pub fn draft(store: &Store, options: Options) -> Result<Self> {
-        let (space, mut keeper) = (Space::of(store)?, Keeper::new(store)?);
-        keeper.transaction.begin(Mode::Write)?;
-        keeper.tenure = Tenure::Draft;
-        let id = keeper.change(native::create)?;
-        let state = Arc::new(State::new(id, true, options.debug, None, None));
-        state.is_draft.store(true, Release);
-        *lock(&state.draft) = Some(keeper);
-        let entry =
-            Entry { state: state.clone(), pieces: Vec::new(), links: [].into(), handles: 1 };
-        space.shared.change_registry(|registry| registry.pools.insert(id, entry));
-        let pool = Self { space, state };
-        let (shared, state) = (pool.shared(), &*pool.state);
-        shared.keeping(state, |keeper| shared.add_piece(keeper, state, REGION_ALIGN))?;
-        Ok(pool)
-    }
-
-    /// Gives a draft a name, atomically and durably. No other thread may be using it. If the name
-    /// is refused, it is still a draft.
-    pub fn publish(&self, name: &str, replace: bool) -> Result<()> {
-        self.space.check_idle("publish a pool")?;
-        let (shared, id) = (self.shared(), self.state.id);
-        let claims = lock(&shared.opening);
-        let mut draft = lock(&self.state.draft);
-        let keeper = draft.as_mut().ok_or_else(|| misuse("this pool has been published"))?;
-        shared.claim(&claims, id, true)?;
-        let places = lock(&shared.registry).places(id);
-        keeper.change(|tx| native::record(tx, id, places.clone()))?;
-        *lock(&self.state.hold) = Some(keeper.transaction.reader().hold(id)?);
-        let drafts = keeper.session().drafts();
-        loop {
-            let tx = keeper.transaction.writer();
-            let bound = if replace { tx.rebind(name, id) } else { tx.bind(name, id) };
-            let is_refused = bound.is_err();
-            let Err(error) = bound.and_then(|()| keeper.session().commit()) else { break };
-            let must_retry = keeper.session().has_lost_conflict();
-            if must_retry || is_refused {
-                // This lets go of the directories' locks.
-                keeper.session().restart(drafts.iter().copied());
-            }
-            if !must_retry {
-                return Err(error);
-            }
-        }
-        keeper.tenure = Tenure::None;
-        let pieces = self.pieces();
-        // In place this drops their content sums, and on disk stores must no longer reach the files.
-        let settled = keeper.change(|tx| {
-            pieces.iter().try_for_each(|piece| {
-                perdure::dynamic::session_mut(tx).edit(piece.place.piece)?;
-                if shared.is_in_place { Ok(()) } else { piece.show(session(tx), shared.sharing()) }
-            })
-        });
-        let objects = Vec::from_iter(lock(&shared.registry).pools[&id].objects());
-        let covered = settled.and_then(|()| {
-            shared.when_covering(&objects, |keeper| {
-                self.state.is_draft.store(false, Release);
-                // A pool that it links to may have grown meanwhile.
-                let now = lock(&shared.registry).places(id);
-                if now.len() == places.len() {
-                    Ok(())
-                } else {
-                    keeper.change(|tx| native::record(tx, id, now.clone())).map(drop)
-                }
-            })?
-        });
-        *draft = None;
-        drop((draft, claims));
-        if let Err(error) = covered {
-            self.state.is_lost.store(true, Release);
-            return Err(
-                error.context(format_args!("{name} is published, but must be opened again"))
-            );
-        }
-        self.start_debugging()
-    }
-
-    fn start_debugging(&self) -> Result<()> {
+    pub(crate) fn start_debugging(&self) -> Result<()> {
         if self.state.is_debugged() { self.shared().start_debugging(&self.state) } else { Ok(()) }
     }
 
     #[inline]
-    fn shared(&self) -> &Arc<Shared> {
+    pub(crate) fn shared(&self) -> &Arc<Shared> {
         &self.space.shared
     }
 
-    fn pieces(&self) -> Vec<Arc<crate::piece::Piece>> {
+    pub(crate) fn pieces(&self) -> Vec<Arc<crate::piece::Piece>> {
         lock(&self.shared().registry).pools[&self.state.id].pieces.clone()
+    }
+
+    #[inline]
+    fn check_writable(&self) -> Result<()> {
+        let refusal = || Error::new(ErrorKind::PermissionDenied, "this handle is read-only");
+        self.state
+            .check_writable()
+            .and_then(|()| (!self.is_read_only).then_some(()).ok_or_else(refusal))
     }
 
     pub fn id(&self) -> ObjectId {
@@ -232,7 +166,7 @@ impl Pool {
         check_type(of)?;
         let heap = &mut *lock(&state.heap);
         let Some(Root { piece: id, offset, encoded: stored }) = &heap.root else {
-            if !state.is_writable {
+            if self.is_read_only {
                 return Err(Error::new(
                     ErrorKind::NotFound,
                     format!("pool {:?} has no root yet", state.id),
@@ -262,7 +196,7 @@ impl Pool {
     pub fn link(&self, other: &Self) -> Result<()> {
         let (shared, id, to) = (self.shared(), self.state.id, other.state.id);
         shared.check_process()?;
-        self.state.check_writable()?;
+        self.check_writable()?;
         if !Arc::ptr_eq(&self.space, &other.space) {
             return Err(misuse("only pools of one open store can be linked"));
         } else if id == to {
@@ -301,6 +235,13 @@ impl Pool {
         });
     }
 
+    /// Makes sure that this thread's transaction, if it has one, cannot commit.
+    #[cold]
+    pub fn doom(&self, error: Error) -> Error {
+        let _ = self.shared().working(|worker| worker.step(|_| Err::<(), _>(error.clone())));
+        error
+    }
+
     /// An undo entry: call before changing the bytes, in a pool or not.
     #[inline]
     pub fn declare(&self, span: Span) -> Result<()> {
@@ -314,6 +255,7 @@ impl Pool {
 
     #[inline]
     pub fn allocate(&self, of: &Type, count: u64) -> Result<u64> {
+        self.check_writable()?;
         self.shared().working(|worker| worker.allocate(self.shared(), &self.state, of, count))
     }
 
@@ -331,7 +273,11 @@ impl Pool {
             }
             let Some(change) = worker.change_of(shared, span)? else { return Ok(()) };
             match shared.store.medium() {
-                Medium::Disk => worker.changes.flushed.push(change),
+                Medium::Disk => lock(&shared.keeper).flushed.push((
+                    change.piece,
+                    change.offset,
+                    span.bytes().into(),
+                )),
                 Medium::Pmem => shared.engine.platform().flush(span.bytes()),
                 _ => {}
             }
@@ -342,17 +288,13 @@ impl Pool {
     /// Waits until what this thread has flushed is durable.
     pub fn fence(&self) -> Result<()> {
         let shared = self.shared();
-        shared.working(|worker| match mem::take(&mut worker.changes.flushed) {
-            flushed if !flushed.is_empty() => shared.commit_on_disk(flushed),
-            _ if shared.store.medium() == Medium::Pmem => {
-                shared.engine.platform().fence();
-                Ok(())
-            }
-            _ => {
-                std::sync::atomic::fence(SeqCst);
-                Ok(())
-            }
-        })
+        shared.check_process()?;
+        match shared.store.medium() {
+            Medium::Disk => return lock(&shared.keeper).commit_flushed(),
+            Medium::Pmem => shared.engine.platform().fence(),
+            _ => std::sync::atomic::fence(SeqCst),
+        }
+        Ok(())
     }
 }
 

@@ -1,11 +1,11 @@
 //! What the pools that a process has open in one store share.
 
+use crate::disk::Commit;
 use crate::faults::{self, Faults};
 use crate::gate::Gate;
 use crate::keeper::Keeper;
 use crate::piece::Piece;
 use crate::pool::State;
-use crate::transaction::Commit;
 use crate::{failed, lock, misuse};
 use perdure::native::{self, Place};
 use perdure::{Medium, ObjectId, Result, Store};
@@ -30,6 +30,7 @@ pub(crate) struct Shared {
     /// Goes up whenever the registry's table changes.
     pub table_version: AtomicU64,
     pub is_closing: AtomicBool,
+    pub has_closed_regions: AtomicBool,
     /// Whether any pool has been opened for debugging.
     pub is_debugged: AtomicBool,
     pub faults: OnceLock<Option<Faults>>,
@@ -65,6 +66,17 @@ impl Registry {
     pub fn places(&self, pool: ObjectId) -> Vec<Place> {
         let pools = self.pools[&pool].links.iter().chain([&pool]);
         pools.flat_map(|id| &self.pools[id].pieces).map(|piece| piece.place).collect()
+    }
+
+    /// These pools, and all that their links lead to.
+    pub fn reached_from(&self, mut pending: Vec<ObjectId>) -> BTreeSet<ObjectId> {
+        let mut reached = BTreeSet::new();
+        while let Some(id) = pending.pop() {
+            if reached.insert(id) {
+                pending.extend(&self.pools[&id].links);
+            }
+        }
+        reached
     }
 
     pub fn table(&mut self) -> Table {
@@ -116,6 +128,7 @@ impl Space {
             forks: (forks, forks.load(Relaxed)),
             table_version,
             is_closing,
+            has_closed_regions: AtomicBool::new(false),
             is_debugged,
             faults,
             opening: Mutex::new(engine.claims()?),

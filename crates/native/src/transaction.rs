@@ -10,7 +10,7 @@ use crate::{Span, lock, misuse};
 use perdure::dynamic::{Type, session_mut};
 use perdure::{Error, ErrorKind, ObjectId, Result};
 use perdure_format::header::HEAP_START;
-use std::sync::{Arc, OnceLock, atomic::Ordering::Relaxed};
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 use std::{iter, mem};
 
 const RECENT_SPANS: usize = 64;
@@ -21,12 +21,6 @@ pub(crate) struct Change {
     pub span: Span,
     pub piece: ObjectId,
     pub offset: u64,
-}
-
-/// Changes that wait for the keeper, on disk. Whoever gets it commits all that wait, with one sync.
-pub(crate) struct Commit {
-    changes: Vec<Change>,
-    outcome: OnceLock<Result<()>>,
 }
 
 /// Spans, and bytes for each.
@@ -52,8 +46,6 @@ pub(crate) struct Changes {
     freed: Vec<(Arc<Run>, u64)>,
     /// Some of `changed`, by their start, so that a counter raised a million times is saved once.
     recent: Vec<u32>,
-    /// On disk: what has been flushed outside a transaction, and waits for a fence.
-    pub flushed: Vec<Change>,
     pub is_debugged: bool,
 }
 
@@ -118,7 +110,7 @@ impl Worker {
 
     /// Runs a step whose failure dooms the transaction: the program may go on as if it had worked.
     #[inline]
-    fn step<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub fn step<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.check_running()?;
         step(self).inspect_err(|error| self.changes.failure = Some(error.clone()))
     }
@@ -345,6 +337,9 @@ impl Worker {
         changes.logged.clear();
         changes.remembered.clear();
         self.activity.leave();
+        if space.has_closed_regions.load(Relaxed) {
+            space.unmap_closed(&mut lock(&space.keeper));
+        }
     }
 }
 
@@ -355,33 +350,4 @@ fn save_for_snapshots(keeper: &mut Keeper, change: Change) -> Result<()> {
             .edit(change.piece)?
             .save_for_snapshots(change.offset, change.span.length() as u64)
     })
-}
-
-impl Shared {
-    pub fn commit_on_disk(&self, changes: Vec<Change>) -> Result<()> {
-        let own = Arc::new(Commit { changes, outcome: OnceLock::new() });
-        lock(&self.commits).push(own.clone());
-        let mut keeper = lock(&self.keeper);
-        let mut write = |commits: &[Arc<Commit>]| {
-            keeper.change(|tx| {
-                for Change { span, piece, offset } in commits.iter().flat_map(|it| &it.changes) {
-                    let mut editor = session_mut(tx).edit(*piece)?;
-                    editor.write(*offset, span.length() as u64)?.copy_from_slice(span.bytes());
-                }
-                Ok(())
-            })
-        };
-        if own.outcome.get().is_none() {
-            let waiting = mem::take(&mut *lock(&self.commits));
-            let together = write(&waiting);
-            for commit in &waiting {
-                // One's fault must not fail the others.
-                let is_settled = together.is_ok() || waiting.len() == 1;
-                commit.outcome.get_or_init(|| {
-                    if is_settled { together.clone() } else { write(std::slice::from_ref(commit)) }
-                });
-            }
-        }
-        own.outcome.get().cloned().expect("whoever takes a commit gives it its outcome")
-    }
 }

@@ -28,8 +28,8 @@ enum {
     PERDURE_POOL_RELOCATE_NOW = 4 /* Rewrite every piece that needs it before returning. */
 };
 
-/* Opens a pool and all that it links to. A pool that is open already is shared. It outlasts the
- * closing of its store, and any thread may use it. */
+/* Opens a pool and all that it links to. A pool that is open already is shared, and its bytes stay
+ * writable if they were. It outlasts the closing of its store, and any thread may use it. */
 perdure_pool *perdure_pool_open(perdure_store *store, const char *name, int flags) PERDURE_CHECK_;
 
 /* Aborts this thread's transaction. No other thread may be using the pool. NULL is allowed. */

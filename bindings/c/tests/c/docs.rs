@@ -30,6 +30,11 @@ fn the_tutorial_runs() {
 }
 
 #[test]
+fn the_list_in_a_pool_runs() {
+    run_examples("pools.md", 1);
+}
+
+#[test]
 fn the_ported_programs_run() {
     run_examples("porting.md", 2);
 }

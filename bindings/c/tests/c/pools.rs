@@ -163,6 +163,17 @@ fn a_program_logs_its_own_undo_and_redo_entries() {
 #[test]
 fn freed_room_is_used_again() {
     BANK.passes("room_is_reused");
+    BANK.passes("a_new_type_in_a_hole");
+}
+
+#[test]
+fn a_fence_writes_only_what_was_flushed_and_undoes_no_commit() {
+    BANK.passes("a_late_fence");
+}
+
+#[test]
+fn a_migration_leaves_pools_alone() {
+    BANK.passes("no_migration");
 }
 
 #[test]

@@ -199,7 +199,7 @@ impl Session {
     /// Counts generously, and exactly only when that count is well past the limit.
     fn count_private_pages(&self, journal: &mut Journal, range: &Range<u64>) -> Result<()> {
         journal.private_bytes += pages_under(range).end - pages_under(range).start;
-        let limit = self.store.settings.transaction_bytes;
+        let limit = self.transaction_bytes;
         if journal.private_bytes > limit.saturating_add(limit / 4) {
             journal.private_bytes = self.check_private_bytes()?;
         }
@@ -218,7 +218,7 @@ impl Session {
             }
             Ok(())
         })?;
-        let limit = self.store.settings.transaction_bytes;
+        let limit = self.transaction_bytes;
         if total <= limit {
             return Ok(total);
         }

@@ -10,7 +10,7 @@ use crate::platform::{File, Open, Tokens};
 use crate::{Editor, Error, ErrorKind, Result, Scope, Store};
 use alloc::{boxed::Box, format};
 use core::sync::atomic::Ordering::SeqCst;
-use perdure_format::ObjectId;
+use perdure_format::{ObjectId, header::Tie};
 
 impl Session {
     /// Looks for pins for the last time in this transaction, which may then lock only objects that
@@ -64,10 +64,13 @@ impl Session {
     }
 
     pub(super) fn refuse_if_claimed(&self, id: ObjectId) -> Result<()> {
-        if !self.with_tokens(|tokens| tokens.is_taken(token::claim(id)))? {
+        let owner = if let Tie::Object(owner) = self.scope(id)?.tie() { Some(owner) } else { None };
+        let is_claimed = |id| self.with_tokens(|tokens| tokens.is_taken(token::claim(id)));
+        if !is_claimed(id)? && !owner.map_or(Ok(false), is_claimed)? {
             return Ok(());
         }
-        let message = format!("object {id:?} is a pool that a process has open: close it first");
+        let message =
+            format!("object {id:?} is part of a pool that a process has open: close it first");
         Err(Error::new(ErrorKind::PermissionDenied, message))
     }
 }

@@ -80,6 +80,8 @@ pub struct Session {
     is_deferred: bool,
     has_deferred: bool,
     is_in_doubt: bool,
+    /// How much of existing objects this transaction may change on disk.
+    pub transaction_bytes: u64,
     pub(crate) pins: Pins,
     /// The session's own snapshot, and how much of it is in memory.
     pub(crate) pin: Option<Pin>,
@@ -118,6 +120,7 @@ impl Session {
             is_deferred: false,
             has_deferred: false,
             is_in_doubt: false,
+            transaction_bytes: 0,
             pins: Pins::default(),
             pin: None,
             copied_bytes: Cell::new(0),
@@ -172,7 +175,7 @@ impl Session {
         if let Locks::Member(member) = self.locks.get_mut() {
             member.begin(mode == Mode::Write);
         }
-        self.is_deferred = false;
+        (self.is_deferred, self.transaction_bytes) = (false, self.store.settings.transaction_bytes);
         self.state.set(State::Running(mode));
         Ok(())
     }

@@ -119,6 +119,8 @@ impl<'a> Relocation<'a> {
 
 /// Rewrites a piece for the layout `to`, which its head must have.
 pub fn relocate(tx: &mut WriteTx, piece: ObjectId, from: &Layout, to: &Layout) -> Result<()> {
+    // The pool cannot be used until this is done, and a piece cannot be split.
+    tx.session.transaction_bytes = u64::MAX;
     let mut editor = tx.session.edit(piece)?;
     let relocation = Relocation::new(editor.scope(), from, to)?;
     for &run in &relocation.runs {

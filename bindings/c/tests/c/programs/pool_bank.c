@@ -212,6 +212,53 @@ static void room_is_reused(perdure_store *store) {
     perdure_pool_close(pool);
 }
 
+/* The new type's schema is cut out of the one hole that would have held its values. */
+static void a_new_type_in_a_hole(perdure_store *store) {
+    CHECK((pool = perdure_pool_draft(store)));
+    void *hole = perdure_pool_alloc(pool, PERDURE_TYPE(char), 1200000);
+    CHECK(hole && PERDURE_POOL_NEW(pool, Payment));
+    OK(perdure_pool_free(pool, hole));
+    for (int twice = 0; twice < 2; twice++) CHECK(perdure_pool_alloc(pool, PERDURE_TYPE(Account), 1200000 / sizeof(Account)));
+    OK(perdure_pool_publish(pool, "/bank", false));
+    reopen(store);
+    perdure_pool_close(pool);
+}
+
+static void a_late_fence(perdure_store *store) {
+    open_bank(store);
+    OK(perdure_pool_begin(pool));
+    char *large = perdure_pool_alloc(pool, PERDURE_TYPE(char), 100000);
+    OK(perdure_pool_commit(pool));
+    OK(perdure_pool_flush(pool, memset(large, 'x', 100000), 100000));
+    OK(perdure_pool_flush(pool, bank, sizeof *bank));
+    OK(perdure_pool_begin(pool));
+    OK(perdure_pool_free(pool, large));
+    OK(perdure_pool_commit(pool));
+    OK(perdure_pool_begin(pool));
+    pay(&bank->accounts[0], 1, false);
+    OK(perdure_pool_commit(pool));
+    OK(perdure_pool_begin(pool));
+    pay(&bank->accounts[0], 2, false);
+    OK(perdure_pool_fence(pool));
+    reopen(store);
+    CHECK(bank->accounts[0].balance == 1 && bank->accounts[0].payments->amount == 1);
+    perdure_pool_close(pool);
+}
+
+typedef struct Narrow { int32_t limit; } Narrow;
+PERDURE_STRUCT_AS(Narrow, "Settings", PERDURE_FIELD(Narrow, limit, PERDURE_TYPE(int32_t)));
+typedef struct Wide { int64_t limit; } Wide;
+PERDURE_STRUCT_AS(Wide, "Settings", PERDURE_FIELD(Wide, limit, PERDURE_TYPE(int64_t)));
+
+static void no_migration(perdure_store *store) {
+    CHECK((pool = perdure_pool_open(store, "/settings", PERDURE_POOL_CREATE)) && PERDURE_POOL_ROOT(pool, Narrow));
+    perdure_pool_close(pool);
+    perdure_migration *migration = perdure_migration_new();
+    OK(perdure_migration_include(migration, PERDURE_TYPE(Wide), NULL));
+    FAILS(perdure_migrate(store, migration, NULL), PERDURE_TYPE_MISMATCH, "pool");
+    perdure_migration_free(migration);
+}
+
 static void misuse(perdure_store *store) {
     NONE(perdure_pool_open(store, "/bank", 0), PERDURE_NOT_FOUND, "/bank");
     NONE(perdure_pool_open(store, "/", 0), PERDURE_TYPE_MISMATCH, "another type");
@@ -232,6 +279,10 @@ static void misuse(perdure_store *store) {
     FAILS(perdure_pool_free(pool, payment), PERDURE_STALE, "was freed");
     CHECK(PERDURE_POOL_NEW(pool, Payment) != payment);
     OK(perdure_pool_commit(pool));
+
+    OK(perdure_pool_begin(pool));
+    FAILS(perdure_pool_edit(pool, NULL, 8), PERDURE_INVALID, "NULL");
+    FAILS(perdure_pool_commit(pool), PERDURE_INVALID, "NULL");
 
     perdure_id id;
     perdure_tx *tx = begin(store, PERDURE_WRITE);
@@ -284,6 +335,7 @@ int main(int argc, char **argv) {
     OK(perdure_options_set(options, PERDURE_OPTION_DEBUG, strcmp(argv[3], "undeclared") == 0));
     perdure_store *store = open_with(argv, options);
     CASE(transfers_until_killed) CASE(verify) CASE(side_by_side) CASE(drafts) CASE(own_entries)
-    CASE(room_is_reused) CASE(misuse) CASE(undeclared)
+    CASE(room_is_reused) CASE(a_new_type_in_a_hole) CASE(a_late_fence) CASE(no_migration) CASE(misuse)
+    CASE(undeclared)
     return 2;
 }

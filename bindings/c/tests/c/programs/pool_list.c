@@ -205,7 +205,10 @@ static void point_outside(perdure_store *store) {
 int main(int argc, char **argv) {
     CHECK(argc == 4);
     if (strcmp(argv[3], "read_with_no_rights") == 0) return read_with_no_rights(argv), 0;
-    perdure_store *store = open_store(argv);
+    perdure_options *options = options_for(argv);
+    /* Relocation is not held to this. */
+    if (strcmp(argv[3], "copies") == 0) OK(perdure_options_set(options, PERDURE_OPTION_TRANSACTION_BYTES, 1500000));
+    perdure_store *store = open_with(argv, options);
     CASE(make) CASE(verify) CASE(copies) CASE(relocate_until_killed) CASE(die_in_a_transaction)
     CASE(links) CASE(follow_link) CASE(point_outside)
     return 2;
