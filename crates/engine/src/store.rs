@@ -2,12 +2,13 @@
 
 use crate::error::if_found;
 use crate::lock::{Control, Opening, token};
-use crate::platform::{Medium, Open, Platform};
+use crate::platform::{Medium, Open, Platform, Tokens};
 use crate::{Error, ErrorKind, Result, log};
 use alloc::{boxed::Box, format, sync::Arc, vec::Vec};
 use core::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use perdure_format::header::{self, Identity, Tie};
 use perdure_format::{ObjectId, files, word_at};
+use spin::mutex::SpinMutex;
 
 const NEW_META: &str = "meta.new";
 
@@ -142,9 +143,19 @@ impl Store {
             let tokens = self.platform.tokens(true)?;
             known.store(token::take_unique(&*self.platform, &*tokens)?, Ordering::Relaxed);
             taken_under.store(forks, Ordering::Release);
-            Box::leak(tokens);
+            keep_until_exit(tokens);
         }
         Ok(known.load(Ordering::Relaxed))
+    }
+}
+
+/// Keeps them reachable, so that no leak checker reports them.
+fn keep_until_exit(tokens: Box<dyn Tokens>) {
+    static KEPT: SpinMutex<Vec<Box<dyn Tokens>>> = SpinMutex::new(Vec::new());
+    // No waiting: after a fork, the thread that holds the lock may be gone.
+    match KEPT.try_lock() {
+        Some(mut kept) => kept.push(tokens),
+        None => core::mem::forget(tokens),
     }
 }
 
