@@ -50,6 +50,8 @@ pub enum ProblemKind {
 struct Checker {
     report: CheckReport,
     problems: BTreeMap<ObjectId, (ProblemKind, String)>,
+    /// Missing objects that a directory names. That is no problem if the directory is garbage.
+    named: BTreeMap<ObjectId, (ProblemKind, String)>,
     /// Holders whose pointers do not fit their target. They are to blame if the target is sound.
     suspects: BTreeMap<(ObjectId, ObjectId), Error>,
 }
@@ -75,8 +77,12 @@ impl Store {
         }
         let tree = self.read(|tx| {
             checker.target(tx, top, || "it is the top directory".into());
-            Ok(Tree::read(tx, |id| checker.problems.contains_key(&id)))
+            Ok(Tree::read(tx, |id| {
+                checker.problems.contains_key(&id) || checker.named.contains_key(&id)
+            }))
         })?;
+        checker.named.retain(|id, _| !tree.names(*id).is_empty());
+        checker.problems.append(&mut checker.named);
         let mut suspects = core::mem::take(&mut checker.suspects);
         suspects.retain(|(_, target), _| !checker.problems.contains_key(target));
         suspects.iter().for_each(|((holder, _), error)| checker.blame(*holder, error));
@@ -97,6 +103,7 @@ impl ReadTx {
     pub(crate) fn verify(&mut self, id: ObjectId) -> Result<()> {
         let mut checker = Checker::default();
         checker.object(self, id)?;
+        checker.problems.append(&mut checker.named);
         let lost = checker.problems.into_values().map(|it| Error::new(ErrorKind::Damaged, it.1));
         lost.chain(checker.suspects.into_values()).next().map_or(Ok(()), Err)
     }
@@ -134,7 +141,12 @@ impl Checker {
             {
                 return Err(Error::damaged(id, format_args!("{step:?} is not a name")));
             }
+            let was_known = self.problems.contains_key(&child.object);
             self.target(tx, child.object, || format!("the directory {id:?} names it {step:?}"));
+            if !was_known && let Some((ProblemKind::Missing, _)) = self.problems.get(&child.object)
+            {
+                self.named.extend(self.problems.remove_entry(&child.object));
+            }
         }
         self.pointers(tx, id, found)
     }

@@ -1,5 +1,6 @@
 use crate::common::Scratch;
 use crate::fails;
+use perdure::inspect::ProblemKind;
 use perdure::{ErrorKind, Medium, ReadTx};
 
 fn names(tx: &ReadTx, directory: &str) -> Vec<String> {
@@ -52,4 +53,17 @@ fn what_is_not_a_name_is_refused() {
     }
     fails(ErrorKind::TooLarge, store.write(|tx| tx.put(&"n".repeat(4097), "", &1)));
     store.write(|tx| tx.put(&"n".repeat(4096), "", &1)).unwrap();
+}
+
+#[test]
+fn a_name_of_a_deleted_object_is_a_problem_only_while_its_directory_has_a_name() {
+    let scratch = Scratch::new(Medium::Memory);
+    let store = scratch.open();
+    let id = store.write(|tx| tx.create("/outer/inner/it", 1u64)).unwrap().object();
+    store.write(|tx| tx.delete_object(id)).unwrap();
+    let problems = store.check().unwrap().problems;
+    let found: Vec<_> = problems.iter().map(|it| (it.object, it.kind, &*it.names[0])).collect();
+    assert_eq!(found, [(id, ProblemKind::Missing, "/outer/inner/it")]);
+    store.write(|tx| tx.remove_all("/outer")).unwrap();
+    assert_eq!(store.check().unwrap().problems.len(), 0);
 }

@@ -69,7 +69,7 @@ void names(perdure_store *store) {
     perdure_tx *tx = begin(store, PERDURE_WRITE);
     Node *owner = PERDURE_CREATE(tx, Node, "/d/e/owner");
     CHECK(perdure_create_for(tx, "/d/tied", PERDURE_TYPE(Pair), PERDURE_TIED, owner));
-    CHECK(perdure_create_for(tx, "/d/brief", PERDURE_TYPE(Pair), PERDURE_VOLATILE, NULL));
+    CHECK(perdure_create_for(tx, "/d/brief", PERDURE_TYPE(Pair), PERDURE_PROCESS, NULL));
     NONE(PERDURE_CREATE(tx, Node, "/d/tied"), PERDURE_EXISTS, "/d/tied");
     perdure_id id = id_of(tx, owner);
     perdure_hold *hold = perdure_hold_object(tx, id);
@@ -85,7 +85,7 @@ void names(perdure_store *store) {
     CHECK(perdure_list(tx, "/d", join_names, listed) == 42);
     CHECK(strcmp(listed, "/d/brief /d/e/ /d/stop ") == 0);
     OK(perdure_delete(tx, id));
-    OK(perdure_remove(tx, "/d/stop", false));
+    OK(perdure_remove(tx, "/d/e", false));
     FAILS(perdure_lookup(tx, "/d/tied", NULL), PERDURE_NOT_FOUND, "/d/tied");
     FAILS(perdure_remove(tx, "/d", false), PERDURE_INVALID, "not empty");
     OK(perdure_remove(tx, "/d", true));
