@@ -1,15 +1,11 @@
 //! Documents: JSON in and out, and reading values in place.
 
-#[path = "../../../crates/cli/src/sink.rs"]
-mod sink;
-
 use crate::border::{Buffer, Context, Out, Slice, Text, given, offer, utf8};
 use crate::error::{Status, guard_or, invalid};
 use crate::tx::{Tx, act, ask, visit_all};
 use perdure::doc::{JsonStyle, Value};
 use perdure::{Error, ErrorKind, Result};
-use perdure_import::parse_json;
-use sink::{Sink, explain};
+use perdure_import::{Document, explain, parse_json};
 use std::ffi::{CString, c_char, c_int};
 use std::mem::MaybeUninit;
 
@@ -72,11 +68,11 @@ extern "C" fn perdure_doc_set(
         // A copy, since it may be a string of the document that changes.
         let json = utf8(json.get(size, "json")?, "json")?.trim_start_matches('\u{feff}').to_owned();
         let parse =
-            |sink: &mut Sink<'_, '_>| parse_json(&json, sink).map_err(|it| explain(it, SOURCE));
-        parse(&mut Sink(None)).map_err(|error| invalid(error.to_string()))?;
+            |sink: &mut Document<'_, '_>| parse_json(&json, sink).map_err(|it| explain(it, SOURCE));
+        parse(&mut Document(None)).map_err(|error| invalid(error.to_string()))?;
         tx.forget_window();
         tx.writer()?.put_with(name.get("name")?, pointer.get("pointer")?, |builder| {
-            parse(&mut Sink(Some(builder)))
+            parse(&mut Document(Some(builder)))
         })
     })
 }

@@ -6,7 +6,6 @@ mod commands;
 mod failure;
 mod location;
 mod output;
-mod sink;
 
 use clap::Parser;
 use failure::Failure;

@@ -8,6 +8,7 @@
 
 mod compression;
 mod csv;
+mod document;
 mod encoding;
 mod error;
 mod format;
@@ -23,6 +24,7 @@ mod window;
 use std::io::Read;
 use std::path::Path;
 
+pub use document::{Document, explain};
 pub use error::{Error, InputError};
 pub use json::parse_json;
 pub use options::{

@@ -1,10 +1,10 @@
 //! `perdure import`
 
 use crate::failure::{Failure, Outcome};
-use crate::sink::{Sink, explain};
 use crate::{location::Location, output};
 use perdure_import::{
-    Delimiter, Encoding, Format, Options, Ragged, RepeatedColumns, RepeatedHeader, Spaces, import,
+    Delimiter, Document, Encoding, Format, Options, Ragged, RepeatedColumns, RepeatedHeader,
+    Spaces, explain, import,
 };
 use std::fs::File;
 use std::io::{self, Read};
@@ -91,7 +91,7 @@ impl Import {
             let read = input.by_ref().take(TRIAL_BYTES).read_to_end(&mut start);
             if (read.map_err(unreadable)? as u64) < TRIAL_BYTES {
                 input = Box::new(io::empty());
-                import(&*start, path, &options, &mut Sink(None))
+                import(&*start, path, &options, &mut Document(None))
                     .map_err(|error| explain(error, &source))?;
             }
         }
@@ -103,7 +103,7 @@ impl Import {
         let (input, mut notes) = (start.chain(input), Vec::new());
         let progress = output::progress(length, template);
         let loaded = store.load(&self.name, self.replace, |builder| {
-            import(progress.wrap_read(input), path, &options, &mut Sink(Some(builder)))
+            import(progress.wrap_read(input), path, &options, &mut Document(Some(builder)))
                 .map(|summary| notes = summary.notes)
                 .map_err(|error| explain(error, &source))
         });

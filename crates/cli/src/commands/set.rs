@@ -2,8 +2,7 @@
 
 use crate::failure::{Failure, Outcome};
 use crate::location::Location;
-use crate::sink::{Sink, explain};
-use perdure_import::parse_json;
+use perdure_import::{Document, explain, parse_json};
 use std::io;
 
 const SOURCE: &str = "invalid JSON";
@@ -27,7 +26,7 @@ impl Set {
             json => json.into(),
         };
         let json = input.trim_start_matches('\u{feff}');
-        parse_json(json, &mut Sink(None))
+        parse_json(json, &mut Document(None))
             .map_err(|error| Failure::new(format!("{}; {}", explain(error, SOURCE), hint(json))))?;
         let store = match self.pointer.is_empty() && !self.name.starts_with("id:") {
             true => location.open_to_make(&self.name)?,
@@ -35,7 +34,8 @@ impl Set {
         };
         Ok(store.write(|tx| {
             tx.put_with(&self.name, &self.pointer, |builder| {
-                parse_json(json, &mut Sink(Some(builder))).map_err(|error| explain(error, SOURCE))
+                parse_json(json, &mut Document(Some(builder)))
+                    .map_err(|error| explain(error, SOURCE))
             })
         })?)
     }

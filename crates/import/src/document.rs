@@ -2,8 +2,8 @@
 
 use perdure::{Error, Result, doc::Builder};
 
-/// Without a builder it keeps nothing, which checks the input alone.
-pub struct Sink<'b, 't>(pub Option<&'b mut Builder<'t>>);
+/// A sink that builds a document. Without a builder it keeps nothing, which checks the input alone.
+pub struct Document<'b, 't>(pub Option<&'b mut Builder<'t>>);
 
 macro_rules! forward {
     ($($method:ident($($value:ident: $of:ty)?) -> $result:ty;)*) => {$(
@@ -14,7 +14,7 @@ macro_rules! forward {
     )*};
 }
 
-impl perdure_import::Sink for Sink<'_, '_> {
+impl crate::Sink for Document<'_, '_> {
     type Error = Error;
 
     forward! {
@@ -33,9 +33,9 @@ impl perdure_import::Sink for Sink<'_, '_> {
 }
 
 /// `source` says where the input came from.
-pub fn explain(error: perdure_import::Error<Error>, source: &str) -> Error {
+pub fn explain(error: crate::Error<Error>, source: &str) -> Error {
     match error {
-        perdure_import::Error::Input(fault) => Error::other(format!("{source}: {fault}")),
-        perdure_import::Error::Sink(error) => error,
+        crate::Error::Input(fault) => Error::other(format!("{source}: {fault}")),
+        crate::Error::Sink(error) => error,
     }
 }
