@@ -75,10 +75,19 @@ impl Shared {
     /// Call with neither keeper's mutex held.
     #[inline]
     pub fn make_ready(&self, piece: &Piece, pool: &State) -> Result<()> {
-        piece.readiness.get_or_init(|| self.prepare(piece, pool)).clone()
+        piece.readiness.get().cloned().unwrap_or_else(|| self.prepare_and_wake(piece, pool))
     }
 
+    /// In this order, so that a thread which touched the piece no longer finds it waiting.
     #[cold]
+    fn prepare_and_wake(&self, piece: &Piece, pool: &State) -> Result<()> {
+        let outcome = piece.readiness.get_or_init(|| self.prepare(piece, pool)).clone();
+        if let Some(Some(faults)) = self.faults.get() {
+            faults.wake(piece.place.address, piece.place.bytes);
+        }
+        outcome
+    }
+
     fn prepare(&self, piece: &Piece, pool: &State) -> Result<()> {
         let (outcome, is_readable) = if pool.is_writable {
             let keeper = &mut *lock(&self.keeper);
@@ -96,9 +105,6 @@ impl Shared {
         };
         if !is_readable {
             lock(&piece.region).iter().for_each(Region::shut);
-        }
-        if let Some(Some(faults)) = self.faults.get() {
-            faults.wake(piece.place.address, piece.place.bytes);
         }
         let id = piece.place.piece;
         outcome.map_err(|error: Error| error.context(format_args!("cannot relocate {id:?}")))
