@@ -14,11 +14,35 @@ pub fn workspace() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
+/// Whether the command is newer than the sources of the libraries that it is made of. The
+/// compiler lists those in a file that ends in `.d`, beside each build.
+fn is_current(command: &Path, libraries: &Path) -> bool {
+    let changed = |path: &Path| fs::metadata(path).and_then(|it| it.modified()).ok();
+    let Some(linked) = changed(command) else { return false };
+    let files = Vec::from_iter(fs::read_dir(libraries).unwrap().map(|it| it.unwrap().path()));
+    let crates = ["", "_derive", "_engine", "_format", "_import", "_linux"];
+    crates.iter().all(|name| {
+        let start = format!("libperdure{name}-");
+        let is_build = |file: &&PathBuf| {
+            file.file_name().unwrap().to_string_lossy().starts_with(&start)
+                && file.extension().is_some_and(|it| it == "rlib" || it == "so")
+        };
+        let latest = files.iter().filter(is_build).max_by_key(|it| changed(it)).unwrap();
+        let list = libraries.join(&latest.file_stem().unwrap().to_str().unwrap()["lib".len()..]);
+        let list = fs::read_to_string(list.with_extension("d")).unwrap();
+        let mut sources = list.lines().filter_map(|line| line.strip_suffix(':'));
+        sources.all(|source| changed(&workspace().join(source)) <= Some(linked))
+    })
+}
+
 /// What Cargo built for the tests.
 pub fn built() -> Built {
     let libraries = std::env::current_exe().unwrap().parent().unwrap().to_owned();
     let command = libraries.with_file_name("perdure");
-    assert!(command.exists(), "these tests need the command too: add `-p perdure-cli --test cli`");
+    assert!(
+        is_current(&command, &libraries),
+        "these tests need a current build of the command too: add `-p perdure-cli --test cli`"
+    );
     Built { root: workspace(), command, libraries }
 }
 
