@@ -1,9 +1,9 @@
 //! `perdure kv`
 
-use crate::support::{PROGRAM, Place, run};
+use crate::support::{PROGRAM, Place, run, scaled};
 use perdure::kv::Kv;
 use serde_json::json;
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fs::File, thread, time::Instant};
 
 type Entries = BTreeMap<Vec<u8>, Vec<u8>>;
 
@@ -72,6 +72,47 @@ fn values_pass_through_files_and_pipes_of_the_same_store() {
            $0 kv scan /kv --to b | $0 kv load /kv - --replace; $0 kv get /kv a | cmp - value
            $0 kv get /kv a | head -c 1 > /dev/null; $0 check"#,
     );
+}
+
+/// A large value is an object of its own, which is made, entered and dropped in one commit.
+#[test]
+fn a_killed_put_of_a_large_value_leaves_the_old_value_or_the_new() {
+    for place in [Place::on_disk(), Place::in_memory()] {
+        let mut random = fastrand::Rng::with_seed(3);
+        let start_put = |round: usize| {
+            let value = format!("{round:09}").repeat((1 << 17) + round % 3 * 50_000).into_bytes();
+            place.write("value", &value);
+            let input = File::open(place.path().join("value")).unwrap();
+            let child = place.command(&["kv", "put", "/kv", "large", "-"]).stdin(input).spawn();
+            (child.unwrap(), Instant::now(), value)
+        };
+        place.change(&["kv", "put", "/kv", "small", "stays"]);
+        let (mut child, start, mut old) = start_put(0);
+        assert!(child.wait().unwrap().success());
+        let (mut delay, objects) = (start.elapsed(), place.open().check().unwrap().objects);
+        let (mut round, mut kept, mut replaced) = (0, 0, 0);
+        while kept.min(replaced) < scaled(20) {
+            round += 1;
+            assert!(round < scaled(2000), "{kept} kills came before the commit, {replaced} after");
+            let (mut child, _, new) = start_put(round);
+            thread::sleep(delay.mul_f64(0.5 + random.f64()));
+            child.kill().unwrap();
+            let code = child.wait().unwrap().code();
+            let mut found = entries(&place, "/kv");
+            let value = found.remove(&b"large"[..]).unwrap();
+            assert_eq!(found, [(b"small".into(), b"stays".into())].into());
+            // The moments home in on the commit, however fast the machine is.
+            if value == new {
+                assert!(matches!(code, None | Some(0)), "round {round}: {code:?}");
+                (old, replaced, delay) = (new, replaced + 1, delay.mul_f64(0.8));
+            } else {
+                assert!(value == old && code.is_none(), "round {round}: {code:?}");
+                (kept, delay) = (kept + 1, delay.mul_f64(1.25));
+            }
+            let report = place.open().check().unwrap();
+            assert!(report.problems.is_empty() && report.objects == objects, "{report:?}");
+        }
+    }
 }
 
 #[test]
