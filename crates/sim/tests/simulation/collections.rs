@@ -2,7 +2,7 @@
 
 use crate::run::{doing, open};
 use crate::twins::{Dice, Twin, for_each_twin};
-use crate::{Verdict, is_soaking, model::digest, try_all};
+use crate::{MEDIA, Verdict, is_soaking, model::digest, try_all};
 use fastrand::Rng;
 use perdure::{Handle, Medium, Store};
 use perdure_sim::{Effort, Image, Machine};
@@ -20,7 +20,8 @@ fn contents<T: Twin>(store: &Store, it: Handle<T>) -> Verdict<T::Model> {
 
 fn crash_everywhere<T: Twin>(medium: &Medium) -> Verdict {
     let machine = Machine::boot(&Image::empty(*medium, 0));
-    let store = open(&machine.spawn()).map_err(doing("opening"))?;
+    let process = machine.spawn();
+    let store = open(&process).map_err(doing("opening"))?;
     let it = store.write(|tx| tx.create("/it", T::default())).map_err(doing("creating"))?;
     let mut random = Rng::with_seed(digest(&medium.to_string()));
     let (mut dice, mut model) = (Dice { rng: random.fork(), growth: 0, keys: 24 }, <_>::default());
@@ -32,14 +33,18 @@ fn crash_everywhere<T: Twin>(medium: &Medium) -> Verdict {
         let done = store.write(|tx| match growth {
             Some(growth) => {
                 dice.growth = growth;
-                (0..steps).try_for_each(|_| T::step(it, tx, &mut model, &mut dice))?;
+                for _ in 0..steps {
+                    T::step(it, tx, &mut model, &mut dice)?;
+                    // In memory a change makes no call of its own to crash at.
+                    process.step();
+                }
                 // The outcome must differ from this state and the next, or a mix-up would not show.
                 while model == before || model == T::Model::default() {
                     T::step(it, tx, &mut model, &mut dice)?;
                 }
                 Ok(())
             }
-            None => T::drain(it, tx, &std::mem::take(&mut model)),
+            None => T::drain(it, tx, &std::mem::take(&mut model)).map(|()| process.step()),
         });
         done.map_err(doing("changing"))?;
         let (points, mut seen) = (machine.take_crash_points(), HashSet::new());
@@ -66,8 +71,7 @@ fn crash_everywhere<T: Twin>(medium: &Medium) -> Verdict {
 }
 
 fn is_as_before_or_after_a_crash<T: Twin>() {
-    // In memory a transaction makes no calls to crash at. It keeps the same log as on pmem.
-    try_all(&[Medium::Disk, Medium::Pmem], crash_everywhere::<T>);
+    try_all(&MEDIA, crash_everywhere::<T>);
 }
 
 for_each_twin!(is_as_before_or_after_a_crash);

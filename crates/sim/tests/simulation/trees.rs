@@ -5,7 +5,7 @@ use crate::{MEDIA, Verdict, is_soaking, model::digest, try_all};
 use fastrand::Rng;
 use perdure::kv::{Kv, PutOptions};
 use perdure::{Medium, PBTreeMap, PBTreeSet, PString, Persistent, Result, Store, WriteTx};
-use perdure_sim::{Effort, Image, Machine};
+use perdure_sim::{Effort, Image, Machine, Process};
 use std::{collections::HashSet, fmt};
 
 #[derive(Persistent, Default)]
@@ -62,7 +62,7 @@ impl Work {
         kv.put(tx, b"stays", b"before").map(drop)
     }
 
-    fn perform(self, store: &Store) -> Result<()> {
+    fn perform(self, store: &Store, process: &Process) -> Result<()> {
         let options = PutOptions::new().partition("new").indexed("by", b"y");
         if let Self::Load = self {
             return Kv::load(store, "/kv", true, |it| it.put_with(b"new", b"", &options).map(drop))
@@ -79,7 +79,10 @@ impl Work {
                     kv.put(tx, b"moves", b"a value that needs more room")?;
                     kv.put_with(tx, b"new", b"", &options).map(drop)
                 }
-            }
+            }?;
+            // In memory a change makes no call of its own to crash at.
+            process.step();
+            Ok(())
         })
     }
 }
@@ -120,13 +123,14 @@ fn contents(store: &Store) -> Verdict<Vec<String>> {
 fn crash_everywhere(case: &Case) -> Verdict {
     let Case(medium, work) = *case;
     let machine = Machine::boot(&Image::empty(medium, 0));
-    let store = open(&machine.spawn()).map_err(doing("opening"))?;
+    let process = machine.spawn();
+    let store = open(&process).map_err(doing("opening"))?;
     store.write(|tx| work.prepare(tx)).map_err(doing("preparing"))?;
     let before = contents(&store)?;
     machine.record_crash_points();
-    work.perform(&store).map_err(doing("the work"))?;
+    work.perform(&store, &process).map_err(doing("the work"))?;
     let (points, after) = (machine.take_crash_points(), contents(&store)?);
-    assert_ne!(before, after);
+    assert!(before != after && points.len() > 1);
 
     let (mut random, mut seen) = (Rng::with_seed(digest(&case.to_string())), HashSet::new());
     let effort = Effort { exhaustive: 1, singly: 0, seeded: if is_soaking() { 16 } else { 2 } };
