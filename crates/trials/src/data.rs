@@ -69,8 +69,7 @@ pub fn overwrite(store: &Store, name: &str, byte: u8) -> Result<()> {
     store.write(|tx| {
         let vector = vector(tx, name)?;
         let count = tx.get(vector)?.len();
-        vector.truncate(tx, 0)?;
-        vector.extend_from_slice(tx, &vec![byte; count])
+        (0..count).try_for_each(|at| tx.set(vector.get(tx, at)?.expect("in range"), byte))
     })
 }
 
