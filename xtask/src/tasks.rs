@@ -56,6 +56,7 @@ pub fn soak(workspace: &Workspace, chosen: &[&str]) -> Result<()> {
         cargo
     };
     if chosen.is_empty() {
+        run(&mut cargo_test(&["--workspace", "--test", "library", "--", "--ignored", "huge"]))?;
         run_tests(|| cargo_test(&["--workspace"]))
     } else {
         run(&mut cargo_test(chosen))

@@ -104,6 +104,35 @@ fn a_large_map_grows_and_shrinks_in_small_steps() {
     assert_eq!(allocations(&store, set), 1);
 }
 
+/// The second group starts at 2^24 buckets, and a map keeps two buckets for each key.
+#[test]
+#[ignore = "takes 700 MB, so only `cargo xtask soak` runs it"]
+fn a_huge_map_grows_into_a_second_group_of_buckets_and_back() {
+    const KEYS: u32 = (1 << 23) + 100_000;
+    let scratch = Scratch::new(Medium::Disk);
+    let store = scratch.open();
+    let set = store.write(|tx| {
+        let set = tx.create("/set", PSet::<u32>::new())?;
+        set.extend(tx, 0..KEYS).map(|()| set)
+    });
+    let set = set.unwrap();
+    let holds_those_below = |end: u32| {
+        let read = store.read(|tx| {
+            let set = tx.get(set)?;
+            assert_eq!((set.len(), set.iter().flatten().count()), (end as usize, end as usize));
+            (0..KEYS).try_for_each(|key| set.contains(&key).map(|it| assert_eq!(it, key < end)))
+        });
+        read.unwrap();
+        assert_sound(&store, set);
+        allocations(&store, set) - end as usize
+    };
+    // The root, the list of groups, and the groups with their segments.
+    assert!(holds_those_below(KEYS) > 2 + 2 + 4096);
+    const LEFT: u32 = 4_000_000;
+    store.write(|tx| set.retain(tx, |key| Ok(*key < LEFT))).unwrap();
+    assert!(holds_those_below(LEFT) < 2 + 1 + 4096);
+}
+
 #[test]
 fn a_deque_keeps_its_items_in_place_and_gives_room_back() {
     let scratch = Scratch::new(Medium::Memory);
