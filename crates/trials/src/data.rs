@@ -68,8 +68,13 @@ pub fn append(store: &Store, name: &str, count: usize, byte: u8) -> Result<()> {
 pub fn overwrite(store: &Store, name: &str, byte: u8) -> Result<()> {
     store.write(|tx| {
         let vector = vector(tx, name)?;
-        let count = tx.get(vector)?.len();
-        (0..count).try_for_each(|at| tx.set(vector.get(tx, at)?.expect("in range"), byte))
+        let bytes = tx.get(vector)?.as_slice()?;
+        let Some(first) = bytes.first() else { return Ok(()) };
+        let offset = perdure::dynamic::session(tx).scope(vector.object())?.offset_of(first);
+        let count = bytes.len() as u64;
+        // As one range, since a record for each byte would take many times the room.
+        let mut editor = perdure::dynamic::session_mut(tx).edit(vector.object())?;
+        editor.write(offset, count).map(|bytes| bytes.fill(byte))
     })
 }
 
