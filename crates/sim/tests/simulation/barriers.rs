@@ -5,13 +5,16 @@ use crate::deaths::kill_everywhere;
 use crate::judge::{Judge, Rigour, loses_power};
 use crate::operations::{BASIC, Operation::Write};
 use crate::scenario::{Scenario, sequences, special};
-use crate::{Verdict, try_all};
+use crate::{Verdict, leases, try_all};
 use perdure_sim::{Effort, Machine, Site};
 use std::collections::BTreeSet;
 use std::{fs, path::Path};
 
 const BARRIERS: [&str; 6] =
     ["write_through", "sync", "sync_directory", "sync_all_files", "flush", "fence"];
+
+const NEEDLESS: &str =
+    "nothing fails without this call: remove it, or close the hole in the simulator";
 
 type Trial = fn(&Judge, &Scenario) -> Verdict;
 
@@ -48,7 +51,9 @@ fn find_in_source(workspace: &Path, path: &str, sites: &mut Vec<String>) {
             let goes_on = after.starts_with(|next: char| next == '_' || next.is_alphanumeric());
             // `File::sync` takes no argument, so a method of that name that does is another.
             let is_method = before.ends_with('.') && (name != "sync" || after.starts_with("()"));
-            if (is_method || before.ends_with("::")) && !is_module && !goes_on {
+            // `Session::fence` has a barrier of the platform's inside it.
+            let is_own = before.ends_with("self.");
+            if (is_method || before.ends_with("::")) && !is_own && !is_module && !goes_on {
                 sites.push(format!("{path}:{number}:{}", at + 1));
             }
         }
@@ -86,7 +91,14 @@ fn leaving_out_any_one_makes_the_simulator_fail() {
     let unlisted: Vec<_> = sites.iter().map(name).filter(|it| !in_source.contains(it)).collect();
     assert!(unlisted.is_empty(), "the search of the source missed {unlisted:?}");
 
+    let leased = leases::crash_everywhere(None).unwrap();
+
     try_all(&in_source, |wanted| {
+        if let Some(site) = leased.difference(&sites).find(|site| name(site) == *wanted) {
+            let why = leases::crash_everywhere(Some(*site)).err().ok_or(NEEDLESS)?;
+            println!("without {wanted}, a lease fails: {why:.150}");
+            return Ok(());
+        }
         let site = sites.iter().find(|site| name(site) == *wanted);
         let site = *site.ok_or("no scenario reaches this call: add one that does")?;
         let judge = Judge::omitting(site);
@@ -96,9 +108,7 @@ fn leaving_out_any_one_makes_the_simulator_fail() {
         let fails = |(trial, scenario): (&Trial, &&Scenario)| {
             trial(&judge, scenario).err().map(|why| (*trial, (*scenario).clone(), why))
         };
-        let (trial, scenario, why) = trials.find_map(fails).ok_or(
-            "nothing fails without this call: remove it, or close the hole in the simulator",
-        )?;
+        let (trial, scenario, why) = trials.find_map(fails).ok_or(NEEDLESS)?;
         trial(&Judge::default(), &scenario).map_err(|why| format!("even with the call, {why}"))?;
         println!("without {wanted}, {scenario} fails: {:.150}", why.replace('\n', " "));
         Ok(())

@@ -28,7 +28,8 @@ fn crash_everywhere<T: Twin>(medium: &Medium) -> Verdict {
     let effort = Effort { exhaustive: 1, singly: 0, seeded: if is_soaking() { 16 } else { 1 } };
     let steps = if is_soaking() { 40 } else { 8 };
     machine.record_crash_points();
-    for growth in [Some(100), Some(50), None] {
+    // A write that is not logged shows only on what an earlier transaction made.
+    for growth in [Some(100), Some(100), Some(100), Some(50), None] {
         let before: T::Model = T::Model::clone(&model);
         let done = store.write(|tx| match growth {
             Some(growth) => {

@@ -3,7 +3,7 @@
 //! A failure names its scenario. To run that one alone, set `PERDURE_SCENARIO` to the name and run
 //! the same test again. Every seed comes from the name.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod barriers;
 mod collections;
@@ -13,6 +13,7 @@ mod deferred;
 mod faults;
 mod histories;
 mod judge;
+mod leases;
 mod locks;
 mod medium;
 mod model;
