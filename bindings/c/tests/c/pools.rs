@@ -75,6 +75,24 @@ fn a_kill_during_relocation_loses_nothing() {
     }
 }
 
+/// Chance seldom finds the moment between two commits.
+#[test]
+fn a_kill_at_each_commit_of_a_relocation_loses_nothing() {
+    let site = Site::new(Medium::Disk);
+    case(&LIST, &site, "make");
+    for sync in 1..=12 {
+        let mover = LIST.command(&site);
+        let mut strace = Command::new("strace");
+        strace.args(["-f", "--trace=fdatasync"]);
+        strace.arg(format!("--inject=fdatasync:signal=KILL:when={sync}"));
+        strace.arg(mover.get_program()).args(mover.get_args()).arg("relocate_until_killed");
+        let ran = strace.output().unwrap();
+        assert_eq!(ran.status.signal(), Some(9), "{ran:?}");
+        site.check();
+        case(&LIST, &site, "verify");
+    }
+}
+
 #[test]
 fn a_dead_writers_changes_show_to_nobody() {
     for site in MEDIA.map(Site::new) {
