@@ -15,15 +15,21 @@ pub fn test(workspace: &Workspace) -> Result<()> {
     setup::rust_targets(workspace)?;
     python::install_tools(workspace)?;
 
-    run(&mut workspace.cargo("fmt --all --check"))?;
-    run(&mut workspace
-        .cargo("clippy --workspace --all-targets --features perdure-benches/redb -- -D warnings"))?;
+    // An incremental build has many small units, which each optimise a copy of what they inline.
+    let cargo = |arguments| {
+        let mut cargo = workspace.cargo(arguments);
+        cargo.env("CARGO_INCREMENTAL", "0");
+        cargo
+    };
+    run(&mut cargo("fmt --all --check"))?;
+    run(&mut cargo(
+        "clippy --workspace --all-targets --features perdure-benches/redb -- -D warnings",
+    ))?;
     python::check(workspace)?;
-    run(workspace
-        .cargo("check --package perdure-store --no-default-features --target")
+    run(cargo("check --package perdure-store --no-default-features --target")
         .arg(setup::BARE_TARGET))?;
-    run(workspace.cargo("doc --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))?;
-    run_tests(|| workspace.cargo("test --workspace --no-fail-fast"))
+    run(cargo("doc --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))?;
+    run_tests(|| cargo("test --workspace --no-fail-fast"))
 }
 
 /// The tests that need root are ignored by default. Only their program runs under sudo, not Cargo.
