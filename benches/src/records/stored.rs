@@ -103,8 +103,7 @@ macro_rules! table {
             fn load(store: &Store, name: &str, records: Records) -> perdure::Result<Self> {
                 store.write(|tx| {
                     let map = tx.create(name, $map::new())?;
-                    records.entries().try_for_each(|(key, value)| map.put(tx, &key, value))?;
-                    Ok(map)
+                    map.extend(tx, records.entries()).map(|()| map)
                 })
             }
 

@@ -21,7 +21,7 @@ mod hash_set;
 pub(crate) mod rb_map;
 pub(crate) mod vec;
 
-pub use btree::{BTreeMapIter, BTreeSetIter, PBTreeMap, PBTreeSet};
+pub use btree::{BTreeMapIter, BTreeMapKeys, BTreeMapValues, BTreeSetIter, PBTreeMap, PBTreeSet};
 pub use deque::{DequeIter, PDeque};
 pub use hash_map::{MapIter, MapKeys, MapValues, PMap};
 pub use hash_set::{PSet, SetIter};

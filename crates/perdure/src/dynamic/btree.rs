@@ -6,7 +6,7 @@ pub use crate::collections::btree::{Entries, MAX_KEY_BYTES, Reader};
 use super::{Describer, Item, KeyForm, Parameter, Part, Type};
 use crate::collections::btree::{NODE_BYTES, Writer};
 use crate::{Error, ErrorKind, PBTreeMap, PBTreeSet, Persistent, Result};
-use alloc::{format, vec::Vec};
+use alloc::format;
 use perdure_engine::Editor;
 use perdure_format::schema::{Schema, Shape, TypeRef};
 
@@ -26,10 +26,7 @@ fn describe<T: Persistent>(arguments: &[&Type]) -> Result<Type> {
         let message = format!("a key is a string, an integer or an array of bytes, not `{name}`");
         return Err(Error::new(ErrorKind::InvalidInput, message));
     }
-    let mut describer = Describer::default();
-    let arguments: Vec<_> = arguments.iter().map(|of| describer.import(of)).collect();
-    let tree = describer.generic::<T>(&arguments);
-    describer.finish(tree)
+    Describer::instance::<T>(arguments)
 }
 
 /// The types of a tree, as places in a schema.

@@ -3,30 +3,20 @@
 
 use super::value::{self, LARGE_BYTES};
 use super::{Kv, PutOptions};
+use crate::collections::btree::Run;
+use crate::typed::key::KeyForm;
 use crate::{Error, ObjectId, Result, Store, WriteTx};
-use alloc::{borrow::ToOwned, string::String, vec::Vec};
+use alloc::string::String;
 use perdure_format::RawPointer;
-
-const RUN_KEYS: usize = 1024;
-/// A longer key is put at once, which bounds the memory of a run.
-const RUN_KEY_BYTES: usize = 1024;
 
 /// Fills the store that [`Kv::load`] makes. Its methods are those of [`Kv`].
 pub struct Loader<'t> {
     tx: &'t mut WriteTx,
     kv: Kv,
-    greatest: Option<Vec<u8>>,
+    /// Rising keys whose values are stored, and which the index lacks so far.
     run: Run,
-}
-
-/// Rising keys whose values are stored, and which the index lacks so far.
-#[derive(Default)]
-struct Run {
-    /// The name and object of the values' partition.
-    partition: Option<(String, ObjectId)>,
-    keys: Vec<u8>,
-    /// The length of each key, and the offset of its value.
-    entries: Vec<(usize, u64)>,
+    /// The name and object of the latest value's partition, and its entry in the index's table.
+    partition: Option<(String, ObjectId, u64)>,
 }
 
 impl Loader<'_> {
@@ -38,16 +28,15 @@ impl Loader<'_> {
 
     /// See [`Kv::put_with`].
     pub fn put_with(&mut self, key: &[u8], value: &[u8], options: &PutOptions<'_>) -> Result<bool> {
-        let is_small = key.len() <= RUN_KEY_BYTES && value.len() < LARGE_BYTES;
-        if !(self.note(key) && is_small && options.secondary_keys.is_empty()) {
+        let is_plain = value.len() < LARGE_BYTES && options.secondary_keys.is_empty();
+        if !(self.run.admits(KeyForm::Bytes, key) && is_plain) {
             self.flush()?;
             return self.kv.put_with(self.tx, key, value, options);
         }
-        let partition = self.partition(options.partition.unwrap_or_default())?;
+        let (partition, entry) = self.partition(options.partition.unwrap_or_default())?;
         let offset = value::allocate(&mut self.tx.session.edit(partition)?, value)?;
-        self.run.keys.extend_from_slice(key);
-        self.run.entries.push((key.len(), offset));
-        if self.run.entries.len() == RUN_KEYS {
+        self.run.push(key, 8).copy_from_slice(&RawPointer::new(entry, offset).0.to_le_bytes());
+        if self.run.is_full() {
             self.flush()?;
         }
         Ok(true)
@@ -61,50 +50,30 @@ impl Loader<'_> {
         reader: impl std::io::Read,
         options: &PutOptions<'_>,
     ) -> Result<bool> {
-        self.note(key);
+        self.run.admits(KeyForm::Bytes, key);
         self.flush()?;
         self.kv.put_from(self.tx, key, reader, options)
     }
 
-    /// Says whether a key is above all that came before.
     #[inline]
-    fn note(&mut self, key: &[u8]) -> bool {
-        let is_greatest = self.greatest.as_deref().is_none_or(|greatest| key > greatest);
-        if is_greatest {
-            key.clone_into(self.greatest.get_or_insert_default());
-        }
-        is_greatest
-    }
-
-    /// Makes the run one of this partition.
-    #[inline]
-    fn partition(&mut self, name: &str) -> Result<ObjectId> {
-        if let Some((known, object)) = &self.run.partition
+    fn partition(&mut self, name: &str) -> Result<(ObjectId, u64)> {
+        if let Some((known, object, entry)) = &self.partition
             && known.bytes().eq(name.bytes())
         {
-            return Ok(*object);
+            return Ok((*object, *entry));
         }
-        self.flush()?;
         let object = self.kv.partition(self.tx, name)?;
-        Ok(self.run.partition.insert((name.into(), object)).1)
+        let entry = self.tx.session.edit(self.kv.0)?.pointer_to(object, 0, true)?.index();
+        self.partition = Some((name.into(), object, entry));
+        Ok((object, entry))
     }
 
     fn flush(&mut self) -> Result<()> {
-        let Run { partition: Some((_, object)), keys, entries } = &mut self.run else {
+        if self.run.is_empty() {
             return Ok(());
-        };
-        let Some(&(_, first)) = entries.first() else { return Ok(()) };
+        }
         let index = self.kv.lock(self.tx)?.at(|root| &root.entries);
-        index.change(self.tx, |editor| {
-            let (entry, mut rest) = (editor.pointer_to(*object, first, true)?.index(), &keys[..]);
-            let keys = Vec::from_iter(entries.iter().filter_map(|it| rest.split_off(..it.0)));
-            let pointer = |it: &(usize, u64)| RawPointer::new(entry, it.1).0.to_le_bytes();
-            let pointers = Vec::from_iter(entries.iter().map(pointer));
-            index.writer().append(editor, &keys, pointers.as_flattened())
-        })?;
-        keys.clear();
-        entries.clear();
-        Ok(())
+        index.change(self.tx, |editor| self.run.flush(editor, index.writer()))
     }
 }
 
@@ -123,7 +92,7 @@ impl Kv {
         store.read(|tx| tx.check_bindable(name, replace))?;
         let fill = |tx: &mut WriteTx| {
             let kv = Self::unnamed(tx)?;
-            let mut loader = Loader { tx, kv, greatest: None, run: Run::default() };
+            let mut loader = Loader { tx, kv, run: Run::default(), partition: None };
             fill(&mut loader)?;
             loader.flush()?;
             Ok(kv)

@@ -140,6 +140,60 @@ fn maps_of_numbers_agree_with_std() {
 }
 
 #[test]
+fn extending_agrees_with_std_in_any_order() -> Result<()> {
+    let (scratch, random) = (Scratch::new(Medium::Memory), &mut Rng::with_seed(7));
+    let (store, mut twin, mut top) = (scratch.open(), BTreeMap::new(), -5000);
+    let map = store.write(|tx| tx.create("/tree", PBTreeMap::<i64, [u64; 5]>::new()))?;
+    let set = store.write(|tx| tx.create("/set", PBTreeSet::<i64>::new()))?;
+    for (round, strays_per_mille) in [0, 2, 500, 0, 30, 1000, 0].into_iter().enumerate() {
+        let before = top;
+        let entries = Vec::from_iter((0..3000).map(|_| {
+            let is_stray = random.u32(..1000) < strays_per_mille;
+            top += i64::from(!is_stray);
+            (top - if is_stray { random.i64(0..200) } else { 0 }, [random.u64(..); 5])
+        }));
+        // The first key of a round is one that the round before has.
+        let entries = [&[(before, [0; 5])], &entries[..]].concat();
+        let outcome = store.write(|tx| {
+            map.extend(tx, entries.iter().copied())?;
+            set.extend(tx, entries.iter().map(|entry| entry.0))?;
+            if round == 3 { Err(Error::other("abort")) } else { Ok(()) }
+        });
+        assert_eq!(outcome.is_err(), round == 3);
+        twin.extend(entries.into_iter().filter(|_| outcome.is_ok()));
+        verify::<PBTreeMap<i64, [u64; 5]>>(&store)?;
+        store.read(|tx| {
+            assert_same(random, tx.get(map)?.keys().map(Result::unwrap), twin.keys());
+            assert_same(random, tx.get(set)?.iter().map(Result::unwrap), twin.keys());
+            let values = tx.get(map)?.values().map(|value| *value.unwrap());
+            assert_same(random, values, twin.values().copied());
+            Ok(())
+        })?;
+    }
+    Ok(())
+}
+
+#[test]
+fn values_that_own_memory_are_replaced_and_popped() -> Result<()> {
+    let scratch = Scratch::new(Medium::Memory);
+    let store = scratch.open();
+    store.write(|tx| {
+        let map = tx.create("/tree", PBTreeMap::<PString, PString>::new())?;
+        for key in ["a", "b", "c"] {
+            map.insert(tx, key, PString::new())?.set(tx, &key.repeat(40))?;
+        }
+        map.extend(tx, [("c", PString::new())])?;
+        let first = map.pop_first_with(tx, |key, value| Ok((key.to_owned(), value.len())))?;
+        let last = map.pop_last_with(tx, |key, value| Ok((key.to_owned(), value.len())))?;
+        assert_eq!([first, last], [Some(("a".into(), 40)), Some(("c".into(), 0))]);
+        assert!(map.pop_last_with::<()>(tx, |_, _| Err(Error::other("no"))).is_err());
+        assert_eq!(tx.get(map)?.len(), 1);
+        Ok(())
+    })?;
+    verify::<PBTreeMap<PString, PString>>(&store)
+}
+
+#[test]
 fn maps_of_strings_agree_with_std() {
     map_agrees::<PString, String>(3, |random| format!("https://æ/{}", random.u32(..50_000)));
     map_agrees::<PBytes, Vec<u8>>(4, |random| {

@@ -63,6 +63,26 @@ impl<'a> Writer<'a> {
         Err(broken(editor.scope(), self.at))
     }
 
+    /// Sets a key's value, freeing any that it had, and gives its offset. `store` sets every byte.
+    #[inline]
+    pub fn put(
+        self,
+        editor: &mut Editor<'_>,
+        key: &[u8],
+        store: impl FnOnce(&mut [u8]),
+    ) -> Result<u64> {
+        let ((place, is_new), bytes) = (self.entry(editor, key)?, self.reader.value_bytes);
+        match (bytes, is_new) {
+            (0, _) => {}
+            (_, true) => store(editor.fill(place, bytes)?),
+            (_, false) => {
+                self.parts.free_value(editor, place)?;
+                store(editor.write(place, bytes)?);
+            }
+        }
+        Ok(place)
+    }
+
     /// Adds entries a leaf at a time. The keys must rise, and lie above all that are there.
     /// `values` is the bytes of their values, end to end.
     pub fn append(
@@ -74,8 +94,7 @@ impl<'a> Writer<'a> {
         let value_bytes = self.reader.value_bytes as usize;
         while let [first, rest @ ..] = keys {
             // This finds or makes a leaf with room.
-            let place = self.entry(editor, first)?.0;
-            editor.write(place, value_bytes as u64)?.copy_from_slice(&values[..value_bytes]);
+            self.put(editor, first, |out| out.copy_from_slice(&values[..value_bytes]))?;
             let end = self.reader.edge(editor.scope(), self.at, true)?;
             let Cursor { path, leaf, index } =
                 end.ok_or_else(|| broken(editor.scope(), self.at))?;
@@ -96,7 +115,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Frees what the value at `offset` owns.
-    pub fn free_value(self, editor: &mut Editor<'_>, offset: u64) -> Result<()> {
+    fn free_value(self, editor: &mut Editor<'_>, offset: u64) -> Result<()> {
         if self.reader.has_values() { self.parts.free_value(editor, offset) } else { Ok(()) }
     }
 

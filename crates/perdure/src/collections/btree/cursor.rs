@@ -195,6 +195,10 @@ pub struct Entries<'t> {
 }
 
 impl<'t> Entries<'t> {
+    pub(super) fn stop(&mut self) {
+        self.has_ended = true;
+    }
+
     #[inline(always)]
     fn step(&mut self, is_back: bool) -> Option<Result<(&'t [u8], u64)>> {
         while !self.has_ended {

@@ -1,7 +1,7 @@
 //! The ordered map.
 
-use super::node::BTreeNode;
 use super::{Entries, Reader, Writer};
+use super::{node::BTreeNode, run::Filler};
 use crate::typed::{describe::Types, item::Of, owned::Owned};
 use crate::{Handle, Key, PBox, Persistent, ReadTx, Ref, Result, WriteTx};
 use alloc::{borrow::ToOwned, vec::Vec};
@@ -114,33 +114,62 @@ pub(super) fn entries<'t, K: Key, Q: Borrow<K::Borrowed>>(
     reader.range(scope, at, start.as_ref().map(AsRef::as_ref), end.as_ref().map(AsRef::as_ref))
 }
 
-/// The keys and values of a [`PBTreeMap`], in order. An error means that the object is damaged.
-pub struct BTreeMapIter<'t, K, V>(Entries<'t>, PhantomData<fn() -> (K, V)>);
-
 type Entry<'t, K, V> = (&'t <K as Key>::Borrowed, Ref<'t, V>);
 
-impl<'t, K: Key, V: Persistent> BTreeMapIter<'t, K, V> {
-    #[inline]
-    fn typed(&self, entry: Result<(&'t [u8], u64)>) -> Result<Entry<'t, K, V>> {
-        let (key, value) = entry?;
-        Ok((K::view(self.0.scope, key)?, Ref::new(self.0.scope, value)?))
-    }
+/// An iterator over what `$item` makes of each key's bytes and the offset of its value.
+macro_rules! iterator {
+    ($(#[$doc:meta])* $name:ident: $of:ty = |$scope:ident, $entry:pat_param| $item:expr) => {
+        $(#[$doc])*
+        pub struct $name<'t, K, V>(Entries<'t>, PhantomData<fn() -> (K, V)>);
+
+        impl<'t, K: Key, V: Persistent> $name<'t, K, V> {
+            #[inline(always)]
+            fn item(&mut self, entry: Result<(&'t [u8], u64)>) -> Result<$of> {
+                let $scope = self.0.scope;
+                entry.and_then(|$entry| $item).inspect_err(|_| self.0.stop())
+            }
+        }
+
+        impl<'t, K: Key, V: Persistent> Iterator for $name<'t, K, V> {
+            type Item = Result<$of>;
+
+            #[inline]
+            fn next(&mut self) -> Option<Self::Item> {
+                self.0.next().map(|entry| self.item(entry))
+            }
+        }
+
+        impl<K: Key, V: Persistent> DoubleEndedIterator for $name<'_, K, V> {
+            #[inline]
+            fn next_back(&mut self) -> Option<Self::Item> {
+                self.0.next_back().map(|entry| self.item(entry))
+            }
+        }
+
+        impl<K: Key, V: Persistent> core::iter::FusedIterator for $name<'_, K, V> {}
+
+        impl<K, V> Clone for $name<'_, K, V> {
+            fn clone(&self) -> Self {
+                Self(self.0.clone(), self.1)
+            }
+        }
+    };
 }
 
-impl<'t, K: Key, V: Persistent> Iterator for BTreeMapIter<'t, K, V> {
-    type Item = Result<Entry<'t, K, V>>;
-
-    #[inline]
-    fn next(&mut self) -> Option<Self::Item> {
-        self.0.next().map(|entry| self.typed(entry))
-    }
+iterator! {
+    /// The keys and values of a [`PBTreeMap`], in order.
+    BTreeMapIter: Entry<'t, K, V> =
+        |scope, (key, value)| Ok((K::view(scope, key)?, Ref::new(scope, value)?))
 }
 
-impl<K: Key, V: Persistent> DoubleEndedIterator for BTreeMapIter<'_, K, V> {
-    #[inline]
-    fn next_back(&mut self) -> Option<Self::Item> {
-        self.0.next_back().map(|entry| self.typed(entry))
-    }
+iterator! {
+    /// The keys of a [`PBTreeMap`], in order.
+    BTreeMapKeys: &'t K::Borrowed = |scope, (key, _)| K::view(scope, key)
+}
+
+iterator! {
+    /// The values of a [`PBTreeMap`], in the order of their keys.
+    BTreeMapValues: Ref<'t, V> = |scope, (_, value)| Ref::new(scope, value)
 }
 
 impl<'t, K: Key, V: Persistent> IntoIterator for Ref<'t, PBTreeMap<K, V>> {
@@ -183,13 +212,13 @@ impl<'t, K: Key, V: Persistent> Ref<'t, PBTreeMap<K, V>> {
     }
 
     /// Every key, in order.
-    pub fn keys(self) -> impl DoubleEndedIterator<Item = Result<&'t K::Borrowed>> {
-        self.iter().map(|entry| entry.map(|(key, _)| key))
+    pub fn keys(self) -> BTreeMapKeys<'t, K, V> {
+        BTreeMapKeys(self.iter().0, PhantomData)
     }
 
     /// Every value, in the order of the keys.
-    pub fn values(self) -> impl DoubleEndedIterator<Item = Result<Ref<'t, V>>> {
-        self.iter().map(|entry| entry.map(|(_, value)| value))
+    pub fn values(self) -> BTreeMapValues<'t, K, V> {
+        BTreeMapValues(self.iter().0, PhantomData)
     }
 
     /// The entry with the least key.
@@ -218,14 +247,25 @@ impl<K: Key, V: Persistent> Handle<PBTreeMap<K, V>> {
     /// Sets a key's value, freeing any that it had, and gives the value's place.
     pub fn insert(self, tx: &mut WriteTx, key: &K::Borrowed, value: V) -> Result<Handle<V>> {
         self.change(tx, |editor| {
-            let (place, is_new) = self.writer().entry(editor, K::bytes(key).as_ref())?;
-            if is_new {
-                editor.init(place, &value)?;
-            } else {
-                self.writer().free_value(editor, place)?;
-                editor.set(place, &value)?;
-            }
+            let place =
+                self.writer().put(editor, K::bytes(key).as_ref(), |out| value.store(out))?;
             Ok(self.beside(place))
+        })
+    }
+
+    /// Inserts each key and value. Keys that rise above all others go in a leaf at a time, which
+    /// makes this the fastest way to load sorted data.
+    pub fn extend<Q: Borrow<K::Borrowed>>(
+        self,
+        tx: &mut WriteTx,
+        entries: impl IntoIterator<Item = (Q, V)>,
+    ) -> Result<()> {
+        self.change(tx, |editor| {
+            let mut filler = Filler::new(editor, self.writer())?;
+            for (key, value) in entries {
+                filler.put(editor, K::bytes(key.borrow()).as_ref(), |out| value.store(out))?;
+            }
+            filler.finish(editor)
         })
     }
 
@@ -259,6 +299,39 @@ impl<K: Key, V: Persistent> Handle<PBTreeMap<K, V>> {
     pub fn clear(self, tx: &mut WriteTx) -> Result<()> {
         tx.set(self, PBTreeMap::new())
     }
+
+    /// Frees the least key and its value, if there is one, and gives what `take` made of them.
+    pub fn pop_first_with<R>(
+        self,
+        tx: &mut WriteTx,
+        take: impl FnOnce(&K::Borrowed, Ref<'_, V>) -> Result<R>,
+    ) -> Result<Option<R>> {
+        self.pop(tx, false, take)
+    }
+
+    /// Frees the greatest key and its value, if there is one, and gives what `take` made of them.
+    pub fn pop_last_with<R>(
+        self,
+        tx: &mut WriteTx,
+        take: impl FnOnce(&K::Borrowed, Ref<'_, V>) -> Result<R>,
+    ) -> Result<Option<R>> {
+        self.pop(tx, true, take)
+    }
+
+    fn pop<R>(
+        self,
+        tx: &mut WriteTx,
+        is_last: bool,
+        take: impl FnOnce(&K::Borrowed, Ref<'_, V>) -> Result<R>,
+    ) -> Result<Option<R>> {
+        self.change(tx, |editor| {
+            let map = self.read(editor)?;
+            let found = if is_last { map.last_key_value() } else { map.first_key_value() }?;
+            let Some((key, value)) = found else { return Ok(None) };
+            let (taken, key) = (take(key, value)?, K::bytes(key).as_ref().to_vec());
+            self.writer().remove_found(editor, &key).map(|()| Some(taken))
+        })
+    }
 }
 
 pub(super) type OwnedKey<K> = <<K as Key>::Borrowed as ToOwned>::Owned;
@@ -267,22 +340,11 @@ pub(super) type OwnedKey<K> = <<K as Key>::Borrowed as ToOwned>::Owned;
 impl<K: Key<Borrowed: ToOwned>, V: Persistent + Copy> Handle<PBTreeMap<K, V>> {
     /// Takes out the entry with the least key.
     pub fn pop_first(self, tx: &mut WriteTx) -> Result<Option<(OwnedKey<K>, V)>> {
-        self.pop(tx, false)
+        self.pop(tx, false, |key, value| Ok((ToOwned::to_owned(key), *value)))
     }
 
     /// Takes out the entry with the greatest key.
     pub fn pop_last(self, tx: &mut WriteTx) -> Result<Option<(OwnedKey<K>, V)>> {
-        self.pop(tx, true)
-    }
-
-    fn pop(self, tx: &mut WriteTx, is_last: bool) -> Result<Option<(OwnedKey<K>, V)>> {
-        self.change(tx, |editor| {
-            let map = Ref::<PBTreeMap<K, V>>::new(editor.scope(), self.offset)?;
-            let found = if is_last { map.last_key_value() } else { map.first_key_value() }?;
-            let Some((key, value)) = found else { return Ok(None) };
-            let (key, value) = (key.to_owned(), *value);
-            self.writer().remove_found(editor, K::bytes(key.borrow()).as_ref())?;
-            Ok(Some((key, value)))
-        })
+        self.pop(tx, true, |key, value| Ok((ToOwned::to_owned(key), *value)))
     }
 }

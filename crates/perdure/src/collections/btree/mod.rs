@@ -11,12 +11,14 @@ mod keys;
 mod map;
 mod node;
 mod open;
+mod run;
 mod set;
 mod verify;
 
 pub(crate) use change::Writer;
 pub use cursor::{Entries, Reader};
 pub use keys::MAX_KEY_BYTES;
-pub use map::{BTreeMapIter, PBTreeMap};
+pub use map::{BTreeMapIter, BTreeMapKeys, BTreeMapValues, PBTreeMap};
 pub(crate) use node::NODE_BYTES;
+pub(crate) use run::Run;
 pub use set::{BTreeSetIter, PBTreeSet};

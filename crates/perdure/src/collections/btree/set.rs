@@ -1,8 +1,8 @@
 //! The ordered set: a tree whose nodes have no values.
 
 use super::map::{OwnedKey, entries, writer};
-use super::node::BTreeNode;
 use super::{Entries, Reader, Writer};
+use super::{node::BTreeNode, run::Filler};
 use crate::typed::{describe::Types, owned::Owned};
 use crate::{Handle, Key, PBox, Persistent, Ref, Result, WriteTx};
 use alloc::{borrow::ToOwned, vec::Vec};
@@ -143,6 +143,21 @@ impl<K: Key> Handle<PBTreeSet<K>> {
     /// Adds a member, and says whether it is new.
     pub fn insert(self, tx: &mut WriteTx, key: &K::Borrowed) -> Result<bool> {
         self.change(tx, |editor| Ok(self.writer().entry(editor, K::bytes(key).as_ref())?.1))
+    }
+
+    /// Adds each member. Those that rise above all others go in a leaf at a time.
+    pub fn extend<Q: Borrow<K::Borrowed>>(
+        self,
+        tx: &mut WriteTx,
+        keys: impl IntoIterator<Item = Q>,
+    ) -> Result<()> {
+        self.change(tx, |editor| {
+            let mut filler = Filler::new(editor, self.writer())?;
+            for key in keys {
+                filler.put(editor, K::bytes(key.borrow()).as_ref(), |_| {})?;
+            }
+            filler.finish(editor)
+        })
     }
 
     /// Removes a member, and says whether it was there.
