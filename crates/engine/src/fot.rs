@@ -136,6 +136,7 @@ impl<'t> Scope<'t> {
             Some(target) => target,
             None => match self.foreign(index)? {
                 (Foreign::Id(id), writable) => {
+                    self.prefetch_in(id, pointer.offset());
                     let target = self.session.scope(id)?.restricted(!writable);
                     self.cache_translation(index, target);
                     target

@@ -124,6 +124,51 @@ impl<'t> Scope<'t> {
         cast(bytes, count as usize).ok_or_else(|| self.invalid::<T>(offset))
     }
 
+    /// Hints that the cache line at `offset` will soon be read. Any offset is harmless.
+    #[inline(always)]
+    pub fn prefetch(self, offset: u64) {
+        let address = self.base().wrapping_add(offset as usize);
+        #[cfg(all(target_arch = "x86_64", target_feature = "sse"))]
+        // SAFETY: a prefetch neither faults nor changes anything that a program can see.
+        unsafe {
+            core::arch::x86_64::_mm_prefetch(address.cast(), core::arch::x86_64::_MM_HINT_T0);
+        }
+        #[cfg(all(target_arch = "aarch64", not(miri)))]
+        // SAFETY: as above.
+        unsafe {
+            let at = address.addr();
+            core::arch::asm!("prfm pldl1keep, [{}]", in(reg) at, options(nomem, nostack));
+        }
+        let _ = address;
+    }
+
+    /// [`prefetch`](Self::prefetch) for the start of a value, up to three lines of it.
+    #[inline(always)]
+    pub fn prefetch_value(self, offset: u64, length: u64) {
+        self.prefetch(offset);
+        if length > 8 {
+            self.prefetch(offset.wrapping_add((length - 1).min(64)));
+            self.prefetch(offset.wrapping_add((length - 1).min(128)));
+        }
+    }
+
+    /// [`prefetch`](Self::prefetch) for each line of a range, up to a page of it.
+    #[inline(always)]
+    pub fn prefetch_all(self, offset: u64, length: u64) {
+        for line in 0..(offset % 64 + length.min(4096)).div_ceil(64) {
+            self.prefetch(offset.wrapping_add(64 * line));
+        }
+    }
+
+    /// Asks for a value in another object, if that is mapped, so that it comes while the lock is
+    /// taken. Nothing is read, so the mapping may be out of date.
+    #[inline]
+    pub fn prefetch_in(self, id: ObjectId, offset: u64) {
+        if let Some(object) = self.session.view.find(id) {
+            Scope::new(self.session, object).prefetch_value(offset, u64::MAX);
+        }
+    }
+
     /// Where the object starts in memory. In a snapshot, only what has been read is there.
     #[inline]
     pub fn base(self) -> *mut u8 {

@@ -13,6 +13,12 @@ pub(crate) trait Nodes: Copy {
     fn key_offset(self) -> u64;
     fn value_offset(self) -> u64;
 
+    /// How much of a value is worth fetching along with its key.
+    #[inline(always)]
+    fn value_bytes(self) -> u64 {
+        0
+    }
+
     #[inline(always)]
     fn key<'t>(self, scope: Scope<'t>, node: u64) -> Result<&'t [u8]> {
         self.form().read(scope, node.wrapping_add(self.key_offset()))
@@ -139,6 +145,11 @@ macro_rules! node_map {
             #[inline(always)]
             fn value_offset(self) -> u64 {
                 core::mem::offset_of!($node<K, V>, value) as u64
+            }
+
+            #[inline(always)]
+            fn value_bytes(self) -> u64 {
+                size_of::<V>() as u64
             }
         }
 

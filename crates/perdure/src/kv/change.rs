@@ -104,6 +104,7 @@ impl Kv {
             (None, Place::of(read.at(|root| &root.data))?.object)
         } else {
             let place = Place::of(Ref::<Ptr<u8>>::new(editor.scope(), slot)?)?;
+            editor.scope().prefetch_in(place.object, place.offset);
             Locked::at(tx, place).map(|old| (Some(old), old.partition))?
         };
         let partition = chosen.unwrap_or(usual);

@@ -5,6 +5,9 @@ use crate::collections::BTreeMapIter;
 use crate::{PBytes, Ptr, ReadTx, Ref, Result};
 use core::ops::RangeBounds;
 
+/// How many entries ahead a scan asks for values.
+const AHEAD: i64 = 12;
+
 /// A key, and the way to its value.
 #[derive(Clone, Copy)]
 pub struct Entry<'t> {
@@ -13,6 +16,12 @@ pub struct Entry<'t> {
 }
 
 impl<'t> Entry<'t> {
+    #[inline(always)]
+    fn before((key, pointer): (&'t [u8], Ref<'t, Ptr<u8>>), steps: i64) -> Self {
+        value::prefetch(pointer, steps);
+        Self { key, pointer }
+    }
+
     /// The key, in place.
     #[inline]
     pub fn key(&self) -> &'t [u8] {
@@ -34,14 +43,14 @@ impl<'t> Iterator for Scan<'t> {
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
-        Some(self.0.next()?.map(|(key, pointer)| Entry { key, pointer }))
+        Some(self.0.next()?.map(|entry| Entry::before(entry, AHEAD)))
     }
 }
 
 impl DoubleEndedIterator for Scan<'_> {
     #[inline]
     fn next_back(&mut self) -> Option<Self::Item> {
-        Some(self.0.next_back()?.map(|(key, pointer)| Entry { key, pointer }))
+        Some(self.0.next_back()?.map(|entry| Entry::before(entry, -AHEAD)))
     }
 }
 

@@ -67,8 +67,21 @@ fn lost(scope: Scope<'_>) -> Error {
 pub(super) fn read<'t>(pointer: Ref<'t, Ptr<u8>>) -> Result<&'t [u8]> {
     let first = pointer.get()?.ok_or_else(|| lost(pointer.scope))?;
     let offset = first.scope.offset_of(first.value);
+    first.scope.prefetch_value(offset, u64::MAX);
     let length = length_at(first.scope, offset, *first)?;
     first.scope.bytes(offset + header_bytes(length), length)
+}
+
+/// Asks for the value whose pointer is likely to lie `steps` places from this one. It follows the
+/// pointer only into an object that the transaction has reached from here already.
+#[inline(always)]
+pub(super) fn prefetch(pointer: Ref<'_, Ptr<u8>>, steps: i64) {
+    let at = pointer.scope.offset_of(pointer.value).wrapping_add_signed(8 * steps);
+    if let Some((word, _)) = pointer.scope.follow::<u64>(RawPointer(at))
+        && let Some((first, scope)) = pointer.scope.follow::<u8>(RawPointer(*word))
+    {
+        scope.prefetch_value(scope.offset_of(first), u64::MAX);
+    }
 }
 
 #[inline]

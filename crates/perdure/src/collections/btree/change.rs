@@ -47,6 +47,7 @@ impl<'a> Writer<'a> {
             if is_found {
                 return Ok((leaf.raw.values.item(index, self.reader.value_bytes), false));
             }
+            leaf.prefetch_from(editor.scope(), index, self.reader.value_bytes);
             if leaf.is_full() {
                 let is_last = index == leaf.count();
                 self.split(editor, &path, is_last.then_some(key))?;
@@ -126,6 +127,7 @@ impl<'a> Writer<'a> {
         else {
             return Ok(false);
         };
+        leaf.prefetch_from(editor.scope(), index, self.reader.value_bytes);
         let value = leaf.raw.values.item(index, self.reader.value_bytes);
         let mut node = Open::of(self, &leaf, path.leaf_level == 0);
         self.free_value(editor, value)?;

@@ -8,6 +8,8 @@ use perdure_engine::Scope;
 
 /// The offset of the number of entries, after the box of the root node.
 pub(super) const LENGTH: u64 = 8;
+/// How far ahead a walk asks for memory. The processor's own guesses stop at each page.
+const AHEAD_BYTES: u64 = 1536;
 
 /// Reads the trees of one type. Each method takes the offset `at` of a map or set.
 #[derive(Clone, Copy)]
@@ -83,12 +85,27 @@ impl Reader {
         key: &[u8],
     ) -> Result<Option<(Cursor<'t>, bool)>> {
         let mut is_found = false;
-        let cursor = self.descend(scope, at, |node, _| {
-            let place = node.keys.search(node.raw, self.form, key)?;
-            is_found = place.is_ok();
-            let after = usize::from(!node.is_leaf());
-            Some(place.unwrap_or_else(|gap| gap.saturating_sub(after)))
-        })?;
+        let cursor = self.descend(
+            scope,
+            at,
+            #[inline(always)]
+            |node, _| {
+                let place = node.keys.search(node.raw, self.form, key, |index| {
+                    if node.is_leaf() {
+                        let bytes = self.value_bytes;
+                        scope.prefetch(
+                            node.raw.keys.items.wrapping_add(node.keys.start(index) as u64),
+                        );
+                        scope.prefetch_value(node.raw.values.item(index, bytes), bytes);
+                    } else {
+                        scope.prefetch(node.raw.children.item(index.saturating_sub(1), 8));
+                    }
+                })?;
+                is_found = place.is_ok();
+                let after = usize::from(!node.is_leaf());
+                Some(place.unwrap_or_else(|gap| gap.saturating_sub(after)))
+            },
+        )?;
         Ok(cursor.map(|cursor| (cursor, is_found)))
     }
 
@@ -117,6 +134,7 @@ impl Reader {
     }
 
     /// The offset of a key's value, if the key is there. For a set, the offset means nothing.
+    #[inline]
     pub fn get(self, scope: Scope<'_>, at: u64, key: &[u8]) -> Result<Option<u64>> {
         let found = self.seek(scope, at, key)?.filter(|(_, is_found)| *is_found);
         Ok(found.map(|(it, _)| it.leaf.raw.values.item(it.index, self.value_bytes)))
@@ -213,6 +231,8 @@ impl<'t> Entries<'t> {
                 if index < cursor.leaf.count() {
                     cursor.index = index + usize::from(!is_back);
                     let value = cursor.leaf.raw.values.item(index, self.tree.value_bytes);
+                    let ahead = if is_back { AHEAD_BYTES.wrapping_neg() } else { AHEAD_BYTES };
+                    self.scope.prefetch_value(value.wrapping_add(ahead), self.tree.value_bytes);
                     let key = cursor.leaf.key(self.scope, index);
                     return Some(
                         key.map(|key| (key, value)).inspect_err(|_| self.has_ended = true),

@@ -73,13 +73,21 @@ impl<'t> Keys<'t> {
         self.bytes.get(self.start(index)..self.start(index + 1))
     }
 
-    /// Like `binary_search`, or `None` if the node is damaged.
+    /// Like `binary_search`, or `None` if the node is damaged. `expect` is told the likely answer
+    /// before any key is read.
     #[inline(always)]
-    pub fn search(&self, raw: &RawNode, form: KeyForm, key: &[u8]) -> Option<Result<usize, usize>> {
+    pub fn search(
+        &self,
+        raw: &RawNode,
+        form: KeyForm,
+        key: &[u8],
+        expect: impl FnOnce(usize),
+    ) -> Option<Result<usize, usize>> {
         let (wanted, heads) = (head(form, key, raw.shared), raw.heads.get(..raw.count as usize)?);
         // With no branch, the lines of heads are fetched together. Spare heads are zero.
         let lower: u32 = raw.heads.iter().map(|head| u32::from(*head < wanted)).sum();
         let mut low = (lower as usize).saturating_sub(FAN_OUT - heads.len());
+        expect(low);
         let mut high = low + heads.get(low..)?.iter().take_while(|head| **head == wanted).count();
         while low < high {
             let middle = (low + high) / 2;

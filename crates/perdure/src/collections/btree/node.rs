@@ -101,11 +101,28 @@ impl<'t> Node<'t> {
         self.keys.get(index).ok_or_else(|| broken(scope, self.offset))
     }
 
+    /// Asks for the entries that an insertion or removal at `index` moves.
+    #[inline]
+    pub fn prefetch_from(&self, scope: Scope<'_>, index: usize, value_bytes: u64) {
+        let (start, moved) =
+            (self.keys.start(index) as u64, self.count().saturating_sub(index) + 1);
+        let keys = &self.raw.keys;
+        scope.prefetch_all(keys.items.wrapping_add(start), keys.length.saturating_sub(start));
+        scope.prefetch_all(
+            self.raw.values.item(index, value_bytes),
+            value_bytes.saturating_mul(moved as u64),
+        );
+    }
+
     #[inline(always)]
     pub fn child(&self, scope: Scope<'t>, index: usize, has_values: bool) -> Result<Self> {
         if index as u64 >= self.raw.children.length {
             return Err(broken(scope, self.offset));
         }
-        Self::read(scope, *scope.get(self.raw.children.item(index, 8))?, has_values)
+        let child = *scope.get(self.raw.children.item(index, 8))?;
+        (0..NODE_BYTES.div_ceil(64))
+            .for_each(|line| scope.prefetch(u64::wrapping_add(child, 64 * line)));
+        scope.prefetch(u64::wrapping_add(child, NODE_BYTES - 1));
+        Self::read(scope, child, has_values)
     }
 }

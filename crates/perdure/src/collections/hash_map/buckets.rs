@@ -12,7 +12,7 @@ use perdure_format::heap::TypeIndex;
 /// A segment has up to this many buckets, and a group this many segments.
 const FAN: u64 = 4096;
 /// The most buckets that are added or taken at once. They lie in one segment, as do their partners.
-const STEP: u64 = 16;
+pub(super) const STEP: u64 = 16;
 const VECTOR_BYTES: u64 = 24;
 
 pub(super) const LENGTH: u64 = 24;
@@ -89,6 +89,13 @@ impl Table {
     #[inline(always)]
     pub fn bucket(&self, scope: Scope<'_>, bucket: u64) -> Result<u64> {
         item(scope, *scope.get(self.segment(scope, bucket)?)?, bucket % FAN, 8)
+    }
+
+    /// The buckets from this one to the end of its segment.
+    #[inline(always)]
+    pub fn heads<'t>(&self, scope: Scope<'t>, bucket: u64) -> Result<&'t [u64]> {
+        let vector: [u64; 2] = *scope.get(self.segment(scope, bucket)?)?;
+        scope.slice(item(scope, vector, bucket % FAN, 8)?, vector[1] - bucket % FAN)
     }
 
     /// The number of a hash's bucket. There must be some.
@@ -168,7 +175,7 @@ pub(super) fn grow(editor: &mut Editor<'_>, at: u64, nodes: impl Tiers) -> Resul
         return editor.set(at + SEED, &editor.scope().session().random());
     }
     let (old, mut heads) = (partner(editor.scope(), at, first)?, [[[0; 8]; STEP as usize]; 2]);
-    editor.scope().bytes(old, 8 * count)?;
+    editor.scope().slice::<u64>(old, count)?.iter().for_each(|head| editor.scope().prefetch(*head));
     let [staying, leaving] = &mut heads;
     for (index, heads) in (0..count).zip(staying.iter_mut().zip(leaving)) {
         let [stay, leave] = split(editor, editor.word(old + 8 * index)?, first.ilog2())?;

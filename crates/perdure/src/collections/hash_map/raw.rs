@@ -2,13 +2,13 @@
 //!
 //! A node starts with the offset of the next, and its key's hash.
 
-use super::buckets::{self, LENGTH, Table, Tiers, circle};
+use super::buckets::{self, LENGTH, STEP, Table, Tiers, circle};
 use crate::Result;
 use crate::collections::Allowance;
 use crate::collections::nodes::{self, LINK_BYTES, Nodes, most_nodes};
 use alloc::vec::Vec;
 use perdure_engine::{Editor, Scope, Stored};
-use perdure_format::checksum::key_hash;
+use perdure_format::{checksum::key_hash, header::HEAP_START};
 
 /// The link that leads to a key's node, and the node.
 #[inline(always)]
@@ -27,6 +27,7 @@ fn search(
         if node == 0 {
             return Ok(None);
         }
+        scope.prefetch_value(nodes.value(node), nodes.value_bytes());
         let [next, its_hash] = *scope.get::<[u64; 2]>(node)?;
         if its_hash == hash && nodes.key(scope, node)? == key {
             return Ok(Some((link, node)));
@@ -127,8 +128,15 @@ impl Cursor {
             if self.bucket > scope.size() / 8 {
                 return Err(circle(scope));
             }
-            self.node = *scope.get(table.bucket(scope, self.bucket)?)?;
-            self.bucket += 1;
+            let heads = table.heads(scope, self.bucket)?;
+            if self.bucket.is_multiple_of(STEP) {
+                prefetch_chains(scope, heads);
+            }
+            // With no branch for each bucket, since half are empty.
+            let heads = &heads[..heads.len().min((STEP - self.bucket % STEP) as usize)];
+            let taken = heads.iter().rfold(0u32, |bits, head| bits << 1 | u32::from(*head != 0));
+            let index = (taken.trailing_zeros() as usize).min(heads.len() - 1);
+            (self.node, self.bucket) = (heads[index], self.bucket + index as u64 + 1);
         }
         if self.count >= table.length.min(most_nodes(scope)) {
             return Err(scope.damaged("a map miscounts its keys, or runs in a circle"));
@@ -137,6 +145,17 @@ impl Cursor {
         let next = *scope.get(self.node)?;
         Ok(Some(core::mem::replace(&mut self.node, next)))
     }
+}
+
+/// Asks for the first nodes of the buckets that come soon, and the second nodes of those before.
+#[inline(never)]
+fn prefetch_chains(scope: Scope<'_>, heads: &[u64]) {
+    let mut steps = heads.chunks(STEP as usize).skip(1);
+    for head in steps.next().unwrap_or_default() {
+        let next = scope.get::<u64>((*head).max(HEAP_START)).map_or(0, |next| *next);
+        scope.prefetch_value(next, u64::MAX);
+    }
+    steps.next().unwrap_or_default().iter().for_each(|head| scope.prefetch_value(*head, u64::MAX));
 }
 
 /// Every node.

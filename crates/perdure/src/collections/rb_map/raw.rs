@@ -99,6 +99,7 @@ fn search(
             return Ok(None);
         }
         let [left, right] = children(scope, node)?;
+        [left, right].into_iter().for_each(|child| scope.prefetch(child));
         let order = nodes.form().compare(key, nodes.key(scope, node)?);
         if order.is_eq() {
             return Ok(Some(node));
