@@ -11,9 +11,12 @@ use perdure::dynamic::{Type, session_mut};
 use perdure::{Error, ErrorKind, ObjectId, Result};
 use perdure_format::header::HEAP_START;
 use std::sync::{Arc, atomic::Ordering::Relaxed};
-use std::{iter, mem};
+use std::{collections::HashMap, iter, mem};
 
-const RECENT_SPANS: usize = 64;
+/// So few changes are searched one by one for a repeat.
+const SEARCHED_CHANGES: usize = 8;
+/// The most of the others that are remembered.
+const RECENT_SPANS: usize = 1 << 16;
 
 /// Bytes of a published pool, and where they are in the store.
 #[derive(Clone, Copy)]
@@ -44,9 +47,30 @@ pub(crate) struct Changes {
     promised: Images,
     allocated: Vec<(Arc<Run>, u64)>,
     freed: Vec<(Arc<Run>, u64)>,
-    /// Some of `changed`, by their start, so that a counter raised a million times is saved once.
-    recent: Vec<u32>,
+    /// Where later changes start and end, so that a counter raised a million times is saved once.
+    recent: HashMap<u64, u64>,
     pub is_debugged: bool,
+}
+
+impl Changes {
+    #[inline]
+    fn is_repeat(&self, span: Span) -> bool {
+        let range = span.range();
+        let mut first = self.changed.iter().take(SEARCHED_CHANGES).map(|it| it.span.range());
+        first.any(|earlier| earlier.start <= range.start && range.end <= earlier.end)
+            || self.recent.get(&range.start).is_some_and(|end| range.end <= *end)
+    }
+
+    #[inline]
+    fn add(&mut self, change: Change) {
+        if self.changed.len() >= SEARCHED_CHANGES {
+            if self.recent.len() == RECENT_SPANS {
+                self.recent.clear();
+            }
+            self.recent.insert(change.span.range().start, change.span.range().end);
+        }
+        self.changed.push(change);
+    }
 }
 
 impl Images {
@@ -154,11 +178,7 @@ impl Worker {
             let is_needed = old == Old::Needed && changes.depth != 0;
             return if is_needed { changes.remembered.add(span, span.bytes()) } else { Ok(()) };
         };
-        changes.recent.resize(RECENT_SPANS, 0);
-        let (range, hash) = (span.range(), perdure_format::checksum::mix(change.offset));
-        let recent = &mut changes.recent[hash as usize % RECENT_SPANS];
-        let earlier = changes.changed.get(*recent as usize).map(|it| it.span.range());
-        if earlier.is_some_and(|earlier| earlier.start <= range.start && range.end <= earlier.end) {
+        if changes.is_repeat(span) {
             return Ok(());
         }
         if space.gate.is_pinned.load(Relaxed) {
@@ -172,8 +192,7 @@ impl Worker {
             }
             None => changes.remembered.add(span, span.bytes())?,
         }
-        *recent = changes.changed.len() as u32;
-        changes.changed.push(change);
+        changes.add(change);
         Ok(())
     }
 
@@ -334,6 +353,10 @@ impl Worker {
         }
         (changes.depth, changes.failure) = (0, None);
         changes.changed.clear();
+        if !changes.recent.is_empty() {
+            changes.recent.clear();
+            changes.recent.shrink_to(4 * SEARCHED_CHANGES);
+        }
         changes.logged.clear();
         changes.remembered.clear();
         self.activity.leave();

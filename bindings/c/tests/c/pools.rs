@@ -179,6 +179,11 @@ fn a_program_logs_its_own_undo_and_redo_entries() {
 }
 
 #[test]
+fn repeated_declarations_are_undone_once() {
+    BANK.passes("repeats");
+}
+
+#[test]
 fn freed_room_is_used_again() {
     BANK.passes("room_is_reused");
     BANK.passes("a_new_type_in_a_hole");

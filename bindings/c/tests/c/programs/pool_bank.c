@@ -190,6 +190,28 @@ static void own_entries(perdure_store *store) {
     perdure_pool_close(pool);
 }
 
+/* Each of many values is declared again and again, at first only in part. */
+static void repeats(perdure_store *store) {
+    open_bank(store);
+    for (int round = 0; round < 4; round++) {
+        OK(perdure_pool_begin(pool));
+        for (int pass = 0; pass < 3; pass++) {
+            for (Account *account = bank->accounts; account < bank->accounts + ACCOUNTS; account++) {
+                OK(pass ? PERDURE_POOL_EDIT(pool, *account) : PERDURE_POOL_EDIT(pool, account->balance));
+                account->balance += 1;
+                if (pass && round % 2) account->payments = (Payment *)bank;
+            }
+        }
+        if (round % 2) perdure_pool_abort(pool);
+        else OK(perdure_pool_commit(pool));
+        if (round == 3) reopen(store);
+        for (int at = 0; at < ACCOUNTS; at++) {
+            CHECK(bank->accounts[at].balance == 3 * (round / 2 + 1) && !bank->accounts[at].payments);
+        }
+    }
+    perdure_pool_close(pool);
+}
+
 /* Forty times what one piece holds comes and goes, in changing sizes. */
 static void room_is_reused(perdure_store *store) {
     open_bank(store);
@@ -336,6 +358,6 @@ int main(int argc, char **argv) {
     perdure_store *store = open_with(argv, options);
     CASE(transfers_until_killed) CASE(verify) CASE(side_by_side) CASE(drafts) CASE(own_entries)
     CASE(room_is_reused) CASE(a_new_type_in_a_hole) CASE(a_late_fence) CASE(no_migration) CASE(misuse)
-    CASE(undeclared)
+    CASE(undeclared) CASE(repeats)
     return 2;
 }
