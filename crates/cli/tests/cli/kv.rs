@@ -3,7 +3,9 @@
 use crate::support::{PROGRAM, Place, run, scaled};
 use perdure::kv::Kv;
 use serde_json::json;
-use std::{collections::BTreeMap, fs::File, thread, time::Instant};
+use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
+use std::{collections::BTreeMap, thread, time::Instant};
 
 type Entries = BTreeMap<Vec<u8>, Vec<u8>>;
 
@@ -19,6 +21,12 @@ fn entries(place: &Place, name: &str) -> Entries {
 fn shell(place: &Place, script: &str) {
     let ran = run(place.program("bash").args(["-eo", "pipefail", "-c", script, PROGRAM]), b"");
     assert_eq!(ran.code, Some(0), "{script}: {}{}", ran.out, ran.err);
+}
+
+#[track_caller]
+fn warns(place: &Place, arguments: &[&str], doubt: &str) {
+    let ran = place.run(arguments);
+    assert!(ran.code == Some(0) && ran.err.matches(doubt).count() == 1, "{ran:?}");
 }
 
 fn random_entries(least_key_bytes: usize) -> Entries {
@@ -56,6 +64,8 @@ fn single_keys_and_ranges() {
     place.change(&["kv", "del", "/kv", "b"]);
     place.fails(&["kv", "del", "/kv", "b"], "/kv has no key \"b\"");
     place.fails(&["kv", "get", "/kv", "b"], "/kv has no key \"b\"");
+    place.fails(&["kv", "put", "/kv", "a", "", "--index", "i=x", "--unindex", "i"], "both name");
+    warns(&place, &["kv", "put", "/kv", "a", "", "--unindex", "i"], "no secondary index");
     place.change(&["set", "/doc", "", "1"]);
     place.fails(&["kv", "put", "/doc", "a", "1"], "/doc is not a key-value store");
     assert_eq!(place.json(&["kv", "info", "/kv", "--json"])["keys"], 4);
@@ -121,16 +131,30 @@ fn a_scan_goes_on_past_a_value_that_cannot_be_read() {
     place.change(&["kv", "put", "/kv", "a", "1", "--partition", "secret"]);
     place.change(&["kv", "put", "/kv", "b", "2"]);
     let secret = place.open().read(|tx| Kv::open(tx, "/kv")?.partitions(tx)).unwrap()[1].1;
-    std::fs::remove_file(place.file_of(secret)).unwrap();
+    fs::remove_file(place.file_of(secret)).unwrap();
     assert_eq!(place.ok(&["kv", "scan", "/kv", "--keys"]), "a\nb");
     let ran = place.run(&["kv", "scan", "/kv"]);
     assert!(ran.code == Some(1) && ran.out == "b\t2\n" && ran.err.contains("key \"a\""), "{ran:?}");
 }
 
 #[test]
+fn a_large_value_has_the_rights_of_its_partition() {
+    let place = Place::in_memory();
+    place.change(&["kv", "put", "/kv", "a", "1", "--partition", "secret"]);
+    let secret = place.open().read(|tx| Kv::open(tx, "/kv")?.partitions(tx)).unwrap()[1].1;
+    let secret = place.file_of(secret);
+    fs::set_permissions(&secret, fs::Permissions::from_mode(0o620)).unwrap();
+    shell(&place, "head -c 2000000 /dev/zero | $0 kv put /kv a -");
+    let files = fs::read_dir(secret.parent().unwrap()).unwrap();
+    let large = files.map(|it| it.unwrap().metadata().unwrap()).filter(|it| it.len() > 2_000_000);
+    assert_eq!(Vec::from_iter(large.map(|it| it.permissions().mode() & 0o777)), [0o620]);
+}
+
+#[test]
 fn any_bytes_survive_a_scan_and_a_load_however_the_file_was_saved() {
     let (place, mut expected) = (Place::in_memory(), random_entries(0));
     expected.insert("\u{feff}long".into(), "é€".repeat(60_000).into());
+    expected.extend([("\"quoted\"".into(), "\"too\"".into()), (Vec::new(), "no key".into())]);
     let loaded = Kv::load(&place.open(), "/kv", false, |loader| {
         expected.iter().try_for_each(|(key, value)| loader.put(key, value).map(drop))
     });
@@ -169,6 +193,7 @@ fn both_formats_of_mdb_dump_load() {
     assert!(entries(&place, "/hex") == expected && entries(&place, "/print") == expected);
     assert_eq!(place.ok(&["kv", "scan", "/named"]), "k\tv");
     place.fails(&["kv", "load", "/all", "several"], "a second database");
+    place.fails(&["kv", "load", "/all", "one"], "this is an LMDB database");
 }
 
 #[test]
@@ -184,6 +209,12 @@ fn a_fault_names_its_line_and_changes_nothing() {
         (b"a\t1\na\t2".into(), "line 2: the key \"a\" comes again"),
         (b"a\t1\rb\t2\r".into(), "line 1: it holds a carriage return"),
         (b"\xff\xfea\0\t\0".into(), "UTF-16"),
+        (b"a\0\t\0b\0".into(), "UTF-16"),
+        (b"a\t1\ncaf\xe9\t2".into(), "line 2: it is not UTF-8"),
+        (b"\"a\"\t\"1\"".into(), "line 1: the key starts with a quote"),
+        (b"Cities\t\n\t\na\t1".into(), "line 2: a lone tab"),
+        (b"a,1".into(), "CSV"),
+        (b"[{\"key\":\"a\"}]".into(), "without --json"),
         (dump("bytevalue", " 61\n 31\n 61\n 32\nDATA=END\n"), "line 8: the key \"a\" comes again"),
         (dump("bytevalue", " 61\n 3\nDATA=END\n"), "line 6: expected pairs of hex"),
         (dump("bytevalue", " 61\n 31\n"), "cut short"),
@@ -197,7 +228,15 @@ fn a_fault_names_its_line_and_changes_nothing() {
         assert!(!place.store().exists());
     }
     place.write("good", dump("print", " a\n 1\n a\n \\\\\\0a\nDATA=END"));
-    place.change(&["kv", "load", "/kv", "good", "--keep-last"]);
+    warns(&place, &["kv", "load", "/kv", "good", "--keep-last"], "dump without -p");
+    place.write("empty", "\n");
+    place.fails(&["kv", "load", "/kv", "empty", "--replace"], "is empty");
+    place.fails(&["kv", "load", "/kv", "-", "--replace"], "is empty");
+    place.change(&["kv", "load", "/none", "empty"]);
+    for (text, doubt) in [("a\t\"5\"\" nail\"", "keeps its quotes"), ("a\t1\n\t", "a lone tab")] {
+        place.write("doubtful", text);
+        warns(&place, &["kv", "load", "/none", "doubtful", "--replace"], doubt);
+    }
     place.write(
         "long",
         (0..100_000).map(|key| format!("{key}\tvalue\n")).collect::<String>() + "bad",

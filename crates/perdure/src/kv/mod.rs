@@ -23,6 +23,8 @@
 
 mod change;
 mod load;
+#[cfg(feature = "std")]
+mod rights;
 mod scan;
 mod secondary;
 mod value;

@@ -189,6 +189,8 @@ impl Kv {
     ) -> Result<Place> {
         let (data, root) =
             (tx.root::<KvData>(partition)?.handle(), self.tied(tx, KvLarge::default())?);
+        #[cfg(feature = "std")]
+        super::rights::inherit(tx, partition, root.object())?;
         tx.point(root.at(|root| &root.partition), data)?;
         let editor = &mut root.edit(tx)?;
         let (offset, mut length) = (allocate(editor, value)?, value.len() as u64);

@@ -69,7 +69,13 @@ fn header(lines: &mut Lines<'_>) -> Result<bool> {
     }
 }
 
-fn field(lines: &Lines<'_>, is_hex: bool, out: &mut Vec<u8>) -> Result<()> {
+fn field(lines: &mut Lines<'_>, is_hex: bool, out: &mut Vec<u8>) -> Result<()> {
+    if !is_hex && lines.line.contains(&b'\\') {
+        lines.doubt(
+            "some versions of `mdb_dump -p` do not escape backslashes, and data that has any \
+             then loads wrong: to be sure, dump without -p",
+        );
+    }
     let text = lines.line.strip_prefix(b" ");
     let text = text.ok_or_else(|| lines.fault("a key or value must follow one space"))?;
     if !is_hex {

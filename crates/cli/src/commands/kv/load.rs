@@ -1,6 +1,6 @@
 //! `perdure kv load`
 
-use super::{dump, text};
+use super::{dump, rows, text};
 use crate::failure::{Failure, Outcome};
 use crate::{location::Location, output};
 use perdure::kv::{Kv, PutOptions};
@@ -40,6 +40,8 @@ pub struct Lines<'a> {
     source: &'a str,
     pub line: Vec<u8>,
     number: u64,
+    /// The first thing that was loaded, though it may not be what was meant.
+    pub doubt: Option<Error>,
 }
 
 impl Lines<'_> {
@@ -75,6 +77,11 @@ impl Lines<'_> {
         if self.number == 1 {
             self.check_encoding()?;
         }
+        if self.line.contains(&0) {
+            return Err(self.fault(
+                "it holds a zero byte: write that \\x00, or convert UTF-16 with `iconv -f utf-16le`",
+            ));
+        }
         if self.line.contains(&b'\r') {
             return Err(self.fault(
                 "it holds a carriage return: end lines with LF or CRLF, and escape any other",
@@ -102,6 +109,10 @@ impl Lines<'_> {
             [0x28, 0xb5, 0x2f, 0xfd, ..] => {
                 "this is compressed: pipe it through `zstd -dc` and pass `-`"
             }
+            // The magic number of its first page.
+            _ if self.line.get(16..20) == Some(&[0xde, 0xc0, 0xef, 0xbe]) => {
+                "this is an LMDB database: pipe `mdb_dump -n` of it here, and pass `-`"
+            }
             _ => return Ok(()),
         }))
     }
@@ -109,6 +120,12 @@ impl Lines<'_> {
     pub fn fault(&self, what: impl Display) -> Error {
         let message = format!("{}: line {}: {what}", self.source, self.number);
         Error::new(ErrorKind::InvalidInput, message)
+    }
+
+    pub fn doubt(&mut self, what: &str) {
+        if self.doubt.is_none() {
+            self.doubt = Some(self.fault(what));
+        }
     }
 
     pub fn put(&self, put: Put<'_>, key: &[u8], value: &[u8]) -> Result<()> {
@@ -128,28 +145,25 @@ fn unreadable(source: &str, error: io::Error) -> Error {
     Error::new(ErrorKind::Io, format!("cannot read {source}: {error}"))
 }
 
-fn parse(input: &mut dyn BufRead, source: &str, put: Put<'_>) -> Result<()> {
-    let mut lines = Lines { input, source, line: Vec::new(), number: 0 };
-    let (mut key, mut value, mut has_more) = (Vec::new(), Vec::new(), lines.advance_to_text()?);
-    if has_more && dump::is_start(&lines.line) {
-        return dump::parse(&mut lines, put);
-    }
-    while has_more {
-        let Some(tab) = lines.line.iter().position(|byte| *byte == b'\t') else {
-            return Err(lines.fault("expected a key, a tab and a value, as `kv scan` prints them"));
-        };
-        if lines.line[tab + 1..].contains(&b'\t') {
-            return Err(lines.fault("it has a second tab: one in a key or value is written \\x09"));
-        }
-        text::unescape(&lines.line[..tab], &mut key).map_err(|why| lines.fault(why))?;
-        text::unescape(&lines.line[tab + 1..], &mut value).map_err(|why| lines.fault(why))?;
-        lines.put(put, &key, &value)?;
-        has_more = lines.advance_to_text()?;
-    }
-    Ok(())
-}
-
 impl Load {
+    /// Gives what was doubtful about the input.
+    fn parse(&self, input: &mut dyn BufRead, source: &str, put: Put<'_>) -> Result<Option<Error>> {
+        let mut lines = Lines { input, source, line: Vec::new(), number: 0, doubt: None };
+        match lines.advance_to_text()? {
+            true if dump::is_start(&lines.line) => dump::parse(&mut lines, put)?,
+            true => rows::parse(&mut lines, put)?,
+            false if self.replace => {
+                let message = format!(
+                    "{source} is empty, as when the command that wrote it has failed, so nothing \
+                     is replaced: for an empty store, `rm` the name and load without --replace"
+                );
+                return Err(Error::new(ErrorKind::InvalidInput, message));
+            }
+            false => {}
+        }
+        Ok(lines.doubt)
+    }
+
     pub fn run(self, location: &Location) -> Outcome {
         let is_piped = self.file.as_os_str() == "-";
         let source =
@@ -167,7 +181,7 @@ impl Load {
         if (read.map_err(unreadable)? as u64) < TRIAL_BYTES {
             input = Box::new(io::empty());
             let mut keys = std::collections::HashSet::new();
-            parse(&mut &*start, &source, &mut |key, _| {
+            self.parse(&mut &*start, &source, &mut |key, _| {
                 Ok(keys.insert(key.to_vec()) || self.keep_last)
             })?;
         }
@@ -180,12 +194,15 @@ impl Load {
         let mut input =
             BufReader::with_capacity(READ_BYTES, progress.wrap_read(start.chain(input)));
         let options = self.partition.iter().fold(PutOptions::new(), |all, it| all.partition(it));
+        let mut doubt = None;
         let loaded = Kv::load(&store, &self.name, self.replace, |loader| {
             let mut put =
                 |key: &_, value: &_| Ok(loader.put_with(key, value, &options)? || self.keep_last);
-            parse(&mut input, &source, &mut put)
+            self.parse(&mut input, &source, &mut put).map(|found| doubt = found)
         });
         progress.finish_and_clear();
-        loaded.map(drop).map_err(Failure::offering_replace)
+        loaded.map_err(Failure::offering_replace)?;
+        doubt.into_iter().for_each(output::note);
+        Ok(())
     }
 }

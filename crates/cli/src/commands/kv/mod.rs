@@ -2,6 +2,7 @@
 
 mod dump;
 mod load;
+mod rows;
 mod scan;
 mod single;
 mod text;

@@ -124,6 +124,11 @@ impl Printer<'_> {
             self.out.put(std::mem::replace(&mut before, between))?;
             match self.scan.json {
                 true => print_member(self.out, name, bytes)?,
+                // So that `kv load` can tell a spreadsheet's quotes from a key's own.
+                false if name == "key" && bytes.starts_with(b"\"") => {
+                    self.out.put("\\x22")?;
+                    text::print_escaped(self.out, &bytes[1..])?
+                }
                 false => text::print_escaped(self.out, bytes)?,
             }
         }

@@ -2,7 +2,8 @@
 
 use super::{Spelling, text};
 use crate::failure::{Failure, Outcome};
-use crate::{location::Location, output::Output};
+use crate::location::Location;
+use crate::output::{self, Output};
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use perdure::kv::{Kv, PutOptions};
 use std::ffi::{OsStr, OsString};
@@ -85,6 +86,11 @@ fn unreadable(error: io::Error) -> Failure {
 impl Put {
     pub fn run(self, location: &Location, spelling: Spelling) -> Outcome {
         let (name, key) = (&self.target.name, spelling.bytes(&self.target.key)?);
+        if let Some((index, _)) = self.index.iter().find(|it| self.unindex.contains(&it.0)) {
+            return Err(Failure::new(format!(
+                "--index and --unindex both name {index:?}: --index alone replaces its keys"
+            )));
+        }
         let secondary_keys =
             self.index.iter().map(|(index, key)| Ok((index, spelling.bytes(key)?)));
         let secondary_keys = secondary_keys.collect::<Outcome<Vec<_>>>()?;
@@ -100,7 +106,7 @@ impl Put {
             true => location.open_to_change()?,
             false => location.open_to_make(name)?,
         };
-        store.try_write(|tx| {
+        let indexes = store.try_write(|tx| {
             let kv = if name.starts_with("id:") {
                 Kv::open(tx, name)
             } else {
@@ -113,8 +119,12 @@ impl Put {
                     kv.put_from(tx, &key, file, &options)?
                 }
             };
-            Ok(())
-        })
+            Ok::<_, Failure>(if self.unindex.is_empty() { Vec::new() } else { kv.indexes(tx)? })
+        })?;
+        for index in self.unindex.iter().filter(|it| indexes.iter().all(|known| known.0 != **it)) {
+            output::note(format_args!("{name} has no secondary index {index:?} to take it out of"));
+        }
+        Ok(())
     }
 }
 
