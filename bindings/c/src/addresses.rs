@@ -66,6 +66,15 @@ impl<'t> Addresses<'t> {
         Ok(scope.base().wrapping_add(offset as usize).cast())
     }
 
+    /// Refuses an object that a direct lease does not cover.
+    #[inline]
+    pub fn check_reach(&self, id: ObjectId) -> Result<()> {
+        if self.direct.is_some_and(|objects| objects.binary_search(&id).is_err()) {
+            return Err(invalid(format!("object {id:?} was not given to perdure_begin_direct")));
+        }
+        Ok(())
+    }
+
     /// Call for an object before C gets any address in it.
     #[inline]
     pub fn admit(&mut self, scope: Scope<'t>) -> Result<()> {
@@ -74,11 +83,7 @@ impl<'t> Addresses<'t> {
         match self.given.last {
             Some(last) if last.id == id && (is_read_only || !last.is_read_only) => known = last,
             _ => {
-                if self.direct.is_some_and(|objects| objects.binary_search(&id).is_err()) {
-                    return Err(invalid(format!(
-                        "object {id:?} was not given to perdure_begin_direct"
-                    )));
-                }
+                self.check_reach(id)?;
                 if self.is_debugging {
                     scope.watch()?;
                 }

@@ -7,6 +7,12 @@ use perdure::{CopyOptions, Result, UnpackOptions};
 use std::fs::File;
 use std::os::fd::{BorrowedFd, RawFd};
 
+/// The store, unless this thread's transaction on one of its pools could keep the call waiting.
+fn idle<'s>(store: Option<&'s Store>, doing: &str) -> Result<&'s perdure::Store> {
+    let store = &given(store, "store")?.inner;
+    perdure_native::check_idle(store, doing).map(|()| store)
+}
+
 fn duplicate(descriptor: RawFd) -> Result<File> {
     // SAFETY: the header asks for an open descriptor, and it is not -1.
     let borrowed = (descriptor >= 0).then(|| unsafe { BorrowedFd::borrow_raw(descriptor) });
@@ -25,13 +31,13 @@ extern "C" fn perdure_copy(
     guard(|| {
         let (name, copy) = (name.get("name")?, copy.get("copy")?);
         let options = CopyOptions::new().deep(deep).replace(replace);
-        given(store, "store")?.inner.write(|tx| tx.copy(name, copy, options).map(drop))
+        idle(store, "copy")?.write(|tx| tx.copy(name, copy, options).map(drop))
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn perdure_pack(store: Option<&Store>, name: Text, descriptor: RawFd) -> Status {
-    guard(|| given(store, "store")?.inner.pack(name.get("name")?, duplicate(descriptor)?))
+    guard(|| idle(store, "pack")?.pack(name.get("name")?, duplicate(descriptor)?))
 }
 
 #[unsafe(no_mangle)]

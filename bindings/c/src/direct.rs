@@ -10,6 +10,7 @@ use perdure_engine::Session;
 
 fn session(tx: &mut Tx) -> Result<&mut Session> {
     match &mut tx.source {
+        _ if tx.is_visiting => Err(invalid("a visitor may only read")),
         Source::Own(own) if tx.direct.is_some() => Ok(own.session()),
         _ => Err(invalid("flushes and fences are for what perdure_begin_direct gives")),
     }

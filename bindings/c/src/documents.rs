@@ -1,7 +1,7 @@
 //! Documents: JSON in and out, and reading values in place.
 
 use crate::border::{Buffer, Context, Out, Slice, Text, given, offer, utf8};
-use crate::error::{Status, guard_or, invalid};
+use crate::error::{Status, gone_as_stale, guard_or, invalid};
 use crate::tx::{Tx, act, ask, visit_all};
 use perdure::doc::{JsonStyle, Value};
 use perdure::{Error, ErrorKind, Result};
@@ -65,10 +65,10 @@ extern "C" fn perdure_doc_set(
     size: usize,
 ) -> Status {
     act(tx, |tx| {
-        // A copy, since it may be a string of the document that changes.
-        let json = utf8(json.get(size, "json")?, "json")?.trim_start_matches('\u{feff}').to_owned();
+        let json = tx.apart(json.get(size, "json")?)?;
+        let json = utf8(&json, "json")?.trim_start_matches('\u{feff}');
         let parse =
-            |sink: &mut Document<'_, '_>| parse_json(&json, sink).map_err(|it| explain(it, SOURCE));
+            |sink: &mut Document<'_, '_>| parse_json(json, sink).map_err(|it| explain(it, SOURCE));
         parse(&mut Document(None)).map_err(|error| invalid(error.to_string()))?;
         tx.forget_window();
         tx.writer()?.put_with(name.get("name")?, pointer.get("pointer")?, |builder| {
@@ -115,12 +115,9 @@ extern "C" fn perdure_doc_json(
 ) -> *mut c_char {
     guard_or(std::ptr::null_mut(), || {
         let (mut json, style) = (String::new(), JsonStyle::new().pretty(is_pretty));
-        given(tx, "tx")?.reader().write_json(
-            name.get("name")?,
-            pointer.get("pointer")?,
-            &style,
-            &mut json,
-        )?;
+        let tx = given(tx, "tx")?;
+        tx.refuse_if_direct()?;
+        tx.reader().write_json(name.get("name")?, pointer.get("pointer")?, &style, &mut json)?;
         CString::new(json).map(CString::into_raw).map_err(Error::other)
     })
 }
@@ -141,6 +138,7 @@ extern "C" fn perdure_doc_open(
     value: Out<'_, Doc>,
 ) -> Status {
     act(tx, |tx| {
+        tx.refuse_if_direct()?;
         let stamp = tx.stamp();
         let found = tx.reader().document(name.get("name")?)?.at(pointer.get("pointer")?)?;
         given(value, "value")?.write(Doc::new(stamp, found));
@@ -158,7 +156,7 @@ extern "C" fn perdure_doc_get(
 ) -> Status {
     act(tx, |tx| {
         let map = value_of(tx, doc)?.as_map().ok_or_else(|| not_a("a map"))?;
-        hand_over(tx, map.get(utf8(key.get(size, "key")?, "key")?)?, value)
+        hand_over(tx, map.get(utf8(key.get(size, "key")?, "key")?).map_err(gone_as_stale)?, value)
     })
 }
 
@@ -171,7 +169,7 @@ extern "C" fn perdure_doc_item(
 ) -> Status {
     act(tx, |tx| {
         let list = value_of(tx, doc)?.as_list().ok_or_else(|| not_a("a list"))?;
-        hand_over(tx, list.get(index)?, value)
+        hand_over(tx, list.get(index).map_err(gone_as_stale)?, value)
     })
 }
 

@@ -34,6 +34,15 @@ pub fn invalid(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::InvalidInput, message)
 }
 
+/// For where `NotFound` is an answer, so that an object that is gone cannot pass for it.
+#[cold]
+pub fn gone_as_stale(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::NotFound => Error::new(ErrorKind::Stale, error.to_string()),
+        _ => error,
+    }
+}
+
 /// Makes this the thread's last error.
 #[cold]
 pub fn report(error: &Error) -> Status {

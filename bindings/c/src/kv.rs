@@ -1,20 +1,33 @@
 //! The key-value store.
 
 use crate::border::{Buffer, Context, Id, Out, Slice, Text, array, given, offer};
-use crate::error::Status;
+use crate::error::{OK, Status, gone_as_stale, report};
 use crate::maps::seeking;
 use crate::tx::{Tx, act, visit_all};
 use perdure::kv::{IndexScan, Kv, PutOptions};
 use perdure::{Error, ErrorKind, ObjectId, Result};
 use std::{ffi::c_int, ops::Bound};
 
-type Visit = extern "C" fn(Slice, Slice, Context) -> Status;
+/// `perdure_kv_entry`.
+#[repr(C)]
+struct Entry {
+    key: Slice,
+    value: Slice,
+    index_key: Slice,
+    status: Status,
+}
+
+type Visit = extern "C" fn(&Entry, Context) -> Status;
 
 fn open(tx: &mut Tx, id: Id) -> Result<Kv> {
     let id = ObjectId::from(id);
+    tx.refuse_if_direct()?;
     match tx.last_kv {
         Some(kv) if kv.object() == id => Ok(kv),
-        _ => Kv::open(tx.reader(), &format!("id:{id}")).inspect(|kv| tx.last_kv = Some(*kv)),
+        _ => {
+            let kv = Kv::open(tx.reader(), &format!("id:{id}")).map_err(gone_as_stale)?;
+            Ok(*tx.last_kv.insert(kv))
+        }
     }
 }
 
@@ -31,6 +44,7 @@ extern "C" fn perdure_kv_open(
 ) -> Status {
     act(tx, |tx| {
         let (name, out) = (name.get("name")?, given(kv, "kv")?);
+        tx.refuse_if_direct()?;
         let kv = if create {
             Kv::open_or_create(tx.writer()?, name)
         } else {
@@ -55,9 +69,8 @@ extern "C" fn perdure_kv_get(
     value: Out<'_, Slice>,
 ) -> Status {
     act(tx, |tx| {
-        tx.has_unlisted_addresses = true;
-        let found = open(tx, kv)?.get(tx.reader(), key.get(size, "key")?)?;
-        found.map(|found| offer(value, found.into())).ok_or_else(absent)
+        let found = open(tx, kv)?.get(tx.reader(), key.get(size, "key")?);
+        found.map_err(gone_as_stale)?.map(|found| offer(value, found.into())).ok_or_else(absent)
     })
 }
 
@@ -71,9 +84,9 @@ extern "C" fn perdure_kv_put(
     value_size: usize,
 ) -> Status {
     act(tx, |tx| {
-        let key = tx.apart(key.get(key_size, "key")?);
-        let value = tx.apart(value.get(value_size, "value")?);
-        open(tx, kv)?.put(tx.writer()?, &key, &value).map(drop)
+        let key = tx.apart(key.get(key_size, "key")?)?;
+        let value = tx.apart(value.get(value_size, "value")?)?;
+        open(tx, kv)?.put(tx.writer()?, &key, &value).map(drop).map_err(gone_as_stale)
     })
 }
 
@@ -92,9 +105,8 @@ extern "C" fn perdure_kv_put_with(
         // SAFETY: the header asks for `count` of each.
         let (indexes, keys) =
             unsafe { (array(indexes, count, "indexes")?, array(keys, count, "keys")?) };
-        let keys = keys
-            .iter()
-            .map(|it| (!it.is_null()).then(|| it.get("keys").map(<[u8]>::to_vec)).transpose());
+        let keys =
+            keys.iter().map(|it| (!it.is_null()).then(|| tx.apart(it.get("keys")?)).transpose());
         let (keys, mut options) = (keys.collect::<Result<Vec<_>>>()?, PutOptions::new());
         if !partition.is_null() {
             options = options.partition(partition.get("partition")?);
@@ -105,16 +117,23 @@ extern "C" fn perdure_kv_put_with(
                 None => options.unindexed(index.get("indexes")?),
             };
         }
-        let (key, value) = (tx.apart(key.get("key")?), tx.apart(value.get("value")?));
-        open(tx, kv)?.put_with(tx.writer()?, &key, &value, &options).map(drop)
+        let (key, value) = (tx.apart(key.get("key")?)?, tx.apart(value.get("value")?)?);
+        open(tx, kv)?
+            .put_with(tx.writer()?, &key, &value, &options)
+            .map(drop)
+            .map_err(gone_as_stale)
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn perdure_kv_delete(tx: Option<&mut Tx>, kv: Id, key: Buffer, size: usize) -> Status {
     act(tx, |tx| {
-        let key = tx.apart(key.get(size, "key")?);
-        open(tx, kv)?.delete(tx.writer()?, &key)?.then_some(()).ok_or_else(absent)
+        let key = tx.apart(key.get(size, "key")?)?;
+        open(tx, kv)?
+            .delete(tx.writer()?, &key)
+            .map_err(gone_as_stale)?
+            .then_some(())
+            .ok_or_else(absent)
     })
 }
 
@@ -127,7 +146,6 @@ extern "C" fn perdure_kv_seek(
     value: Out<'_, Slice>,
 ) -> Status {
     act(tx, |tx| {
-        tx.has_unlisted_addresses = true;
         let (kv, key) = (open(tx, kv)?, given(key, "key")?);
         let found = match seeking(how, key)? {
             (from, false) => kv.scan(tx.reader(), (from, Bound::Unbounded))?.next(),
@@ -136,17 +154,44 @@ extern "C" fn perdure_kv_seek(
         let entry = found.ok_or_else(absent)??;
         *key = entry.key().into();
         if let Some(value) = value {
-            value.write(entry.value()?.into());
+            value.write(entry.value().map_err(gone_as_stale)?.into());
         }
         Ok(())
     })
 }
 
-fn visit_indexed(
-    mut scan: IndexScan<'_>,
-    mut visit: impl FnMut(&[u8], &[u8]) -> Result<()>,
-) -> Result<()> {
-    scan.try_for_each(|entry| entry.and_then(|entry| visit(entry.key(), entry.value()?)))
+/// A walk, which goes on past values that cannot be read, and fails at its end if there were any.
+struct Visitor<'a> {
+    visit: Visit,
+    context: Context,
+    go_on: &'a mut dyn FnMut(Status) -> Result<()>,
+    outcome: Result<()>,
+}
+
+impl Visitor<'_> {
+    fn entry(&mut self, key: &[u8], index_key: Slice, value: Result<&[u8]>) -> Result<()> {
+        use ErrorKind::{Conflict, Expired, Timeout};
+        let (value, status) = match value.map_err(gone_as_stale) {
+            Ok(value) => (value.into(), OK),
+            Err(error) if matches!(error.kind(), Conflict | Timeout | Expired) => {
+                return Err(error);
+            }
+            Err(error) => {
+                let status = report(&error);
+                self.outcome = Err(error);
+                (Slice::NONE, status)
+            }
+        };
+        let entry = Entry { key: key.into(), value, index_key, status };
+        (self.go_on)((self.visit)(&entry, self.context))
+    }
+
+    fn by_index(mut self, scan: IndexScan<'_>) -> Result<()> {
+        for entry in scan {
+            entry.and_then(|it| self.entry(it.key(), it.secondary_key().into(), it.value()))?;
+        }
+        self.outcome
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -164,19 +209,17 @@ extern "C" fn perdure_kv_scan(
         |tx| open(tx, kv),
         |tx, kv, go_on| {
             let visit = given(visit, "visit")?;
-            let mut visit =
-                |key: &[u8], value: &[u8]| go_on(visit(key.into(), value.into(), context));
+            let mut visitor = Visitor { visit, context, go_on, outcome: Ok(()) };
             let from =
                 from.map_or(Ok(Bound::Unbounded), |it| it.get("from").map(Bound::Included))?;
             let to = to.map_or(Ok(Bound::Unbounded), |it| it.get("to").map(Bound::Excluded))?;
             if !index.is_null() {
-                return visit_indexed(
-                    kv.index(tx, index.get("index")?)?.scan(tx, (from, to))?,
-                    visit,
-                );
+                return visitor.by_index(kv.index(tx, index.get("index")?)?.scan(tx, (from, to))?);
             }
-            kv.scan(tx, (from, to))?
-                .try_for_each(|it| it.and_then(|it| visit(it.key(), it.value()?)))
+            for entry in kv.scan(tx, (from, to))? {
+                entry.and_then(|it| visitor.entry(it.key(), Slice::NONE, it.value()))?;
+            }
+            visitor.outcome
         },
     )
 }
@@ -197,7 +240,7 @@ extern "C" fn perdure_kv_find(
         |tx, kv, go_on| {
             let visit = given(visit, "visit")?;
             let scan = kv.index(tx, index.get("index")?)?.get(tx, key.get(size, "key")?)?;
-            visit_indexed(scan, |key, value| go_on(visit(key.into(), value.into(), context)))
+            Visitor { visit, context, go_on, outcome: Ok(()) }.by_index(scan)
         },
     )
 }

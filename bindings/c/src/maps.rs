@@ -70,7 +70,7 @@ fn put(
     key: &[u8],
     is_new: Out<'_, bool>,
 ) -> Result<*mut c_void> {
-    let (key, place) = (tx.apart(key), tx.place(map, of.bytes, 8, "map")?);
+    let (key, place) = (tx.apart(key)?, tx.place(map, of.bytes, 8, "map")?);
     let (value, was_absent) = tx.change(place, |editor| {
         let entry = match of.structure {
             Structure::Hash(map) => map.entry(editor, place.offset, &key),
@@ -83,7 +83,7 @@ fn put(
 }
 
 fn remove(tx: &mut Tx, map: Address, of: &MapType, key: &[u8]) -> Result<()> {
-    let (key, place) = (tx.apart(key), tx.place(map, of.bytes, 8, "map")?);
+    let (key, place) = (tx.apart(key)?, tx.place(map, of.bytes, 8, "map")?);
     let was_there = tx.change(place, |editor| match of.structure {
         Structure::Hash(map) => map.remove(editor, place.offset, &key),
         Structure::Ordered(map) => map.remove(editor, place.offset, &key),

@@ -5,7 +5,8 @@ use crate::error::{Status, guard, guard_or, invalid};
 use crate::tx::{Place, Tx, act, fetch, visit_all};
 use crate::types::{self, Described};
 use perdure::dynamic::{self, Item};
-use perdure::{Hold, Lifetime, ObjectId, Result};
+use perdure::{Error, ErrorKind, Hold, Lifetime, ObjectId, Result, native::Head};
+use perdure_engine::Scope;
 use std::ffi::{CString, c_char, c_int, c_void};
 
 fn create(tx: &mut Tx, name: &Text, of: Described, lifetime: Lifetime) -> Result<*mut c_void> {
@@ -27,10 +28,22 @@ fn create(tx: &mut Tx, name: &Text, of: Described, lifetime: Lifetime) -> Result
     tx.beside(place, root, of.bytes())
 }
 
+#[cold]
+fn with_way_out(error: Error, scope: Scope<'_>) -> Error {
+    let message = match Head::of(scope) {
+        _ if error.kind() != ErrorKind::TypeMismatch => return error,
+        Ok(Some(_)) => format!("object {:?} is a pool: open it with perdure_pool_open", scope.id()),
+        _ => format!("{error}; if the type has changed, call perdure_migrate first"),
+    };
+    Error::new(ErrorKind::TypeMismatch, message)
+}
+
 fn root(tx: &mut Tx, object: ObjectId, of: Described) -> Result<*mut c_void> {
     let (of, mut addresses) = (types::for_object(of)?, tx.addresses());
+    addresses.check_reach(object)?;
     let scope = addresses.session.scope(object)?;
-    addresses.give(scope, of.root_in(scope)?, of.bytes(), of.align())
+    let root = of.root_in(scope).map_err(|error| with_way_out(error, scope))?;
+    addresses.give(scope, root, of.bytes(), of.align())
 }
 
 #[unsafe(no_mangle)]
@@ -66,6 +79,7 @@ extern "C" fn perdure_create_for(
 extern "C" fn perdure_open(tx: Option<&mut Tx>, name: Text, of: Described) -> Address {
     fetch(tx, |tx| {
         let name = name.get("name")?;
+        tx.refuse_if_direct()?;
         let object = tx.reader().lookup(name)?;
         root(tx, object, of).map_err(|error| error.context(name))
     })
@@ -85,6 +99,7 @@ extern "C" fn perdure_lock(tx: Option<&mut Tx>, object: Id) -> Status {
 extern "C" fn perdure_delete(tx: Option<&mut Tx>, object: Id) -> Status {
     act(tx, |tx| {
         tx.forget_window();
+        tx.last_kv = None;
         tx.writer()?.delete_object(object.into())
     })
 }
@@ -110,7 +125,10 @@ extern "C" fn perdure_id_name(object: Id, name: Out<'_, [u8; 36]>) {
 
 #[unsafe(no_mangle)]
 extern "C" fn perdure_lookup(tx: Option<&mut Tx>, name: Text, object: Out<'_, Id>) -> Status {
-    act(tx, |tx| tx.reader().lookup(name.get("name")?).map(|id| offer(object, id.into())))
+    act(tx, |tx| {
+        tx.refuse_if_direct()?;
+        tx.reader().lookup(name.get("name")?).map(|id| offer(object, id.into()))
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -146,7 +164,7 @@ extern "C" fn perdure_list(
 ) -> Status {
     visit_all(
         tx,
-        |_| given(visit, "visit"),
+        |tx| tx.refuse_if_direct().and(given(visit, "visit")),
         |tx, visit, go_on| {
             tx.list(directory.get("directory")?)?.into_iter().try_for_each(|entry| {
                 let name = CString::new(entry.name).unwrap_or_default();

@@ -120,6 +120,21 @@ extern "C" fn perdure_pool_edit(pool: Option<&Pool>, address: Address, size: usi
     })
 }
 
+/// `PERDURE_POOL_EDIT`, which is easily given a local pointer in place of what that points to.
+#[unsafe(no_mangle)]
+extern "C" fn perdure_pool_edit_lvalue_(pool: Option<&Pool>, at: Address, size: usize) -> Status {
+    guard(|| {
+        let pool = given(pool, "pool")?;
+        let outside = || {
+            invalid(
+                "PERDURE_POOL_EDIT was given something outside any pool: write `*node` for what \
+                 `node` points to, or call perdure_pool_edit for the program's own memory",
+            )
+        };
+        pool.declare_inside(span(at, size).map_err(|error| pool.doom(error))?, outside)
+    })
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn perdure_pool_set(
     pool: Option<&Pool>,

@@ -26,8 +26,6 @@ pub struct Tx {
     pub is_lent: bool,
     /// Whether a walk is waiting for its callback, so that nothing may change.
     pub is_visiting: bool,
-    /// Whether C may have addresses in objects that `given` does not know of.
-    pub has_unlisted_addresses: bool,
     /// The objects, in order, if this came from `perdure_begin_direct`.
     pub direct: Option<Vec<ObjectId>>,
     pub last_kv: Option<Kv>,
@@ -51,7 +49,6 @@ impl Tx {
         Self {
             given: Given::default(),
             is_visiting: false,
-            has_unlisted_addresses: false,
             direct: None,
             last_kv: None,
             stamp: None,
@@ -105,13 +102,16 @@ impl Tx {
         self.parts().1
     }
 
+    /// Call before reaching objects by name, which a direct lease would keep locked to its end.
+    #[inline]
+    pub fn refuse_if_direct(&self) -> Result<()> {
+        let refusal = "this needs a transaction, and not what perdure_begin_direct gives";
+        if self.direct.is_some() { Err(invalid(refusal)) } else { Ok(()) }
+    }
+
     #[inline]
     pub fn writer(&mut self) -> Result<&mut WriteTx> {
-        if self.direct.is_some() {
-            return Err(invalid(
-                "this needs a transaction, and not what perdure_begin_direct gives",
-            ));
-        }
+        self.refuse_if_direct()?;
         self.any_writer()
     }
 
@@ -159,14 +159,17 @@ impl Tx {
 
     /// A copy of bytes that lie in an object, where a change could overwrite them.
     #[inline]
-    pub fn apart<'b>(&mut self, bytes: &'b [u8]) -> Cow<'b, [u8]> {
-        let found = self.addresses().search(bytes.as_ptr().addr());
-        let is_outside = matches!(found, Ok(None));
-        if is_outside && !self.has_unlisted_addresses {
-            bytes.into()
-        } else {
-            bytes.to_vec().into()
+    pub fn apart<'b>(&mut self, bytes: &'b [u8]) -> Result<Cow<'b, [u8]>> {
+        if !self.addresses().session.may_show(bytes) {
+            return Ok(bytes.into());
         }
+        let mut copy = Vec::new();
+        copy.try_reserve_exact(bytes.len()).map_err(|_| {
+            let message = format!("no memory to copy {} bytes out of their object", bytes.len());
+            Error::new(ErrorKind::TooLarge, message)
+        })?;
+        copy.extend_from_slice(bytes);
+        Ok(copy.into())
     }
 
     /// A random number that stands for the documents as they are.
@@ -182,7 +185,7 @@ impl Tx {
     }
 
     pub fn forget_addresses(&mut self) {
-        (self.given, self.stamp) = (Given::default(), None);
+        (self.given, self.stamp, self.last_kv) = (Given::default(), None, None);
     }
 }
 
@@ -235,7 +238,6 @@ pub fn visit_all<T>(
         let borrow = || given(unsafe { tx.as_mut() }, "tx");
         let (prepared, tx) = (prepare(borrow()?)?, borrow()?);
         let was_visiting = std::mem::replace(&mut tx.is_visiting, true);
-        tx.has_unlisted_addresses = true;
         // SAFETY: the session lies outside `Tx`, and a visitor can neither change nor end it.
         let reader = unsafe { NonNull::from(tx.reader()).as_ref() };
         let walked = catch(|| {

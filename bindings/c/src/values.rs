@@ -132,7 +132,7 @@ extern "C" fn perdure_string_get(tx: Option<&mut Tx>, string: Address) -> Slice 
 }
 
 fn set_bytes(tx: &mut Tx, at: Address, name: &str, value: &[u8]) -> Result<()> {
-    let (value, place) = (tx.apart(value), tx.place(at, 16, 8, name)?);
+    let (value, place) = (tx.apart(value)?, tx.place(at, 16, 8, name)?);
     tx.change(place, |editor| {
         Of::<PBytes>::IT.free_contents(editor, place.offset, 1)?;
         KeyForm::Bytes.write(editor, place.offset, &value)

@@ -2,13 +2,15 @@
 //!
 //! This reads bytes that other threads are changing, and takes no notice of those.
 
+use crate::bounds::outside;
 use crate::pool::State;
 use crate::run::Run;
 use crate::space::Shared;
+use crate::strays::Strays;
 use crate::worker::Worker;
 use crate::{Span, lock, misuse};
-use perdure::{Error, Result};
-use perdure_format::schema::{Schema, Shape};
+use perdure::{Error, Result, native::field_at};
+use perdure_format::schema::Schema;
 use std::{ops::Range, sync::Arc, sync::atomic::Ordering::Relaxed};
 
 /// What running transactions have declared, and whose each is.
@@ -43,13 +45,8 @@ fn restore(run: &Run, span: Span, declared: &Declared) -> Option<u64> {
 fn undeclared(pool: &State, run: &Run, address: u64) -> Error {
     let encoded = lock(&pool.heap).classes[run.class].encoded.clone();
     let what = Schema::decode(&encoded).map_or_else(String::new, |schema| {
-        let in_slot = (address - run.all_slots().range().start) % run.stored.slot_bytes;
-        let (offset, name) = (in_slot % schema.get(0).bytes.max(1), schema.name_of(0));
-        let Shape::Struct { fields, .. } = &schema.get(0).shape else {
-            return format!(" in a `{name}`");
-        };
-        let field = fields.iter().rfind(|field| field.offset <= offset).map_or("", |it| &it.name);
-        format!(" in field `{field}` of a `{name}`")
+        let (slots, start) = (run.all_slots(), run.all_slots().range().start);
+        format!(" in {}", field_at(&schema, slots.bytes(), address - start))
     });
     misuse(format!("a write at {address:#x},{what}, was not declared first: it has been undone"))
 }
@@ -72,9 +69,9 @@ impl Shared {
         Ok(())
     }
 
-    fn allocation_of(&self, worker: &mut Worker, span: Span) -> Result<(Arc<State>, Arc<Run>)> {
+    pub fn allocation_of(&self, worker: &mut Worker, span: Span) -> Result<(Arc<State>, Arc<Run>)> {
         let Range { start, end } = span.range();
-        let outside = || misuse(format!("the bytes at {start:#x} are not all in one allocation"));
+        let outside = || outside(span);
         let (piece, pool) = worker.locate(self, start).ok_or_else(outside)?.clone();
         let run = self.run_around(&pool, &piece, start)?.ok_or_else(outside)?;
         let slot = (start - run.all_slots().range().start) / run.stored.slot_bytes;
@@ -93,7 +90,8 @@ impl Shared {
 
     /// Takes bytes that were flushed as they are.
     pub fn accept(&self, worker: &mut Worker, span: Span) -> Result<()> {
-        let (_, run) = self.allocation_of(worker, span)?;
+        let (pool, run) = self.allocation_of(worker, span)?;
+        Strays::new(self, &pool).refuse(&run, span)?;
         copy_to_shadow(&run, span);
         Ok(())
     }
@@ -115,6 +113,19 @@ impl Shared {
             });
         }
         first.map_or(Ok(()), |(pool, run, address)| Err(undeclared(pool, &run, address)))
+    }
+
+    /// Refuses a pointer out of its pool in what the transaction has declared.
+    pub fn check_pointers(&self, worker: &mut Worker) -> Result<()> {
+        let mut own = lock(&self.debug).clone();
+        own.retain(|it| it.0 == owner(worker));
+        let pools = worker.table.iter().map(|(_, pool)| (pool.id, &**pool));
+        for (id, pool) in std::collections::BTreeMap::from_iter(pools) {
+            let mut strays = Strays::new(self, pool);
+            let mut spans = own.iter().filter(|it| it.1.pool == id);
+            spans.try_for_each(|(_, run, span)| strays.refuse(run, *span))?;
+        }
+        Ok(())
     }
 
     /// Call once the transaction's bytes are final.

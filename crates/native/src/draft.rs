@@ -4,7 +4,8 @@ use crate::keeper::{Keeper, Tenure};
 use crate::memory::REGION_ALIGN;
 use crate::pool::State;
 use crate::space::{Entry, Space};
-use crate::{Options, Pool, lock, misuse};
+use crate::strays::Strays;
+use crate::{Options, Pool, check_idle, lock, misuse};
 use perdure::dynamic::session;
 use perdure::{Result, Store, native};
 use perdure_engine::Mode;
@@ -30,10 +31,17 @@ impl Pool {
     }
 
     /// Gives a draft a name, atomically and durably. No other thread may be using it. If the name
-    /// is refused, it is still a draft.
+    /// or a pointer is refused, it is still a draft.
     pub fn publish(&self, name: &str, replace: bool) -> Result<()> {
-        self.space.check_idle("publish a pool")?;
         let (shared, id) = (self.shared(), self.state.id);
+        shared.check_process()?;
+        check_idle(&shared.store, "publish a pool")?;
+        let mut strays = Strays::new(shared, &self.state);
+        for piece in self.pieces().iter().filter(|_| self.state.is_draft()) {
+            for run in piece.change_runs(|runs| Vec::from_iter(runs.values().cloned())) {
+                strays.refuse(&run, run.all_slots())?;
+            }
+        }
         let claims = lock(&shared.opening);
         let mut draft = lock(&self.state.draft);
         let keeper = draft.as_mut().ok_or_else(|| misuse("this pool has been published"))?;

@@ -12,7 +12,7 @@ use perdure::dynamic::{Item, Part, Type, session, session_mut};
 use perdure::{Error, ErrorKind, ObjectId, Result};
 use perdure_format::{MAX_OBJECT_BYTES, schema::Shape};
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, atomic::Ordering::SeqCst};
 
 /// A class's runs double in size from the one to the other.
 const RUN_BYTES: [u64; 2] = [2 << 10, 256 << 10];
@@ -246,6 +246,8 @@ impl Shared {
         class.listed.retain(|other| !Arc::ptr_eq(other, run));
         class.bytes -= run.stored.end() - run.stored.slots();
         piece.change_runs(|runs| runs.remove(&start));
+        // Threads forget its bounds, before another run can take its room.
+        self.table_version.fetch_add(1, SeqCst);
         // If this fails the run stays in the piece, empty, until the pool is next opened.
         let _ = self.keeping(pool, |keeper| {
             keeper.change(|tx| session_mut(tx).edit(run.piece)?.remove_run(run.stored))

@@ -13,6 +13,7 @@
 
 #![deny(unsafe_code)]
 
+mod bounds;
 mod debug;
 mod disk;
 mod draft;
@@ -29,12 +30,14 @@ mod piece;
 mod pool;
 mod run;
 mod space;
+mod strays;
 mod transaction;
 mod worker;
 
 pub use memory::Span;
 pub use open::Options;
 pub use pool::Pool;
+pub use worker::check_idle;
 
 use perdure::{Error, ErrorKind};
 use std::sync::{Mutex, MutexGuard, PoisonError};

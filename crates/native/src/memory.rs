@@ -179,7 +179,12 @@ fn map(file: &dyn File, bytes: u64, sharing: Sharing, over: Option<&Region>) -> 
         over.map_or((ptr::null_mut(), flags), |it| (it.start(), flags | MapFlags::FIXED));
     // SAFETY: what this replaces is a region of our own, which held nothing or the same bytes.
     let start = unsafe { mm::mmap(at, bytes as usize, protection, flags, descriptor, 0) };
-    Ok(start.map_err(|error| failed("map a piece of a pool", error))?.expose_provenance() as u64)
+    let start = start.map_err(|error| failed("map a piece of a pool", error))?;
+    // A forked child holds none of the pool's locks, so it must not be able to write here.
+    // SAFETY: the mapping is our own, and this process sees no change.
+    let kept = unsafe { mm::madvise(start, bytes as usize, Advice::LinuxDontFork) };
+    kept.map_err(|error| failed("keep a pool from forked children", error))?;
+    Ok(start.expose_provenance() as u64)
 }
 
 impl Drop for Region {

@@ -64,7 +64,12 @@ impl Shared {
 
     /// Takes the addresses that a pool had, or others where those are in use.
     fn arrive(&self, tx: &ReadTx, id: ObjectId) -> Result<Arrival> {
-        let (head, hold) = (Head::read(tx, id)?, tx.hold(id)?);
+        let no_pool = || {
+            let message = "it is no pool, but an object of another type: open it in a transaction";
+            Error::new(ErrorKind::TypeMismatch, message)
+        };
+        let head = Head::of(perdure::dynamic::session(tx).scope(id)?)?.ok_or_else(no_pool)?;
+        let hold = tx.hold(id)?;
         let (mut pieces, mut layouts) = (Vec::new(), BTreeMap::new());
         for place in head.pieces() {
             let written_for = head.layout_of(tx, place.piece)?;

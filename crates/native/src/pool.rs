@@ -3,7 +3,7 @@
 use crate::heap::{Heap, Root, check_type};
 use crate::keeper::{Keeper, Tenure};
 use crate::space::{Shared, Space};
-use crate::{Options, Span, lock, misuse};
+use crate::{Options, Span, check_idle, lock, misuse};
 use perdure::dynamic::{Item, Transaction, Type};
 use perdure::{Error, ErrorKind, Hold, Medium, ObjectId, Result, Store, native};
 use perdure_engine::Mode;
@@ -77,20 +77,10 @@ impl State {
     }
 }
 
-impl Space {
-    /// These wait for the keeper's locks, which a running transaction would keep for ever.
-    pub fn check_idle(&self, doing: &str) -> Result<()> {
-        self.shared.working(|worker| match worker.changes.depth {
-            0 => Ok(()),
-            _ => Err(misuse(format!("cannot {doing} in a transaction on a pool: end it first"))),
-        })
-    }
-}
-
 impl Pool {
     pub fn open(store: &Store, name: &str, options: Options) -> Result<Self> {
         let space = Space::of(store)?;
-        space.check_idle("open a pool")?;
+        check_idle(store, "open a pool")?;
         let mut reader = Transaction::new(store)?;
         reader.begin(Mode::Read)?;
         let id = reader.reader().lookup(name)?;
@@ -188,7 +178,11 @@ impl Pool {
         let difference = Schema::decode(stored).ok_or_else(lost)?.difference(of.schema());
         Err(Error::new(
             ErrorKind::TypeMismatch,
-            format!("the root of pool {:?} is of another type: {difference}", state.id),
+            format!(
+                "the root of pool {:?} is of another type: {difference}; a pool is not migrated, \
+                 so open it with its old types and copy the values into a draft",
+                state.id
+            ),
         ))
     }
 
@@ -248,6 +242,15 @@ impl Pool {
         self.shared().working(|worker| worker.declare(self.shared(), span))
     }
 
+    /// Like [`declare`](Self::declare), but fails with `outside` for the program's own memory.
+    #[inline]
+    pub fn declare_inside(&self, span: Span, outside: impl FnOnce() -> Error) -> Result<()> {
+        self.shared().working(|worker| match worker.locate(self.shared(), span.range().start) {
+            Some(_) => worker.declare(self.shared(), span),
+            None => worker.step(|_| Err(outside())),
+        })
+    }
+
     /// A redo entry: the bytes, in a pool or not, get these when the transaction commits.
     pub fn write_at_commit(&self, span: Span, bytes: &[u8]) -> Result<()> {
         self.shared().working(|worker| worker.promise(self.shared(), span, bytes))
@@ -271,7 +274,10 @@ impl Pool {
             if worker.locate(shared, span.range().start).is_none() {
                 return Err(misuse(format!("{:#x} is in no open pool", span.range().start)));
             }
-            let Some(change) = worker.change_of(shared, span)? else { return Ok(()) };
+            let Some(change) = worker.given_change(shared, span)? else { return Ok(()) };
+            if worker.changes.is_debugged && span.length() != 0 {
+                shared.accept(worker, span)?;
+            }
             match shared.store.medium() {
                 Medium::Disk => lock(&shared.keeper).flushed.push((
                     change.piece,
@@ -281,7 +287,7 @@ impl Pool {
                 Medium::Pmem => shared.engine.platform().flush(span.bytes()),
                 _ => {}
             }
-            if worker.changes.is_debugged { shared.accept(worker, span) } else { Ok(()) }
+            Ok(())
         })
     }
 

@@ -27,7 +27,7 @@ pub(crate) struct Shared {
     pub engine: Arc<perdure_engine::Store>,
     pub is_in_place: bool,
     forks: (&'static AtomicU64, u64),
-    /// Goes up whenever the registry's table changes.
+    /// Goes up whenever the registry's table changes, or a run is given back.
     pub table_version: AtomicU64,
     pub is_closing: AtomicBool,
     pub has_closed_regions: AtomicBool,

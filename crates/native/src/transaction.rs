@@ -1,5 +1,6 @@
 //! One thread's transaction, over any of a space's pools and the program's own memory.
 
+use crate::bounds::outside;
 use crate::heap::slot_bytes;
 use crate::keeper::Keeper;
 use crate::pool::State;
@@ -141,15 +142,12 @@ impl Worker {
 
     /// Where a span is in the store. `None` for volatile memory and for a draft.
     #[inline]
-    pub fn change_of(&mut self, space: &Shared, span: Span) -> Result<Option<Change>> {
+    fn change_of(&mut self, space: &Shared, span: Span) -> Result<Option<Change>> {
         let range = span.range();
         let Some((piece, pool)) = self.locate(space, range.start) else { return Ok(None) };
         let offset = range.start - piece.place.address;
         if offset < HEAP_START || range.end - piece.place.address > piece.place.bytes {
-            return Err(misuse(format!(
-                "the bytes at {:#x} are not all in one allocation",
-                range.start
-            )));
+            return Err(outside(span));
         }
         pool.check_writable()?;
         space.make_ready(piece, pool)?;
@@ -160,11 +158,21 @@ impl Worker {
         Ok(change)
     }
 
+    /// The same for a span that the program gave, which must keep to one allocation.
+    #[inline]
+    pub fn given_change(&mut self, space: &Shared, span: Span) -> Result<Option<Change>> {
+        let change = self.change_of(space, span)?;
+        if change.is_some() || self.locate(space, span.range().start).is_some() {
+            self.check_bounds(space, span)?;
+        }
+        Ok(change)
+    }
+
     #[inline]
     pub fn declare(&mut self, space: &Shared, span: Span) -> Result<()> {
         self.step(|worker| {
-            let change = worker.change_of(space, span)?;
-            if worker.changes.is_debugged && change.is_some() {
+            let change = worker.given_change(space, span)?;
+            if worker.changes.is_debugged && change.is_some() && span.length() != 0 {
                 space.check_declaration(worker, span)?;
             }
             worker.note(space, span, change, Old::Needed)
@@ -199,7 +207,7 @@ impl Worker {
     /// Writes `bytes` to the span when the transaction commits.
     pub fn promise(&mut self, space: &Shared, span: Span, bytes: &[u8]) -> Result<()> {
         self.step(|worker| {
-            worker.change_of(space, span)?;
+            worker.given_change(space, span)?;
             worker.changes.promised.add(span, bytes)
         })
     }
@@ -298,6 +306,7 @@ impl Worker {
         }
         if self.changes.is_debugged || space.is_debugged.load(Relaxed) {
             space.check_writes(self)?;
+            space.check_pointers(self)?;
         }
         let changed = &self.changes.changed;
         match &mut self.lane {

@@ -1,5 +1,6 @@
 //! What a thread keeps for each space, so that its transactions touch nothing that others write.
 
+use crate::bounds::Bounds;
 use crate::gate::Activity;
 use crate::piece::Piece;
 use crate::pool::State;
@@ -7,8 +8,8 @@ use crate::run::{Run, Standing};
 use crate::space::{Shared, Table, find};
 use crate::transaction::Changes;
 use crate::{lock, misuse};
-use perdure::Result;
 use perdure::dynamic::Type;
+use perdure::{Result, Store, native};
 use perdure_engine::Lane;
 use std::cell::RefCell;
 use std::sync::{Arc, Weak, atomic::Ordering::SeqCst};
@@ -22,12 +23,26 @@ pub(crate) struct Worker {
     pub lane: Option<Lane>,
     pub table: Table,
     table_version: u64,
+    pub bounds: Bounds,
     /// With the type that each was asked for by, the latest last.
     runs: Vec<(Type, Arc<Run>)>,
     pub changes: Changes,
 }
 
 thread_local!(static WORKERS: RefCell<Vec<Worker>> = const { RefCell::new(Vec::new()) });
+
+/// For what may wait for the keeper's locks, which this thread's transaction would keep for ever.
+pub fn check_idle(store: &Store, doing: &str) -> Result<()> {
+    let is_in_the_way = |worker: &Worker| {
+        let is_it =
+            |it: Arc<Shared>| Arc::ptr_eq(&it.engine, native::engine(store)) && !it.is_inherited();
+        worker.changes.depth != 0 && worker.space.upgrade().is_some_and(is_it)
+    };
+    match WORKERS.try_with(|all| all.try_borrow().is_ok_and(|all| all.iter().any(is_in_the_way))) {
+        Ok(true) => Err(misuse(format!("cannot {doing} in a transaction on a pool: end it first"))),
+        _ => Ok(()),
+    }
+}
 
 impl Shared {
     /// Runs `act` with this thread's worker.
@@ -57,6 +72,7 @@ impl Shared {
             lane: None,
             table,
             table_version: 0,
+            bounds: Bounds::default(),
             runs,
             changes,
         });
@@ -84,6 +100,7 @@ impl Worker {
         let mut registry = lock(&space.registry);
         (self.table_version, self.table) = (space.table_version.load(SeqCst), registry.table());
         drop(registry);
+        self.bounds = Bounds::default();
         // A run's pool may have been closed, and opened again at the same address.
         let table = &self.table;
         self.runs.retain(|(_, run)| {

@@ -75,7 +75,7 @@ enum {
     PERDURE_OK = 0,
     PERDURE_NOT_FOUND = -1,      /* No such store, name, key or object. */
     PERDURE_EXISTS = -2,         /* The name is taken. */
-    PERDURE_STALE = -3,          /* The value has been freed, or was not allocated as that. */
+    PERDURE_STALE = -3,          /* The value is freed or gone, or was not allocated as that. */
     PERDURE_TYPE_MISMATCH = -4,  /* What is stored has another type. */
     PERDURE_INVALID = -5,        /* An argument makes no sense, or a write was not declared. */
     PERDURE_TOO_LARGE = -6,      /* A stated limit was passed. */

@@ -9,7 +9,8 @@
  *         PERDURE_FIELD(Node, name, PERDURE_TYPE(perdure_string)),
  *         PERDURE_FIELD(Node, next, perdure_ptr_to(PERDURE_TYPE(Node))));
  *
- * Describe every member, in order. Mistakes are reported by the first call that uses the type.
+ * Describe every member, in order. The first call that uses the type reports a wrong size or offset.
+ * It cannot see a wrong type of the right size, or a member left out where padding could be.
  * Descriptions may stand in a header, are safe for threads, and are never freed.
  */
 
@@ -23,10 +24,17 @@ typedef uint32_t perdure_char;                                       /* char: a 
 __extension__ typedef unsigned __int128 perdure_u128;
 __extension__ typedef __int128 perdure_i128;
 
-/* The description of the type whose name is the single word T: bool, char (as u8), float, double,
- * an integer of <stdint.h> with a fixed width, perdure_string, perdure_bytes, perdure_char,
- * perdure_u128, perdure_i128, or one that you have described. */
-#define PERDURE_TYPE(T) perdure_type_of_##T()
+/* The description of T, which is one of these:
+ * - bool, char (as u8), float, double, or an integer of <stdint.h> with a fixed width;
+ * - short, int, long or long long, signed or unsigned; size_t, ssize_t, ptrdiff_t, intptr_t,
+ *   uintptr_t, off_t or time_t; or a number of std::. Each is recorded by its width and sign;
+ * - perdure_string, perdure_bytes, perdure_char, perdure_u128 or perdure_i128;
+ * - a type that you have described, whose name is a single word. */
+#define PERDURE_TYPE(T) PERDURE_SECOND_(PERDURE_WORD_##T, PERDURE_NAMED_, ~)(T)
+
+/* The description of any other integer, C enum or floating type, by its width and sign. */
+#define PERDURE_NUMBER(T) \
+    perdure_number_(sizeof(T), PERDURE_CAST_(T, -1) < PERDURE_CAST_(T, 1), PERDURE_CAST_(T, 1) / 2 > 0)
 
 /* Each gives the same description for the same arguments, and NULL for NULL. */
 const perdure_type *perdure_ptr_to(const perdure_type *type);
@@ -79,6 +87,24 @@ void perdure_type_field(perdure_members *members, const char *name, size_t offse
 void perdure_type_variant(perdure_members *members, const char *name, uint64_t tag);
 const perdure_type *perdure_type_builtin(int number);
 
+/* A first word that is listed here puts PERDURE_NUMBER in the second place. */
+#define PERDURE_SECOND_(...) PERDURE_PICK_(__VA_ARGS__)
+#define PERDURE_PICK_(first, second, ...) second
+#define PERDURE_NAMED_(T) (perdure_type_of_##T)()
+#define PERDURE_WORD_signed ~, PERDURE_NUMBER,
+#define PERDURE_WORD_unsigned ~, PERDURE_NUMBER,
+#define PERDURE_WORD_short ~, PERDURE_NUMBER,
+#define PERDURE_WORD_long ~, PERDURE_NUMBER,
+#define PERDURE_WORD_ssize_t ~, PERDURE_NUMBER,
+#define PERDURE_WORD_off_t ~, PERDURE_NUMBER,
+#define PERDURE_WORD_time_t ~, PERDURE_NUMBER,
+#define PERDURE_WORD_std ~, PERDURE_NUMBER,
+
+PERDURE_INLINE_ const perdure_type *perdure_number_(size_t size, bool is_signed, bool is_float) {
+    const int width = __builtin_ctzl(size);
+    return perdure_type_builtin(!is_float ? (is_signed ? 6 : 1) + width : size <= 8 ? 9 + width : -1);
+}
+
 #define PERDURE_DEFINE_(T, name, tag_size, ...) \
     PERDURE_DECLARE(T); \
     PERDURE_INLINE_ void perdure_describe_##T(perdure_members *members_, void *context_) { \
@@ -109,3 +135,11 @@ PERDURE_ALIAS(double, perdure_type_builtin(12));
 PERDURE_ALIAS(perdure_char, perdure_type_builtin(13));
 PERDURE_ALIAS(perdure_string, perdure_type_builtin(14));
 PERDURE_ALIAS(perdure_bytes, perdure_type_builtin(15));
+PERDURE_ALIAS(short, PERDURE_NUMBER(short));
+PERDURE_ALIAS(int, PERDURE_NUMBER(int));
+PERDURE_ALIAS(long, PERDURE_NUMBER(long));
+PERDURE_ALIAS(unsigned, PERDURE_NUMBER(unsigned));
+PERDURE_ALIAS(size_t, PERDURE_NUMBER(size_t));
+PERDURE_ALIAS(ptrdiff_t, PERDURE_NUMBER(ptrdiff_t));
+PERDURE_ALIAS(intptr_t, PERDURE_NUMBER(intptr_t));
+PERDURE_ALIAS(uintptr_t, PERDURE_NUMBER(uintptr_t));

@@ -15,7 +15,8 @@ enum {
 
 perdure_tx *perdure_begin(perdure_store *store, int kind) PERDURE_CHECK_;
 
-/* Each ends the transaction and frees it, whatever the outcome. perdure_abort allows NULL. */
+/* Each ends the transaction and frees it, whatever the outcome: an abort after a failed commit is a
+ * double free. perdure_abort allows NULL. */
 int perdure_commit(perdure_tx *tx) PERDURE_CHECK_;
 void perdure_abort(perdure_tx *tx);
 

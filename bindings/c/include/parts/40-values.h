@@ -65,7 +65,8 @@ const void *perdure_follow(perdure_tx *tx, const perdure_ptr *pointer, const per
 const void *perdure_try_follow(perdure_tx *tx, const perdure_ptr *pointer, const perdure_type *type,
                                size_t count);
 
-/* perdure_follow for one T. Within the object that was used last, it checks bounds and calls nothing. */
+/* perdure_follow for one T. Within the object that was used last, it checks bounds and calls nothing.
+ * T is a single word, and any typedef needs its PERDURE_ALIAS. */
 #define PERDURE_FOLLOW(tx, T, pointer) \
     PERDURE_CAST_(const T *, \
                   perdure_follow_(tx, pointer, sizeof(T), PERDURE_ALIGN_(T), perdure_type_of_##T))

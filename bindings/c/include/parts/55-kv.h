@@ -2,6 +2,7 @@
  *
  * Keys and values are any bytes, in the byte order of the keys. A store is known by its index
  * object's ID, which outlasts transactions. What you read is in place, until the store next changes.
+ * A store that was deleted, or a value whose object is gone, is PERDURE_STALE.
  */
 
 /* With `create`, the store is made if nothing has the name. */
@@ -22,15 +23,25 @@ int perdure_kv_put_with(perdure_tx *tx, perdure_id kv, perdure_slice key, perdur
                         const char *partition, const char *const *indexes, const perdure_slice *keys,
                         size_t count);
 
-/* Like perdure_btree_seek, with PERDURE_NOT_FOUND at the end. `value` may be NULL. */
+/* Like perdure_btree_seek, with PERDURE_NOT_FOUND at the end. `value` may be NULL. If only the value
+ * cannot be read, `*key` is set, so a walk can go on. */
 int perdure_kv_seek(perdure_tx *tx, perdure_id kv, int how, perdure_slice *key, perdure_slice *value);
 
+/* What a visitor is shown. Members may be added at its end. */
+typedef struct perdure_kv_entry {
+    perdure_slice key;
+    perdure_slice value;     /* It has no `data` unless `status` is PERDURE_OK. */
+    perdure_slice index_key; /* In a secondary index, else no `data`. It lasts for the visit. */
+    int status;              /* Why the value cannot be read. perdure_message says more. */
+} perdure_kv_entry;
+typedef int perdure_kv_visitor(const perdure_kv_entry *entry, void *context);
+
 /* Visits the entries from `from` up to but not including `to`, either of which may be NULL: by their
- * keys, or by those in a secondary index if `index` is not NULL. */
-typedef int perdure_kv_visitor(perdure_slice key, perdure_slice value, void *context);
+ * keys, or if `index` is not NULL by their keys in that secondary index and then by their own. It goes
+ * on past values that cannot be read, and at its end returns the status of the last of those. */
 int perdure_kv_scan(perdure_tx *tx, perdure_id kv, const char *index, const perdure_slice *from,
                     const perdure_slice *to, perdure_kv_visitor *visit, void *context);
 
-/* Visits the entries that have this key in a secondary index. */
+/* The same for the entries that have this key in a secondary index. */
 int perdure_kv_find(perdure_tx *tx, perdure_id kv, const char *index, const void *key, size_t size,
                     perdure_kv_visitor *visit, void *context);

@@ -46,7 +46,8 @@ int perdure_doc_float(perdure_tx *tx, const perdure_doc *doc, double *value);
 int perdure_doc_string(perdure_tx *tx, const perdure_doc *doc, perdure_slice *value);
 int perdure_doc_size(perdure_tx *tx, const perdure_doc *doc, size_t *size);
 
-/* An item of a list, and the value of a map's key. `value` may be `doc` itself. */
+/* An item of a list, and the value of a map's key. `value` may be `doc` itself. One that is not
+ * there is PERDURE_NOT_FOUND, and a link that leads nowhere is PERDURE_STALE. */
 int perdure_doc_item(perdure_tx *tx, const perdure_doc *doc, size_t index, perdure_doc *value);
 int perdure_doc_get(perdure_tx *tx, const perdure_doc *doc, const char *key, size_t size,
                     perdure_doc *value);

@@ -9,10 +9,13 @@
  * is never flushed is lost.
  *
  * Functions that allocate or change values work as usual, and take effect together at the next
- * fence. So fence after allocating, before a plain store makes the new value reachable.
+ * fence. So fence after allocating, before a plain store makes the new value reachable. Until
+ * then, on every medium, a crash or an abort also undoes plain stores to what such a function has
+ * changed: the value that it returned, and the items that it moved.
  */
 
-/* Use perdure_root to reach the objects. No others can be reached, and no names changed. End with
+/* Use perdure_root to reach the objects. Names, documents and key-value stores are refused. So is a
+ * pointer or handle into another object, which then stays locked for reading. End with
  * perdure_commit, which fences. Other transactions on these objects wait until then, and so do new
  * snapshots. For a snapshot that is already open, this first copies the objects whole. */
 perdure_tx *perdure_begin_direct(perdure_store *store, const perdure_id *objects, size_t count)

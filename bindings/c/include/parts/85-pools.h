@@ -10,14 +10,16 @@
  *   the process nothing is locked for you: hold your own locks until the transaction has ended.
  * - Its addresses last until it is closed. They may differ next time, and only the pointers that
  *   its types describe are rewritten. Those must lead into this pool or one that it links to, or be
- *   within 65,536 of NULL.
+ *   within 65,536 of NULL: never to what malloc gave, or to a literal. Publishing refuses any other,
+ *   and with PERDURE_DEBUG=1 so does a commit. Nothing finds a pointer to a value that was freed.
  * - A piece whose pointers must be rewritten waits for its first touch. Until then a system call
  *   that is given an address in it fails with EFAULT, and a debugger cannot read it. If it cannot
  *   be read then, the touch is a SIGSEGV. PERDURE_POOL_RELOCATE_NOW avoids all three.
- * - Declare bytes before you change them. Test with PERDURE_DEBUG=1.
+ * - Declare bytes before you change them. An undeclared write stays in memory, even after an abort,
+ *   and on disk is lost when the pool is closed. Test with PERDURE_DEBUG=1.
  * - On disk, each page that you change stays in the process's memory until the pool is closed.
  *   Fill a large pool as a draft.
- * - A pool does not carry over into a forked child.
+ * - A pool does not carry over into a forked child: its addresses are not mapped there.
  */
 
 typedef struct perdure_pool perdure_pool;
@@ -37,7 +39,8 @@ void perdure_pool_close(perdure_pool *pool);
 
 /* A new pool that nobody else can see. Threads fill it together with no transaction, no declaring
  * and no log, whatever its size. Publishing gives it a name, atomically and durably, while no other
- * thread is using it. It then stays open, at the same addresses. Closed sooner, it is gone. */
+ * thread is using it. If the name or a pointer is refused, it is still a draft. Otherwise it
+ * stays open, at the same addresses. Closed sooner, it is gone. */
 perdure_pool *perdure_pool_draft(perdure_store *store) PERDURE_CHECK_;
 int perdure_pool_publish(perdure_pool *pool, const char *name, bool replace) PERDURE_CHECK_;
 
@@ -55,16 +58,20 @@ bool perdure_pool_piece(perdure_pool *pool, size_t index, void **start, size_t *
 
 /* A transaction belongs to the thread, and spans all pools that are open in one perdure_store: any
  * of them will do as `pool` from here on, except to say where to allocate. Nested transactions are
- * one: the outermost commits, and an abort of any undoes all. A commit that fails has aborted. */
+ * one: the outermost commits, and an abort of any undoes all. A commit that fails has aborted.
+ * Meanwhile the thread cannot open or publish a pool, copy or pack. */
 int perdure_pool_begin(perdure_pool *pool) PERDURE_CHECK_;
 int perdure_pool_commit(perdure_pool *pool) PERDURE_CHECK_;
 void perdure_pool_abort(perdure_pool *pool);
 
-/* An undo entry: call it before changing the bytes, and an abort or a crash puts them back. They
- * may also be the program's own memory, which must then last until the transaction ends. If this
- * fails, do not write; the transaction can only abort. */
+/* An undo entry: call it before changing the bytes, and an abort or a crash puts them back. They lie
+ * within one allocation, or in the program's own memory, which must then last until the transaction
+ * ends. If this fails, do not write; the transaction can only abort. */
 int perdure_pool_edit(perdure_pool *pool, const void *address, size_t size) PERDURE_CHECK_;
-#define PERDURE_POOL_EDIT(pool, lvalue) perdure_pool_edit(pool, &(lvalue), sizeof(lvalue))
+
+/* The same for `*node` or `node->next`. It refuses what is in no pool, such as the variable `node`. */
+#define PERDURE_POOL_EDIT(pool, lvalue) perdure_pool_edit_lvalue_(pool, &(lvalue), sizeof(lvalue))
+int perdure_pool_edit_lvalue_(perdure_pool *pool, const void *address, size_t size) PERDURE_CHECK_;
 
 /* A redo entry: `value` is copied now, and written to `address`, in a pool or not, by the commit. */
 int perdure_pool_set(perdure_pool *pool, void *address, const void *value, size_t size) PERDURE_CHECK_;

@@ -110,7 +110,8 @@ pub fn for_object(of: Described) -> Result<Part<'static>> {
     match given(of, "type")?.compile()? {
         (of, false) => Ok(of.root()),
         (of, true) => Err(invalid(format!(
-            "`{}` holds native pointers, which only a pool can: use perdure_ptr",
+            "`{}` holds native pointers, which only a pool can: open one with perdure_pool_open, \
+             or use perdure_ptr",
             of.root().name()
         ))),
     }

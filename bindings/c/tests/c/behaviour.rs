@@ -1,7 +1,7 @@
 //! What C programs can count on, on every medium. The cases themselves are in `programs`.
 
 use crate::rig::{MEDIA, Program, SANITIZED, Site, run, source};
-use perdure::Medium;
+use perdure::{Medium, kv::Kv};
 use std::{os::unix::process::ExitStatusExt, sync::LazyLock};
 
 fn build(flags: &[&str]) -> Program {
@@ -39,6 +39,7 @@ cases! {
     hash_maps_work: maps,
     ordered_maps_work: ordered_maps,
     key_value_stores_work: key_values,
+    plain_c_numbers_are_types: numbers,
     documents_work: documents,
     types_migrate: migrate,
 }
@@ -47,6 +48,17 @@ cases! {
 fn a_new_object_grows_with_no_retry() {
     let mibs = if std::env::var_os("PERDURE_SOAK").is_some() { "6000" } else { "100" };
     run(CASES.command(&Site::new(Medium::Disk)).args(["big_object", mibs]));
+}
+
+#[test]
+fn a_value_that_is_gone_does_not_pass_for_no_key() {
+    let site = Site::new(Medium::Memory);
+    for [key, value, partition] in [["a", "1", ""], ["m", "2", "lost"], ["z", "3", ""]] {
+        site.perdure(&["kv", "put", "/kv", key, value, "--partition", partition]);
+    }
+    let lost = site.open().read(|tx| Kv::open(tx, "/kv")?.partitions(tx)).unwrap()[1].1;
+    std::fs::remove_file(site.path().join(format!("objects/{lost}"))).unwrap();
+    run(CASES.command(&site).arg("lost_values"));
 }
 
 fn dies(program: &Program, site: &Site, case: &str) {
@@ -59,6 +71,7 @@ fn dies(program: &Program, site: &Site, case: &str) {
 fn a_writer_outgrows_its_addresses_and_another_is_killed_and_deleted() {
     let program = build(&["-O2"]);
     program.passes("limited_addresses");
+    run(program.command(&Site::new(Medium::Memory)).arg("no_copy"));
 
     let sites = MEDIA.map(Site::new);
     sites.iter().for_each(|site| dies(&program, site, "die_in_transaction"));

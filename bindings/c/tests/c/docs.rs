@@ -26,12 +26,12 @@ fn run_examples(page: &str, expected_count: usize) {
 
 #[test]
 fn the_tutorial_runs() {
-    run_examples("c.md", 3);
+    run_examples("c.md", 4);
 }
 
 #[test]
-fn the_list_in_a_pool_runs() {
-    run_examples("pools.md", 1);
+fn the_programs_with_pools_run() {
+    run_examples("pools.md", 2);
 }
 
 #[test]

@@ -127,7 +127,9 @@ fn check_finds_a_pointer_out_of_the_pool() {
     let site = Site::new(Medium::Memory);
     case(&LIST, &site, "point_outside");
     let problems = site.open().check().unwrap().problems;
-    assert!(matches!(&problems[..], [one] if one.message.contains("neither in its pool")));
+    let words = ["in pool /list", "field `first` of a `List`", "neither in its pool"];
+    let is_named = |message: &str| words.iter().all(|it| message.contains(it));
+    assert!(matches!(&problems[..], [one] if is_named(&one.message)), "{problems:?}");
 }
 
 #[test]
@@ -202,6 +204,25 @@ fn a_migration_leaves_pools_alone() {
 #[test]
 fn misuse_is_refused() {
     BANK.passes("misuse");
+}
+
+#[test]
+fn a_range_keeps_to_its_allocation() {
+    BANK.passes("too_long");
+}
+
+#[test]
+fn a_forked_child_cannot_write_to_its_parents_pool() {
+    BANK.passes("forked");
+}
+
+#[test]
+fn inspect_shows_the_programs_types_and_strings() {
+    let site = Site::new(Medium::Memory);
+    case(&BANK, &site, "too_long");
+    let shown = site.perdure(&["inspect", "/bank"]);
+    assert!(shown.contains("= \"a text\"") && !shown.contains("PoolPlace"), "{shown}");
+    assert!(shown.lines().any(|it| it.contains("payments") && it.contains("Payment")), "{shown}");
 }
 
 #[test]

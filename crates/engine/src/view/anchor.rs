@@ -8,7 +8,7 @@
 use super::ledger::Ledger;
 use super::object::{Access, Backing, Object, Window};
 use crate::{Error, ErrorKind, Session};
-use alloc::{collections::BTreeMap, format};
+use alloc::{collections::BTreeMap, format, vec::Vec};
 use core::cell::{Cell, RefCell};
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use perdure_format::{MAX_OBJECT_BYTES, ObjectId, header::SIZE_STEP};
@@ -34,6 +34,8 @@ pub(crate) struct Anchor {
     drafts: RefCell<BTreeMap<ObjectId, usize>>,
     /// How long the mappings of objects that outgrew theirs should be.
     wanted_bytes: RefCell<BTreeMap<Identity, u64>>,
+    /// What any new object gets once two have outgrown their share, or each would cost an attempt.
+    draft_floor_bytes: Cell<u64>,
     pub(super) ledgers: RefCell<BTreeMap<ObjectId, Ledger>>,
 }
 
@@ -55,6 +57,13 @@ impl Anchor {
         }))
     }
 
+    /// Twice what the second largest needed: one large object says nothing of the others.
+    fn set_draft_floor(&self, wanted: &BTreeMap<Identity, u64>) {
+        let mut sizes = Vec::from_iter(wanted.range(Identity::NthDraft(0)..).map(|it| *it.1));
+        sizes.sort_unstable();
+        self.draft_floor_bytes.set(sizes.iter().nth_back(1).map_or(0, |bytes| bytes / 2));
+    }
+
     /// The error for an object that needs `needed_bytes`, and has a mapping of `mapped_bytes`.
     #[cold]
     pub(super) fn outgrown(&self, object: &Object, needed_bytes: u64, mapped_bytes: u64) -> Error {
@@ -68,6 +77,7 @@ impl Anchor {
             return Error::new(ErrorKind::TooLarge, message);
         }
         wanted.insert(identity, (4 * needed_bytes).min(MAX_OBJECT_BYTES));
+        self.set_draft_floor(wanted);
         let message = format!(
             "object {id:?} outgrew the addresses set aside for it: run the transaction again, and \
              it will have more"
@@ -89,6 +99,9 @@ impl Session {
     /// Call before an anchored transaction commits, aborts or restarts.
     pub fn unanchor(&mut self) {
         self.close_ranges();
+        if !self.view.anchor.wanted_bytes.get_mut().is_empty() && self.check_writing().is_ok() {
+            self.forget_met_wants();
+        }
         let anchor = &mut self.view.anchor;
         anchor.address_bytes.set(0);
         anchor.ledgers.get_mut().clear();
@@ -96,6 +109,32 @@ impl Session {
         if !drafts.is_empty() {
             DRAFTS.fetch_sub(drafts.len() as u64, Relaxed);
         }
+    }
+
+    /// The others stay, since another caller may have used the session between two attempts.
+    #[cold]
+    fn forget_met_wants(&self) {
+        let (anchor, touched) = (&self.view.anchor, self.view.touched.borrow());
+        let wanted = &mut *anchor.wanted_bytes.borrow_mut();
+        for object in touched.iter().map(|it| self.view.get(*it)).filter(|_| anchor.is_set()) {
+            let (identity, size) = (anchor.identity(object), object.window.get().limit as u64);
+            if wanted.get(&identity).is_some_and(|bytes| *bytes <= 4 * size) {
+                wanted.remove(&identity);
+            }
+        }
+        anchor.set_draft_floor(wanted);
+    }
+
+    /// False if the bytes start in no object that the transaction has touched. It does not look
+    /// where that would take longer than to copy them.
+    #[inline]
+    pub fn may_show(&self, bytes: &[u8]) -> bool {
+        let touched = self.view.touched.borrow();
+        touched.len() > 16 + bytes.len() / 64
+            || touched.iter().any(|object| {
+                let Window { base, limit } = self.view.get(*object).window.get();
+                bytes.as_ptr().addr().wrapping_sub(base.addr().get()) < limit
+            })
     }
 
     /// Like [`release_if_crowded`](Self::release_if_crowded), whether anchored or not.
@@ -113,12 +152,17 @@ impl Session {
         let (size, mapped) = (window.limit as u64, mapping.length() as u64);
         let most = (anchor.address_bytes.get() / 16).min(MAX_OBJECT_BYTES);
         let identity = anchor.identity(object);
+        let drafts = DRAFTS.load(Relaxed).max(1);
         let share = match identity {
-            Identity::NthDraft(_) => most / DRAFTS.load(Relaxed).max(1),
+            Identity::NthDraft(_) => most / drafts,
             Identity::Existing(_) => (most / self.store.mappings.load(Relaxed).max(1) as u64)
                 .min(size.max(USUAL_HEADROOM_BYTES)),
         };
-        let wanted = anchor.wanted_bytes.borrow().get(&identity).copied().unwrap_or(0);
+        let floor = Some(anchor.draft_floor_bytes.get()).filter(|floor| {
+            matches!(identity, Identity::NthDraft(_))
+                && *floor <= anchor.address_bytes.get() / drafts
+        });
+        let wanted = anchor.wanted_bytes.borrow().get(&identity).copied().max(floor).unwrap_or(0);
         if mapped >= wanted.max(size + share / 2).min(MAX_OBJECT_BYTES) {
             return;
         }

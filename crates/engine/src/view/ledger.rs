@@ -65,12 +65,23 @@ impl Watch {
     ///
     /// Call from an exclusive borrow of the session.
     fn declare(&mut self, object: &Object, range: Range<u64>) {
-        let range = range.start..range.end.min(self.copy.len() as u64);
+        let size = object.window.get().limit;
+        // Growing declares the new size at once, before anyone can write to the new bytes.
+        let grown = size.saturating_sub(self.copy.len());
+        if let Some(start) = object.window.get().locate(self.copy.len() as u64, grown)
+            && self.copy.try_reserve_exact(grown).is_ok()
+        {
+            // SAFETY: the range is within the window of a touched object.
+            let new = unsafe { core::slice::from_raw_parts(start.as_ptr(), grown) };
+            self.copy.extend_from_slice(new);
+        }
+        let range = range.start..range.end.min(size as u64);
         if range.is_empty() {
             return;
         }
         self.declared.add(range, |part| {
-            let old = &self.copy[part.start as usize..part.end as usize];
+            let end = self.copy.len().min(part.end as usize);
+            let Some(old) = self.copy.get(part.start as usize..end) else { return };
             let Some(start) = object.window.get().locate(part.start, old.len()) else { return };
             // SAFETY: only writable mappings are watched, and the session is borrowed exclusively.
             let now = unsafe { core::slice::from_raw_parts_mut(start.as_ptr(), old.len()) };

@@ -6,6 +6,7 @@ use crate::doc::slot::Slot;
 use crate::{Error, ErrorKind, ObjectId, ReadTx, Result, Store};
 use alloc::{collections::BTreeMap, format, string::String, string::ToString, vec::Vec};
 use perdure_engine::Foreign;
+use perdure_format::header::Tie;
 
 /// What [`Store::check`] found.
 #[derive(Clone, Debug, Default)]
@@ -54,6 +55,8 @@ struct Checker {
     named: BTreeMap<ObjectId, (ProblemKind, String)>,
     /// Holders whose pointers do not fit their target. They are to blame if the target is sound.
     suspects: BTreeMap<(ObjectId, ObjectId), Error>,
+    /// The pool of each piece, which has no name of its own.
+    pools: BTreeMap<ObjectId, ObjectId>,
 }
 
 impl Store {
@@ -87,6 +90,12 @@ impl Store {
         suspects.retain(|(_, target), _| !checker.problems.contains_key(target));
         suspects.iter().for_each(|((holder, _), error)| checker.blame(*holder, error));
         tree.faults.iter().for_each(|(id, error)| checker.blame(*id, error));
+        for (piece, pool) in &checker.pools {
+            if let Some((_, message)) = checker.problems.get_mut(piece) {
+                let name = tree.names(*pool).into_iter().next();
+                *message = format!("in pool {}: {message}", name.unwrap_or(format!("{pool:?}")));
+            }
+        }
         let problems = checker.problems.into_iter().map(|(object, (kind, message))| Problem {
             object,
             names: tree.names(object),
@@ -131,6 +140,9 @@ impl Checker {
             let heap = Heap::read(scope)?;
             let mut walk = Walk::new(&heap);
             walk.layout = super::pools::layout_to_keep(tx, scope)?;
+            if let (Some(_), Tie::Object(pool)) = (&walk.layout, scope.tie()) {
+                self.pools.insert(id, pool);
+            }
             walk.run()?;
             walk.found
         };

@@ -47,8 +47,8 @@ pub(super) fn write(
     }
     let is_pool = super::pools::for_each_value(scope, |piece, value, address| {
         let Some(schema) = piece.schema(value.of) else { return Ok(()) };
-        let mut printer =
-            Printer { scope: piece.scope, out, allowance: Allowance::of(piece.scope) };
+        let allowance = Allowance::of(piece.scope);
+        let mut printer = Printer { scope: piece.scope, out, allowance, is_in_pool: true };
         printer.say(format_args!("{address:#x} = "))?;
         match value.bytes.checked_div(schema.get(0).bytes) {
             Some(count @ 2..) => printer.items(schema, 0, value.offset, count, 0)?,
@@ -59,7 +59,7 @@ pub(super) fn write(
     if is_pool {
         return Ok(());
     }
-    let mut printer = Printer { scope, out, allowance: Allowance::of(scope) };
+    let mut printer = Printer { scope, out, allowance: Allowance::of(scope), is_in_pool: false };
     let others = heap.survey.allocations().filter(|it| is_walked && !walk.is_claimed(it.offset));
     for (at, of) in scope.root().into_iter().chain(others.map(|it| (it.offset, it.of))) {
         if let Some(schema) = heap.schema(of) {
@@ -75,6 +75,14 @@ struct Printer<'t, 'o> {
     scope: Scope<'t>,
     out: &'o mut Bounded,
     allowance: Allowance,
+    is_in_pool: bool,
+}
+
+/// The text of a C string, if nothing but zeros follows it.
+fn terminated(bytes: &[u8]) -> Option<&str> {
+    let (text, rest) = bytes.split_at(bytes.iter().position(|byte| *byte == 0)?);
+    let is_text = |text: &&str| !text.contains(|it: char| it.is_control() && !it.is_whitespace());
+    str::from_utf8(text).ok().filter(is_text).filter(|_| rest.iter().all(|byte| *byte == 0))
 }
 
 impl Printer<'_, '_> {
@@ -152,6 +160,12 @@ impl Printer<'_, '_> {
         depth: usize,
     ) -> Result<()> {
         let item = schema.get(of);
+        if self.is_in_pool
+            && matches!((&item.shape, item.bytes), (Shape::Unsigned, 1))
+            && let Some(text) = terminated(self.scope.bytes(at, count)?)
+        {
+            return self.say(format_args!("{text:?}"));
+        }
         let is_inline =
             count == 0 || matches!(item.shape, Shape::Unsigned | Shape::Signed | Shape::Float);
         self.say("[")?;

@@ -1,12 +1,9 @@
 //! Native-pointer pools, which need no address of their own to be verified and printed.
 
 use super::walk::{Heap, Walk};
-use crate::native::{Head, Layout};
+use crate::native::{Head, Layout, field_at};
 use crate::{Error, ErrorKind, ReadTx, Result};
 use perdure_engine::{Allocation, Scope};
-
-/// C programs keep marks such as 1 and -1 in pointers. No mapping lies this near to 0.
-const MARK_RANGE: u64 = 1 << 16;
 
 /// Verifies a head, and gives the layout that a piece's pointers must keep to.
 pub(super) fn layout_to_keep(tx: &ReadTx, scope: Scope<'_>) -> Result<Option<Layout>> {
@@ -27,13 +24,17 @@ pub(super) fn layout_to_keep(tx: &ReadTx, scope: Scope<'_>) -> Result<Option<Lay
 impl Walk<'_, '_> {
     pub fn address(&self, at: u64) -> Result<()> {
         let address = self.scope.word(at)?;
-        let is_mark = address.wrapping_add(MARK_RANGE) < 2 * MARK_RANGE;
-        if is_mark || self.layout.as_ref().is_none_or(|layout| layout.around(address).is_some()) {
+        if self.layout.as_ref().is_none_or(|layout| layout.admits(address)) {
             return Ok(());
         }
+        let field = self.heap.survey.allocation_around(at).and_then(|it| {
+            let values = self.scope.bytes(it.offset, it.bytes).ok()?;
+            Some(field_at(self.heap.schema(it.of)?, values, at - it.offset))
+        });
         Err(self.scope.damaged(format_args!(
-            "the pointer at offset {at} holds {address:#x}, which is neither in its pool nor in \
-             one that it links to"
+            "{} at offset {at} holds {address:#x}, which is neither in its pool nor in one that it \
+             links to",
+            field.as_deref().unwrap_or("the pointer")
         )))
     }
 }

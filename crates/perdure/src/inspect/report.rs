@@ -2,6 +2,7 @@
 
 use super::contents::{self, Bounded};
 use super::walk::{Heap, Walk};
+use crate::native::Head;
 use crate::{Error, ObjectId, ReadTx, Result};
 use alloc::{collections::BTreeSet, format, string::String, vec::Vec};
 use perdure_engine::Foreign;
@@ -131,11 +132,39 @@ impl ReadTx {
             })
             .collect();
         report.layouts = layouts(&heap.schemas);
+        let counted = Head::of(heap.scope)
+            .and_then(|head| head.map_or(Ok(()), |head| self.count_pieces(report, &head)));
         let mut out = Bounded { text: String::new(), limit_bytes, is_cut: false };
         let written = contents::write(self, &walk, walked.is_ok(), &mut out);
         report.contents_error = written.err().filter(|_| !out.is_cut);
         (report.contents, report.contents_are_cut) = (out.text, out.is_cut);
-        walked
+        walked.and(counted)
+    }
+
+    /// A pool is reported with the room and the types of its pieces, which hold the program's values.
+    fn count_pieces(&self, report: &mut ObjectReport, head: &Head) -> Result<()> {
+        let mut schemas = Vec::new();
+        report.types.clear();
+        for place in head.pieces() {
+            let piece = Heap::read(self.session.scope(place.piece)?)?;
+            report.size_bytes += piece.scope.size();
+            report.free_bytes += piece.survey.free_bytes;
+            let own = piece.scope.root().map(|(_, of)| of.0);
+            let types =
+                (1..=u16::MAX).zip(piece.schemas.iter().zip(piece.survey.by_type.iter().skip(1)));
+            for (_, (schema, used)) in types.filter(|(index, _)| Some(*index) != own) {
+                let at = schemas.iter().position(|it| it == schema).unwrap_or_else(|| {
+                    let name = schema.name_of(0);
+                    report.types.push(TypeUse { name, allocations: 0, allocated_bytes: 0 });
+                    schemas.push(schema.clone());
+                    schemas.len() - 1
+                });
+                report.types[at].allocations += used.0;
+                report.types[at].allocated_bytes += used.1;
+            }
+        }
+        report.layouts = layouts(&schemas);
+        Ok(())
     }
 }
 

@@ -44,6 +44,7 @@ pub(super) struct Declarations<'a> {
     /// Types that stay as they are, whatever their names.
     pub kept: Vec<Schema>,
     pub closures: Vec<Closure<'a>>,
+    pub advice: super::advice::Advice,
 }
 
 /// The declarations about one type.

@@ -1,5 +1,6 @@
 //! Migrations to types that are described at run time.
 
+use super::advice::Advice;
 use super::declare::{Declarations, Rule};
 use super::{Migrated, OldValue, refusal};
 use crate::dynamic::catalog::{is_laid_out_like, plain_types};
@@ -8,8 +9,13 @@ use crate::{Error, ErrorKind, ObjectId, ReadTx, Result, WriteTx};
 use alloc::{boxed::Box, format, string::String, vec};
 
 /// What [`Migration`](super::Migration) is for Rust types. Each method names the new type.
-#[derive(Default)]
 pub struct DescribedMigration(Declarations<'static>);
+
+impl Default for DescribedMigration {
+    fn default() -> Self {
+        Self(Declarations { advice: Advice::C, ..Declarations::default() })
+    }
+}
 
 #[allow(missing_docs)]
 impl DescribedMigration {

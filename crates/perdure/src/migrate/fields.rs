@@ -96,12 +96,7 @@ impl Plan {
                 Some((_, _, default)) => default.clone(),
                 None if closure.is_some() => self.blank(field.of),
                 None if self.catalog.get(field.of).bytes == 0 => continue,
-                None => {
-                    return Err(refusal(format!(
-                        "the stored `{owner}` has no field `{path}`: declare `.add({path:?}, \
-                         default)`, `.rename(old, {path:?})` or `.fill(&[{path:?}], closure)`"
-                    )));
-                }
+                None => return Err(self.lacking(rule, &path, &paths)),
             };
             record.constants.push((field.offset, bytes));
             record.closures.extend(closure);
@@ -110,7 +105,9 @@ impl Plan {
             if !replaced.contains(&at) && !rule.drops(path) {
                 return Err(refusal(format!(
                     "the stored `{owner}` has a field `{path}` that this program lacks: declare \
-                     `.drop({path:?})` or `.rename({path:?}, new)`"
+                     {} or {}",
+                    self.advice.drop(path),
+                    self.advice.rename_from(path)
                 )));
             }
             let place = old[at].offset..old[at].offset + self.catalog.get(old[at].of).bytes;
@@ -126,6 +123,17 @@ impl Plan {
         }
     }
 
+    fn lacking(&self, rule: &Rule, path: &str, stored: &[String]) -> Error {
+        let (owner, advice) = (rule.name(), self.advice);
+        let sources = rule.renamed.iter().filter(|it| it.1 == path);
+        let sources: String = sources.map(|it| format!(", nor `{}` to rename", it.0)).collect();
+        let (add, rename, fill) = (advice.add(path), advice.rename_to(path), advice.fill(path));
+        refusal(format!(
+            "the stored `{owner}` has no field `{path}`{sources}: declare {add}, {rename} or \
+             {fill}; its fields are {stored:?}"
+        ))
+    }
+
     fn misfit(
         &self,
         owner: &str,
@@ -134,14 +142,14 @@ impl Plan {
         inner: (TypeRef, TypeRef),
     ) -> Error {
         let (old, new) = (self.catalog.name_of(old), self.catalog.name_of(new));
-        let fill = format!("`.fill(&[{path:?}], closure)`");
+        let fill = self.advice.fill(path);
         let (what, way_out) = match [inner.0, inner.1].map(|of| type_name(self.catalog.get(of))) {
             [Some(was), Some(is)] if was == is => {
-                (format!("holds a `{is}` that has changed too"), format!("`.and::<{is}>()`"))
+                (format!("holds a `{is}` that has changed too"), self.advice.include(is))
             }
             [Some(was), Some(is)] => (
                 format!("is stored as `{old}`, not `{new}`"),
-                format!("`.and::<{is}>().renamed_from({was:?})` or {fill}"),
+                format!("{} or {fill}", self.advice.include_renamed(is, was)),
             ),
             _ => (format!("is stored as `{old}`, which does not widen to `{new}`"), fill),
         };
@@ -175,7 +183,7 @@ impl Plan {
                 continue;
             }
             let what = format!("variant `{name}` of `{owner}`");
-            let fill = format!("`.fill(&[{name:?}], closure)`");
+            let fill = self.advice.fill(name);
             let variant = match rule.and_then(|rule| rule.closure_for(name)) {
                 Some(closure) => Ok(Record {
                     carried: Vec::new(),
@@ -189,8 +197,9 @@ impl Plan {
                 }
                 None => {
                     return Err(refusal(format!(
-                        "this program lacks the stored {what}: declare `.drop({name:?})`, \
-                         `.rename({name:?}, new)` or {fill}"
+                        "this program lacks the stored {what}: declare {}, {} or {fill}",
+                        self.advice.drop(name),
+                        self.advice.rename_from(name)
                     )));
                 }
             };

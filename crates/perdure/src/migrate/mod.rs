@@ -4,6 +4,7 @@
 //! that this touches is rebuilt as a new one, which needs no log whatever its size.
 //! The new objects then take the names of the old, which are deleted.
 
+mod advice;
 mod declare;
 mod described;
 mod fields;

@@ -1,5 +1,6 @@
 //! What each stored type becomes, and the steps that convert its values.
 
+use super::advice::Advice;
 use super::catalog::{self, extract, type_name};
 use super::declare::{Declarations, Rule, schema_of};
 use super::fields::{Record, Variant};
@@ -52,6 +53,7 @@ pub(super) struct Plan {
     pub conversions: Vec<Conversion>,
     /// One for each schema that the plan was made for.
     pub stored: Vec<Stored>,
+    pub advice: Advice,
     known: BTreeMap<(TypeRef, TypeRef), ConversionRef>,
     /// For a type that some schema has, that schema and its place there.
     origins: BTreeMap<TypeRef, (usize, TypeRef)>,
@@ -80,7 +82,7 @@ impl Plan {
             }
         }
         let foreign = origins.iter().filter(|(_, origin)| origin.0 >= current_count);
-        let rules = match_rules(&catalog, &declared.rules, foreign.map(|(of, _)| *of))?;
+        let rules = match_rules(&catalog, declared, foreign.map(|(of, _)| *of))?;
         let replaced = rules.iter().map(|(old, rule)| (*old, root(*rule))).collect();
         let renewed = catalog::renew(&mut catalog, &replaced);
         let merged = catalog::unify(&mut catalog);
@@ -90,6 +92,7 @@ impl Plan {
             renewed: renewed.into_iter().map(|of| merged[of as usize]).collect(),
             conversions: Vec::new(),
             stored: Vec::new(),
+            advice: declared.advice,
             known: BTreeMap::new(),
             origins,
             schemas,
@@ -170,7 +173,8 @@ impl Plan {
                 let (old, new) = (self.catalog.name_of(old), self.catalog.name_of(new));
                 return Err(refusal(format!(
                     "the stored `{old}` is another kind of type than `{new}`: leave it out of the \
-                     migration, and `.fill` the fields that hold it"
+                     migration, and {} the fields that hold it",
+                    self.advice.name("fill", "fill")
                 )));
             }
         })
@@ -237,7 +241,7 @@ fn chunks(catalog: &Schema) -> BTreeMap<TypeRef, TypeRef> {
 /// could mean more than one type, nothing is guessed.
 fn match_rules(
     catalog: &Schema,
-    rules: &[Rule],
+    Declarations { rules, advice, .. }: &Declarations<'_>,
     stored: impl Iterator<Item = TypeRef>,
 ) -> Result<BTreeMap<TypeRef, usize>> {
     let (mut matched, mut names) = (BTreeMap::new(), BTreeSet::<String>::new());
@@ -248,7 +252,8 @@ fn match_rules(
         if answering.next().is_some() || !names.insert(name.into()) {
             return Err(refusal(format!(
                 "more than one type is called `{name}`: migrate one at a time, and name the stored \
-                 types that are not meant with `.keep::<{name}>()`"
+                 types that are not meant with {}",
+                advice.keep(name)
             )));
         }
         matched.insert(of, rule);

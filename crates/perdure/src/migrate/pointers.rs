@@ -85,7 +85,8 @@ impl Rebuild {
         let (holder, is, wanted) = (holder.old, name(is), name(wanted));
         refusal(format!(
             "a `Ptr<{wanted}>` in object {holder:?} would lead to {place}, which is a `{is}`: \
-             make it a `Ptr<{is}>`, and name the type that holds it with `.and`"
+             make it a `Ptr<{is}>`, and name the type that holds it with {}",
+            self.plan.advice.name("and", "include")
         ))
     }
 

@@ -6,8 +6,10 @@
 
 #![allow(missing_docs)]
 
+mod pointers;
 mod relocate;
 
+pub use pointers::{Pointers, field_at};
 pub use relocate::{Relocation, relocate};
 
 use crate::typed::describe::spec;
@@ -17,6 +19,9 @@ use crate::{
 use alloc::{sync::Arc, vec::Vec};
 use perdure_engine::{Foreign, Scope};
 use perdure_format::{MAX_OBJECT_BYTES, RawPointer, header::Tie};
+
+/// C programs keep marks such as 1 and -1 in pointers. No mapping lies this near to 0.
+const MARK_RANGE: u64 = 1 << 16;
 
 #[derive(Persistent, Default)]
 #[repr(C)]
@@ -101,6 +106,11 @@ impl Layout {
             return Err(stored.scope.damaged("its pieces overlap"));
         }
         Ok(layout)
+    }
+
+    /// Whether a pointer may hold this.
+    pub fn admits(&self, address: u64) -> bool {
+        address.wrapping_add(MARK_RANGE) < 2 * MARK_RANGE || self.around(address).is_some()
     }
 
     pub fn around(&self, address: u64) -> Option<usize> {

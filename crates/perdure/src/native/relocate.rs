@@ -1,12 +1,11 @@
 //! Rewriting a piece's native pointers from one layout to another, by its recorded types.
 
-use super::{Layout, PoolPiece};
+use super::{Layout, Pointers, PoolPiece};
 use crate::typed::describe::spec;
 use crate::{ObjectId, Result, WriteTx};
 use alloc::{collections::BTreeMap, vec, vec::Vec};
 use perdure_engine::{Run, Scope};
 use perdure_format::heap::TypeIndex;
-use perdure_format::schema::{Field, Schema, Shape, TypeRef};
 
 pub struct Relocation<'a> {
     from: &'a Layout,
@@ -15,62 +14,6 @@ pub struct Relocation<'a> {
     /// The runs whose type holds any pointer.
     runs: Vec<Run>,
     types: BTreeMap<TypeIndex, Pointers>,
-}
-
-/// A type, and which of its parts hold native pointers.
-struct Pointers {
-    schema: Schema,
-    are_in: Vec<bool>,
-}
-
-impl Pointers {
-    fn of(schema: Schema) -> Self {
-        let mut are_in = vec![false; schema.types.len()];
-        loop {
-            let any = |fields: &[Field]| fields.iter().any(|field| are_in[field.of as usize]);
-            let holds = schema.types.iter().map(|of| match &of.shape {
-                Shape::Address(_) => true,
-                Shape::Array(item) => are_in[*item as usize],
-                Shape::Struct { fields, .. } => any(fields),
-                Shape::Enum { variants, .. } => variants.iter().any(|variant| any(&variant.fields)),
-                _ => false,
-            });
-            let next: Vec<_> = holds.collect();
-            if next == are_in {
-                return Self { schema, are_in };
-            }
-            are_in = next;
-        }
-    }
-
-    /// `values` is any number of them. Recurses only by value, to a depth that schemas bound.
-    fn change(&self, of: TypeRef, values: &mut [u8], by: &impl Fn(u64) -> u64) {
-        let of = self.schema.get(of);
-        for value in values.chunks_exact_mut(of.bytes as usize) {
-            let fields = match &of.shape {
-                Shape::Array(item) => {
-                    self.change(*item, value, by);
-                    continue;
-                }
-                Shape::Struct { fields, .. } => fields,
-                Shape::Enum { tag_bytes, variants, .. } => {
-                    let tag = value[..usize::from(*tag_bytes)].iter().rev();
-                    let tag = tag.fold(0, |tag, byte| tag << 8 | u64::from(*byte));
-                    let Some(variant) = variants.iter().find(|it| it.tag == tag) else { continue };
-                    &variant.fields
-                }
-                _ => {
-                    let Some(word) = value.first_chunk_mut() else { continue };
-                    *word = by(u64::from_le_bytes(*word)).to_le_bytes();
-                    continue;
-                }
-            };
-            for field in fields.iter().filter(|field| self.are_in[field.of as usize]) {
-                let bytes = self.schema.get(field.of).bytes as usize;
-                self.change(field.of, &mut value[field.offset as usize..][..bytes], by);
-            }
-        }
-    }
 }
 
 impl<'a> Relocation<'a> {
@@ -91,7 +34,7 @@ impl<'a> Relocation<'a> {
                 place.insert(Pointers::of(piece.schema(run.of)?));
             }
         }
-        runs.retain(|run| types[&run.of].are_in[0]);
+        runs.retain(|run| types[&run.of].are_any());
         Ok(Self { from, shifts, runs, types })
     }
 
@@ -112,7 +55,7 @@ impl<'a> Relocation<'a> {
         let (pointers, slots) =
             (&self.types[&run.of], slots.chunks_exact_mut(run.slot_bytes as usize));
         for (_, slot) in marks.iter().zip(slots).filter(|(mark, _)| **mark != 0) {
-            pointers.change(0, slot, &moved);
+            pointers.change(slot, moved);
         }
     }
 }

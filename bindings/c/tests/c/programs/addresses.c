@@ -85,6 +85,16 @@ void big_object(perdure_store *store) {
     CHECK(growth.runs == 1 && value_of(store, "/big") == growth.mibs);
 }
 
+static int make_many(perdure_tx *tx, void *runs) {
+    ++*(int *)runs;
+    for (int at = 0; at < 40; at++) {
+        const Node *node = PERDURE_CREATE(tx, Node, NULL);
+        if (!node || !perdure_alloc(tx, node, PERDURE_TYPE(char), MIB / 4))
+            return perdure_status();
+    }
+    return 0;
+}
+
 void limited_addresses(perdure_store *unlimited) {
     make(unlimited, "/old", 0);
     perdure_store_close(unlimited);
@@ -95,6 +105,9 @@ void limited_addresses(perdure_store *unlimited) {
         OK(perdure_run(store, PERDURE_WRITE, grow, &growth));
         CHECK(growth.runs > 1 && growth.runs < 5 && value_of(store, growth.name) == 12);
     }
+    int runs = 0;
+    OK(perdure_run(store, PERDURE_WRITE, make_many, &runs));
+    CHECK(runs > 1 && runs < 5);
     perdure_tx *tx = begin(store, PERDURE_WRITE);
     for (int at = 0; at < 1000; at++)
         CHECK(PERDURE_CREATE(tx, Node, NULL));
@@ -133,5 +146,9 @@ void undeclared_writes(perdure_store *store) {
         CHECK((int)now->value == 2 + way && now->pairs[2].right == 0);
         OK(perdure_commit(tx));
     }
+    perdure_tx *tx = begin(debugged, PERDURE_WRITE);
+    uint64_t *grown = perdure_alloc(tx, PERDURE_OPEN(tx, Node, "/node"), PERDURE_TYPE(uint64_t), 100000);
+    grown[100008] = 7;
+    FAILS(perdure_commit(tx), PERDURE_INVALID, "in no value");
     perdure_store_close(debugged);
 }

@@ -98,11 +98,54 @@ void ordered_maps(perdure_store *store) {
 
 typedef struct { perdure_tx *tx; char text[100]; } Joined;
 
-static int join_entry(perdure_slice key, perdure_slice value, void *context) {
+static int join_entry(const perdure_kv_entry *entry, void *context) {
     Joined *joined = context;
+    perdure_slice key = entry->key, value = entry->status ? SLICE("?") : entry->value;
     NONE(PERDURE_CREATE(joined->tx, Node, NULL), PERDURE_INVALID, "visitor");
+    FAILS(perdure_fence(joined->tx), PERDURE_INVALID, "visitor");
+    if (entry->index_key.data)
+        sprintf(strchr(joined->text, 0), "%.*s:", (int)entry->index_key.size, entry->index_key.data);
     sprintf(strchr(joined->text, 0), "%.*s=%.*s ", (int)key.size, key.data, (int)value.size, value.data);
     return 0;
+}
+
+/* The value of "m" is in a partition whose object is gone, and the link leads to a deleted one. */
+void lost_values(perdure_store *store) {
+    perdure_id kv, target;
+    perdure_slice key = SLICE("a"), value;
+    perdure_doc doc;
+    Joined joined = {begin(store, PERDURE_WRITE), ""};
+    perdure_tx *tx = joined.tx;
+    OK(perdure_kv_open(tx, "/kv", false, &kv));
+    FAILS(perdure_kv_get(tx, kv, TEXT("m"), &value), PERDURE_STALE, "object");
+    FAILS(perdure_kv_seek(tx, kv, PERDURE_AFTER, &key, &value), PERDURE_STALE, "object");
+    CHECK(is(key, "m") && !perdure_kv_seek(tx, kv, PERDURE_AFTER, &key, &value) && is(key, "z"));
+    CHECK(perdure_kv_scan(tx, kv, NULL, NULL, NULL, join_entry, &joined) == PERDURE_STALE);
+    CHECK(strcmp(joined.text, "a=1 m=? z=3 ") == 0);
+    OK(perdure_delete(tx, kv));
+    FAILS(perdure_kv_get(tx, kv, TEXT("a"), &value), PERDURE_STALE, "object");
+    OK(perdure_doc_set(tx, "/doc", "", TEXT("{}")) || perdure_doc_set(tx, "/to", "", TEXT("[]")));
+    OK(perdure_doc_link(tx, "/doc", "/link", "/to", "", false));
+    OK(perdure_lookup(tx, "/to", &target) || perdure_delete(tx, target));
+    OK(perdure_doc_open(tx, "/doc", "", &doc));
+    CHECK(perdure_doc_get(tx, &doc, TEXT("link"), &doc) == PERDURE_STALE);
+    perdure_abort(tx);
+}
+
+/* The value is the program's own, and there is no memory for a copy of it. */
+void no_copy(perdure_store *store) {
+    perdure_id kv;
+    perdure_slice value;
+    char *large = calloc(48, MIB);
+    perdure_tx *tx = begin(store, PERDURE_WRITE);
+    OK(perdure_kv_open(tx, "/kv", true, &kv) || perdure_kv_put(tx, kv, TEXT("a"), TEXT("1")));
+    CHECK(large && setrlimit(RLIMIT_DATA, &(struct rlimit){80 * MIB, 80 * MIB}) == 0);
+    OK(perdure_kv_get(tx, kv, TEXT("a"), &value));
+    OK(perdure_kv_put(tx, kv, TEXT("large"), large, 48 * MIB));
+    OK(perdure_kv_get(tx, kv, TEXT("large"), &value));
+    FAILS(perdure_kv_put(tx, kv, TEXT("again"), value.data, value.size), PERDURE_TOO_LARGE, "memory");
+    perdure_abort(tx);
+    free(large);
 }
 
 void key_values(perdure_store *store) {
@@ -134,7 +177,7 @@ void key_values(perdure_store *store) {
     OK(perdure_kv_scan(tx, kv, NULL, &SLICE("ada"), &SLICE("empty"), join_entry, &joined));
     OK(perdure_kv_scan(tx, kv, "city", NULL, NULL, join_entry, &joined));
     OK(perdure_kv_find(tx, kv, "city", TEXT("Oslo"), join_entry, &joined));
-    CHECK(strcmp(joined.text, "ada=1 bo=2 bo=2 ada=1 ada=1 ") == 0);
+    CHECK(strcmp(joined.text, "ada=1 bo=2 Bern:bo=2 Oslo:ada=1 Oslo:ada=1 ") == 0);
     size_t size;
     OK(perdure_kv_size(tx, kv, &size));
     CHECK(size == 3);

@@ -11,6 +11,15 @@ PERDURE_STRUCT(Tally,
     PERDURE_FIELD(Tally, runs, PERDURE_TYPE(uint64_t)),
     PERDURE_FIELD(Tally, self, perdure_ptr_to(PERDURE_TYPE(Tally))));
 
+#ifdef __cplusplus
+#include <cstdint>
+namespace app {
+struct Point { std::uint64_t x; unsigned long y; };
+PERDURE_STRUCT(Point, PERDURE_FIELD(Point, x, PERDURE_TYPE(std::uint64_t)),
+               PERDURE_FIELD(Point, y, PERDURE_TYPE(unsigned long)));
+}
+#endif
+
 int main(int argc, char **argv) {
     CHECK(argc == 3 && strcmp(perdure_version(), PERDURE_VERSION) == 0);
     perdure_store *store = open_store(argv);

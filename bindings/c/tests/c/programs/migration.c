@@ -62,7 +62,13 @@ void migrate(perdure_store *store) {
     size_t rebuilt;
     OK(perdure_migration_include(migration, type, "Customer"));
     OK(perdure_migration_rename(migration, type, "owner", "holder"));
-    FAILS(perdure_migrate(store, migration, NULL), PERDURE_TYPE_MISMATCH, "cannot migrate");
+    FAILS(perdure_migrate(store, migration, NULL), PERDURE_TYPE_MISMATCH, "perdure_migration_add(");
+    OK(perdure_migration_rename(migration, type, "limmit", "limit"));
+    FAILS(perdure_migrate(store, migration, NULL), PERDURE_TYPE_MISMATCH, "nor `limmit`");
+    CHECK(strstr(perdure_message(), "\"cents\""));
+    perdure_migration_free(migration);
+    OK(perdure_migration_include(migration = perdure_migration_new(), type, "Customer"));
+    OK(perdure_migration_rename(migration, type, "owner", "holder"));
     FAILS(perdure_migration_add(migration, type, "label", PERDURE_TYPE(perdure_string), "0123456789abcdef"),
           PERDURE_INVALID, "callback");
     OK(perdure_migration_add(migration, type, "limit", PERDURE_TYPE(uint64_t), &(uint64_t){100}));

@@ -2,6 +2,8 @@
 
 #include "test.h"
 #include <pthread.h>
+#include <signal.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -148,6 +150,10 @@ static void drafts(perdure_store *store) {
     perdure_pool_close(pool);
     CHECK((pool = perdure_pool_draft(store)) && (bank = PERDURE_POOL_ROOT(pool, Bank)));
     run_threads(fill);
+    Payment *last = PERDURE_POOL_NEW(pool, Payment), own;
+    last->next = &own;
+    FAILS(perdure_pool_publish(pool, "/bank", true), PERDURE_INVALID, "field `next` of a `Payment`");
+    OK(perdure_pool_free(pool, last));
     FAILS(perdure_pool_publish(pool, "/bank", false), PERDURE_EXISTS, "/bank");
     OK(perdure_pool_publish(pool, "/bank", true));
     FAILS(perdure_pool_publish(pool, "/again", false), PERDURE_INVALID, "published");
@@ -169,7 +175,7 @@ static void own_entries(perdure_store *store) {
         OK(perdure_pool_begin(pool));
         for (int step = 0; step < 3; step++) {
             OK(PERDURE_POOL_EDIT(pool, *undone));
-            OK(PERDURE_POOL_EDIT(pool, cache[0]));
+            OK(perdure_pool_edit(pool, &cache[0], sizeof cache[0]));
             ++*undone, ++cache[0];
         }
         OK(perdure_pool_set(pool, redone, &seven, sizeof seven));
@@ -283,7 +289,7 @@ static void no_migration(perdure_store *store) {
 
 static void misuse(perdure_store *store) {
     NONE(perdure_pool_open(store, "/bank", 0), PERDURE_NOT_FOUND, "/bank");
-    NONE(perdure_pool_open(store, "/", 0), PERDURE_TYPE_MISMATCH, "another type");
+    NONE(perdure_pool_open(store, "/", 0), PERDURE_TYPE_MISMATCH, "no pool");
     NONE(perdure_pool_open(store, "/bank", 64), PERDURE_INVALID, "flags");
     open_bank(store);
     NONE(PERDURE_POOL_ROOT(pool, Account), PERDURE_TYPE_MISMATCH, "`Bank`, not a `Account`");
@@ -291,6 +297,7 @@ static void misuse(perdure_store *store) {
     FAILS(perdure_pool_commit(pool), PERDURE_INVALID, "no transaction");
     OK(perdure_pool_begin(pool));
     NONE(perdure_pool_open(store, "/bank", 0), PERDURE_INVALID, "end it first");
+    FAILS(perdure_copy(store, "/bank", "/copy", false, false), PERDURE_INVALID, "end it first");
     NONE(PERDURE_POOL_NEW(pool, perdure_string), PERDURE_INVALID, "PString");
     NONE(perdure_pool_alloc(pool, PERDURE_TYPE(Payment), SIZE_MAX), PERDURE_TOO_LARGE, "512 GiB");
     Payment *payment = PERDURE_POOL_NEW(pool, Payment);
@@ -306,9 +313,15 @@ static void misuse(perdure_store *store) {
     FAILS(perdure_pool_edit(pool, NULL, 8), PERDURE_INVALID, "NULL");
     FAILS(perdure_pool_commit(pool), PERDURE_INVALID, "NULL");
 
+    OK(perdure_pool_begin(pool));
+    FAILS(PERDURE_POOL_EDIT(pool, payment), PERDURE_INVALID, "`*node`");
+    FAILS(perdure_pool_commit(pool), PERDURE_INVALID, "`*node`");
+
     perdure_id id;
     perdure_tx *tx = begin(store, PERDURE_WRITE);
     OK(perdure_lookup(tx, "/bank", &id));
+    NONE(PERDURE_OPEN(tx, Bank, "/bank"), PERDURE_INVALID, "perdure_pool_open");
+    NONE(PERDURE_OPEN(tx, Narrow, "/bank"), PERDURE_TYPE_MISMATCH, "is a pool");
     FAILS(perdure_delete(tx, id), PERDURE_DENIED, "has open");
     perdure_abort(tx);
 
@@ -331,6 +344,48 @@ static void misuse(perdure_store *store) {
     perdure_pool_close(pool);
 }
 
+static void too_long(perdure_store *store) {
+    static char zeros[1 << 16];
+    open_bank(store);
+    OK(perdure_pool_begin(pool));
+    Payment *payment = PERDURE_POOL_NEW(pool, Payment);
+    char *text = strcpy(perdure_pool_alloc(pool, PERDURE_TYPE(char), 200), "a text");
+    OK(perdure_pool_edit(pool, text + 100, 100));
+    OK(perdure_pool_commit(pool));
+    for (size_t size = sizeof *payment + 1; size < sizeof zeros; size *= 50) {
+        FAILS(perdure_pool_flush(pool, payment, size), PERDURE_INVALID, "one allocation");
+        OK(perdure_pool_begin(pool));
+        FAILS(perdure_pool_edit(pool, payment, size), PERDURE_INVALID, "one allocation");
+        perdure_pool_abort(pool);
+        OK(perdure_pool_begin(pool));
+        FAILS(perdure_pool_set(pool, payment, zeros, size), PERDURE_INVALID, "one allocation");
+        perdure_pool_abort(pool);
+    }
+    /* The room of a run that was given back has other bounds in the next. */
+    for (size_t size = 100000; size < 400000; size += 100000) {
+        OK(perdure_pool_begin(pool));
+        char *large = perdure_pool_alloc(pool, PERDURE_TYPE(char), size);
+        OK(perdure_pool_edit(pool, large, size));
+        OK(perdure_pool_free(pool, large));
+        OK(perdure_pool_commit(pool));
+    }
+    perdure_pool_close(pool);
+}
+
+static void forked(perdure_store *store) {
+    open_bank(store);
+    int status = 0;
+    if (fork() == 0) {
+        signal(SIGSEGV, SIG_DFL);
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+        bank->accounts[0].balance = 99;
+        _Exit(0);
+    }
+    CHECK(wait(&status) > 0 && bank->accounts[0].balance == 0);
+    CHECK(WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV);
+    perdure_pool_close(pool);
+}
+
 static void undeclared(perdure_store *store) {
     open_bank(store);
     rounds = 40;
@@ -346,6 +401,14 @@ static void undeclared(perdure_store *store) {
     payment->amount += 1;
     FAILS(PERDURE_POOL_EDIT(pool, *payment), PERDURE_INVALID, "not declared first");
     perdure_pool_abort(pool);
+    Payment own;
+    OK(perdure_pool_begin(pool));
+    OK(PERDURE_POOL_EDIT(pool, bank->accounts[3]));
+    bank->accounts[3].payments = &own;
+    FAILS(perdure_pool_commit(pool), PERDURE_INVALID, "field `accounts[3].payments` of a `Bank`");
+    OK(perdure_pool_begin(pool));
+    ((Payment *)perdure_pool_alloc(pool, PERDURE_TYPE(Payment), 9))[8].next = &own;
+    FAILS(perdure_pool_commit(pool), PERDURE_INVALID, "neither in its pool");
     reopen(store);
     check_bank();
     perdure_pool_close(pool);
@@ -358,6 +421,6 @@ int main(int argc, char **argv) {
     perdure_store *store = open_with(argv, options);
     CASE(transfers_until_killed) CASE(verify) CASE(side_by_side) CASE(drafts) CASE(own_entries)
     CASE(room_is_reused) CASE(a_new_type_in_a_hole) CASE(a_late_fence) CASE(no_migration) CASE(misuse)
-    CASE(undeclared) CASE(repeats)
+    CASE(undeclared) CASE(repeats) CASE(too_long) CASE(forked)
     return 2;
 }

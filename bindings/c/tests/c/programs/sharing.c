@@ -98,6 +98,9 @@ void direct(perdure_store *store) {
         CHECK(tx = perdure_begin_direct(store, &id, 1));
         NONE(perdure_root(tx, other, PERDURE_TYPE(Node)), PERDURE_INVALID, "not given");
         NONE(PERDURE_CREATE(tx, Node, "/new"), PERDURE_INVALID, "needs a transaction");
+        FAILS(perdure_lookup(tx, "/other", NULL), PERDURE_INVALID, "needs a transaction");
+        FAILS(perdure_kv_size(tx, other, NULL), PERDURE_INVALID, "needs a transaction");
+        set_value(store, PERDURE_WRITE, "/other", 1); /* What was refused is not locked. */
         Node *node = (Node *)perdure_root(tx, id, PERDURE_TYPE(Node));
         for (int step = 0; step < 20; step++) {
             node->pairs[1].left++; /* Flushed only at the end. */

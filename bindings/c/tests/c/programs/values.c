@@ -188,3 +188,17 @@ void options(perdure_store *store) {
     NONE(perdure_begin(strict, PERDURE_WRITE), PERDURE_DENIED, "read-only");
     perdure_store_close(strict);
 }
+
+void numbers(perdure_store *store) {
+    typedef float Ratio;
+    CHECK(PERDURE_TYPE(int) == PERDURE_TYPE(int32_t) && PERDURE_TYPE(unsigned) == PERDURE_TYPE(uint32_t));
+    CHECK(PERDURE_TYPE(long) == PERDURE_TYPE(int64_t) && PERDURE_TYPE(size_t) == PERDURE_TYPE(uint64_t));
+    CHECK(PERDURE_TYPE(unsigned long long) == PERDURE_TYPE(uint64_t));
+    CHECK(PERDURE_TYPE(signed char) == PERDURE_TYPE(int8_t) && PERDURE_TYPE(short int) == PERDURE_TYPE(int16_t));
+    CHECK(PERDURE_NUMBER(Ratio) == PERDURE_TYPE(float) && PERDURE_NUMBER(double) == PERDURE_TYPE(double));
+    CHECK(PERDURE_TYPE(ssize_t) == PERDURE_TYPE(int64_t) && !PERDURE_TYPE(long double));
+    perdure_tx *tx = begin(store, PERDURE_WRITE);
+    CHECK(PERDURE_CREATE(tx, unsigned long, "/count") && PERDURE_OPEN(tx, uint64_t, "/count"));
+    NONE(PERDURE_OPEN(tx, int, "/count"), PERDURE_TYPE_MISMATCH, "perdure_migrate");
+    OK(perdure_commit(tx));
+}
