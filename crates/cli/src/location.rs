@@ -86,7 +86,7 @@ impl Location {
     fn open(&self, options: Options) -> Outcome<Store> {
         options.open(self.path()?).map_err(|error| match error.kind() {
             ErrorKind::NotFound => Failure::new(format!(
-                "{error}: `import` or `set` makes one, and --store PATH names another"
+                "{error}: `import`, `set` or `kv put` makes one, and --store PATH names another"
             )),
             _ => Failure::new(error),
         })

@@ -41,6 +41,15 @@ fn a_commit_outlasts_its_process() {
 }
 
 #[test]
+fn a_program_runs_under_valgrind() {
+    let (program, site) =
+        (Program::build(&[("hello.c", &source("hello.c"))], &[]), Site::new(Medium::Memory));
+    let mut valgrind = Command::new("timeout");
+    valgrind.args(["-sKILL", "60", "valgrind", "-q", "--error-exitcode=1"]).arg(program.path());
+    assert_eq!(run(valgrind.arg(site.path()).arg("memory")), "1\n");
+}
+
+#[test]
 fn cpp_builds_through_pkg_config() {
     let flags = [SANITIZED, &["-O2", "-Wshadow", "-Wconversion", "-Wcast-qual"]].concat();
     let program = Program::build(&[("hello.cpp", &source("hello.c"))], &flags);

@@ -322,6 +322,12 @@ static void misuse(perdure_store *store) {
     OK(perdure_lookup(tx, "/bank", &id));
     NONE(PERDURE_OPEN(tx, Bank, "/bank"), PERDURE_INVALID, "perdure_pool_open");
     NONE(PERDURE_OPEN(tx, Narrow, "/bank"), PERDURE_TYPE_MISMATCH, "is a pool");
+    perdure_options *hasty = options_for(arguments);
+    OK(perdure_options_set(hasty, PERDURE_OPTION_TIMEOUT_MS, 20));
+    perdure_store *again = open_with(arguments, hasty);
+    CHECK(PERDURE_CREATE(tx, Narrow, "/new"));
+    NONE(perdure_pool_open(again, "/other", 0), PERDURE_TIMEOUT, "this process");
+    perdure_store_close(again);
     FAILS(perdure_delete(tx, id), PERDURE_DENIED, "has open");
     perdure_abort(tx);
 
