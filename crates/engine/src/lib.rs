@@ -35,6 +35,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use fot::{Destination, Foreign, LateName};
 pub use heap::{Allocation, Layout, Run, Survey};
 pub use lock::Holder;
+pub use memory::Frozen;
 pub use platform::{Medium, Platform};
 pub use session::{Claims, Collector, Hold, Lane, Lifetime, Mode, NewObject, Session};
 pub use snapshot::PinStatus;

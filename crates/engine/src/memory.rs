@@ -1,4 +1,4 @@
-//! Mappings that are not objects: the control file, and a session's undo log.
+//! Mappings that are not objects: the control file, a session's undo log, and frozen bytes.
 
 use crate::Result;
 use crate::platform::{File, Mapping, Sharing};
@@ -113,5 +113,37 @@ impl Exclusive {
         // SAFETY: the base is aligned, writable and at least a word long.
         unsafe { self.base.cast::<AtomicU64>().as_ref() }.store(word, Ordering::Release);
         compiler_fence(Ordering::SeqCst);
+    }
+}
+
+/// Bytes of a frozen object, which stay readable whatever becomes of it and of its store.
+pub struct Frozen {
+    bytes: NonNull<[u8]>,
+    _mapping: Box<dyn Mapping>,
+}
+
+// SAFETY: the bytes are only pointed to, and the mapping is only ever dropped.
+unsafe impl Send for Frozen {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Frozen {}
+
+impl Frozen {
+    /// `None` if the file does not reach that far.
+    pub(crate) fn map(file: &dyn File, offset: usize, length: usize) -> Result<Option<Self>> {
+        let file_bytes = file.length()? as usize;
+        let Some(end) = offset.checked_add(length).filter(|end| (1..=file_bytes).contains(end))
+        else {
+            return Ok(None);
+        };
+        // Some of NumPy's functions ignore that an array is read-only, and must get no signal.
+        let mapping = file.map(end, Sharing::Private)?;
+        // SAFETY: the offset is within the mapping.
+        let bytes = NonNull::slice_from_raw_parts(unsafe { mapping.base().add(offset) }, length);
+        Ok(Some(Self { bytes, _mapping: mapping }))
+    }
+
+    /// They are mapped while `self` is, and the engine neither changes nor cuts them.
+    pub fn bytes(&self) -> NonNull<[u8]> {
+        self.bytes
     }
 }

@@ -90,6 +90,10 @@ pub trait Platform: Send + Sync + 'static {
     fn tick(&self) -> u64;
     /// Lets others run. Zero asks for the shortest wait there is, without sleeping.
     fn pause(&self, duration_ns: u64);
+    /// Whether the calling thread should give up waiting, because of a signal, say.
+    fn is_interrupted(&self) -> bool {
+        false
+    }
     fn random(&self) -> Result<u128>;
     /// Differs each time the machine starts.
     fn boot_id(&self) -> Result<u128>;

@@ -23,6 +23,12 @@ pub enum Meaning {
     Map(u64),
     /// The offset of a link: a pointer, a generation and a path.
     Link(u64),
+    /// A scalar that JSON lacks: see [`atom`](crate::atom).
+    Atom(Blob),
+    /// A key that is not simply a string or an integer: see [`atom::Alias`](crate::atom::Alias).
+    Alias(Blob),
+    /// The offset of a [`buffer`] that lies in another object.
+    Buffer(u64),
     /// In a table, the key of an entry that was removed.
     Removed,
     Invalid,
@@ -57,6 +63,9 @@ pub enum Kind {
     Map = 7,
     Link = 8,
     Removed = 9,
+    Atom = 10,
+    Alias = 11,
+    Buffer = 12,
 }
 
 impl Word {
@@ -98,6 +107,11 @@ impl Word {
     }
 
     #[inline]
+    pub fn is(self, kind: Kind) -> bool {
+        self.0 as u8 == (kind as u8) << 2
+    }
+
+    #[inline]
     pub fn meaning(self) -> Meaning {
         let (extra, offset) = (self.0 >> 8 & 0xffff, self.0 >> 24);
         let blob = Blob { offset, bytes: (extra != LONG_BLOB_BYTES).then_some(extra) };
@@ -117,6 +131,9 @@ impl Word {
             (0, 7) => Meaning::Map(offset),
             (0, 8) => Meaning::Link(offset),
             (0, 9) => Meaning::Removed,
+            (0, 10) => Meaning::Atom(blob),
+            (0, 11) => Meaning::Alias(blob),
+            (0, 12) => Meaning::Buffer(offset),
             _ => Meaning::Invalid,
         }
     }
@@ -135,14 +152,33 @@ pub enum Form {
     Table = 4,
 }
 
+/// What a list or map stands for.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Class {
+    Plain = 0,
+    /// A list.
+    Tuple = 1,
+    /// A map whose values are null.
+    Set = 2,
+    FrozenSet = 3,
+    /// A map of fields, after the key [`CLASS_KEY`] with the name of its class.
+    Instance = 4,
+}
+
+pub const CLASS_KEY: &str = "$class";
+
 /// The first word of a list or map. The node never moves, so links and views can name it.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Node {
     /// Tells this container from others that have had or will have its place.
     pub generation: u32,
-    /// How many words and links in this object refer to it, or [`Node::PINNED`].
+    /// How many words in this object refer to it, or [`Node::PINNED`]. With none, it has been taken
+    /// out of the document, and is kept for a process that still has a view of it.
     pub references: u16,
     pub form: Form,
+    pub class: Class,
+    /// `gc` is freeing it, so no view may use it any more.
+    pub is_condemned: bool,
     /// How many values fit after the header.
     pub room: u8,
 }
@@ -171,20 +207,37 @@ impl Node {
         u64::from(self.generation)
             | u64::from(self.references) << 32
             | (self.form as u64) << 48
+            | (self.class as u64) << 51
+            | u64::from(self.is_condemned) << 55
             | u64::from(self.room) << 56
     }
 
     #[inline]
     pub fn decode(word: u64) -> Option<Self> {
-        let form = match (word >> 48) as u8 {
+        let form = match word >> 48 & 7 {
             1 => Form::ShortList,
             2 => Form::LongList,
             3 => Form::Record,
             4 => Form::Table,
             _ => return None,
         };
-        let references = (word >> 32) as u16;
-        Some(Self { generation: word as u32, references, form, room: (word >> 56) as u8 })
+        let class = match (word >> 51 & 15, form) {
+            (0, _) => Class::Plain,
+            (1, Form::ShortList | Form::LongList) => Class::Tuple,
+            (2, Form::Table) => Class::Set,
+            (3, Form::Table) => Class::FrozenSet,
+            (4, Form::Record | Form::Table) => Class::Instance,
+            _ => return None,
+        };
+        let (references, is_condemned) = ((word >> 32) as u16, word >> 55 & 1 != 0);
+        Some(Self {
+            generation: word as u32,
+            references,
+            form,
+            class,
+            is_condemned,
+            room: (word >> 56) as u8,
+        })
     }
 }
 
@@ -227,7 +280,9 @@ pub mod table {
     pub const INDEX: u64 = 24;
     /// How many entries have not been removed.
     pub const LENGTH: u64 = 48;
-    pub const BYTES: u64 = 56;
+    /// Goes up whenever a key is added or removed, so that an iterator can tell.
+    pub const CHANGES: u64 = 56;
+    pub const BYTES: u64 = 64;
     /// Up to this many entries there is no index.
     pub const SCANNED_ENTRIES: u64 = 8;
 }
@@ -241,4 +296,13 @@ pub mod link {
     /// A text word: a JSON Pointer from there to the value.
     pub const PATH: u64 = 16;
     pub const BYTES: u64 = 24;
+}
+
+/// An array whose bytes are a frozen object of their own, so that they can be mapped by themselves.
+pub mod buffer {
+    /// A pointer to that object's root.
+    pub const POINTER: u64 = 0;
+    /// A text word: its [description](crate::atom::Description).
+    pub const DESCRIPTION: u64 = 8;
+    pub const BYTES: u64 = 16;
 }

@@ -30,8 +30,10 @@ pub const FOT_COUNT: u64 = 144;
 pub const FOT_CAPACITY: u64 = 152;
 pub const TYPES: u64 = 160;
 pub const TYPE_COUNT: u64 = 168;
-/// Counts the times that the object's values have moved.
-pub const EPOCH: u64 = 176;
+/// 1 if the object never changes, and may be read through a mapping that outlasts it.
+pub const FROZEN: u64 = 184;
+/// The token of a `gc` that is freeing values of a document, until a change through a view clears it.
+pub const SWEEP: u64 = 192;
 /// The index of the first free entry of the foreign object table, or 0.
 pub const FOT_FREE: u64 = 240;
 /// One bit for each bin that is not empty.

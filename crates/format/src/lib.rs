@@ -7,6 +7,7 @@
 
 extern crate alloc;
 
+pub mod atom;
 pub mod checksum;
 pub mod document;
 pub mod files;

@@ -13,4 +13,4 @@ mod platform;
 mod tokens;
 
 pub use file::descriptor;
-pub use platform::Linux;
+pub use platform::{Linux, Waiter};

@@ -25,6 +25,13 @@ pub struct Linux {
     /// What the file system really is, whatever it stands in for.
     found: OnceLock<Medium>,
     flusher: OnceLock<Flusher>,
+    waiter: Option<&'static dyn Waiter>,
+}
+
+/// How a language with a runtime of its own waits.
+pub trait Waiter: Sync {
+    fn sleep(&self, duration: Duration);
+    fn is_interrupted(&self) -> bool;
 }
 
 impl Linux {
@@ -41,7 +48,11 @@ impl Linux {
         }
         let path = std::path::absolute(path).map_err(|error| failed("find", path, error))?;
         let (directory, found, flusher) = Default::default();
-        Ok(Self { path, directory, wanted, found, flusher })
+        Ok(Self { path, directory, wanted, found, flusher, waiter: None })
+    }
+
+    pub fn waiting_by(self, waiter: &'static dyn Waiter) -> Self {
+        Self { waiter: Some(waiter), ..self }
     }
 
     fn directory(&self) -> Result<&OwnedFd> {
@@ -220,10 +231,15 @@ impl Platform for Linux {
     }
 
     fn pause(&self, duration_ns: u64) {
-        match duration_ns {
-            0 => (0..8).for_each(|_| std::hint::spin_loop()),
-            _ => std::thread::sleep(Duration::from_nanos(duration_ns)),
+        match (duration_ns, self.waiter) {
+            (0, _) => (0..8).for_each(|_| std::hint::spin_loop()),
+            (_, Some(waiter)) => waiter.sleep(Duration::from_nanos(duration_ns)),
+            (_, None) => std::thread::sleep(Duration::from_nanos(duration_ns)),
         }
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.waiter.is_some_and(Waiter::is_interrupted)
     }
 
     fn random(&self) -> Result<u128> {

@@ -7,7 +7,7 @@ use super::control::{
     DRAINING, GATE, INCARNATION, REDO_APPLIED, REDO_UNLOCKED_TO, gate_patience_ns, marked_slot,
     owner_offset,
 };
-use super::wait::timed_out;
+use super::wait::{check_interruption, timed_out};
 use super::{Stripe, token};
 use crate::log::{self, Patches};
 use crate::platform::{File, Open, Tokens};
@@ -140,6 +140,7 @@ impl Guest {
             if !self.is_waiting && self.held.iter().any(|held| *held != stripe) {
                 self.is_waiting = self.tokens.try_take(token::WAITING_GUESTS, false)?;
             }
+            check_interruption(platform)?;
             platform.pause((waited_ns / 8).clamp(20_000, 2_000_000));
         }
         Ok(true)

@@ -4,7 +4,7 @@
 
 use super::control::{Control, mark};
 use super::{Member, Stripe, token};
-use crate::{Error, ErrorKind, Result, Store};
+use crate::{Error, ErrorKind, Platform, Result, Store};
 use alloc::{format, string::String, vec};
 use core::sync::atomic::Ordering::*;
 use perdure_format::ObjectId;
@@ -121,6 +121,10 @@ impl<'a> Wait<'a> {
             if waited_ns > HEIR_AFTER_NS && !matches!(self.wanted, Wanted::Watched(_)) {
                 self.claim_inheritance(me.slot, ticket);
             }
+            if waited_ns > SPIN_NS && matches!(self.wanted, Wanted::Object(_) | Wanted::Watched(_))
+            {
+                check_interruption(platform)?;
+            }
             let sleep_ns = (waited_ns / 8).clamp(SPIN_NS, LONGEST_SLEEP_NS);
             platform.pause(if waited_ns < SPIN_NS { 0 } else { sleep_ns });
         }
@@ -194,7 +198,10 @@ impl<'a> Wait<'a> {
         let process = |holder, doing| {
             let slot = self.control.named_slot(holder).map(|slot| self.control.slot(slot));
             let id = slot.map_or(0, |slot| slot.process_id().load(Relaxed));
-            format!("process {id} is {doing}")
+            match id == self.store.platform.process_id() {
+                true => format!("process {id} is {doing} (this process, and perhaps this thread)"),
+                false => format!("process {id} is {doing}"),
+            }
         };
         let holder = match blocker {
             Blocker::Writer(holder) | Blocker::Heir(holder) => process(holder, "writing"),
@@ -202,6 +209,15 @@ impl<'a> Wait<'a> {
             Blocker::Guest => "a process with read-only access to the store is reading".into(),
         };
         timed_out(self.store.settings.timeout_ns, &self.what(), &holder)
+    }
+}
+
+pub(super) fn check_interruption(platform: &dyn Platform) -> Result<()> {
+    match platform.is_interrupted() {
+        true => {
+            Err(Error::new(ErrorKind::Timeout, "a wait for another transaction was interrupted"))
+        }
+        false => Ok(()),
     }
 }
 

@@ -28,6 +28,7 @@ impl Session {
     pub fn commit(&mut self) -> Result<()> {
         self.check_running()?;
         if self.has_changes() {
+            self.savepoints.clear();
             self.make_durable().map_err(|error| self.doom(error))?;
         }
         self.finish();
@@ -72,7 +73,9 @@ impl Session {
             return self.close_file(object.id);
         }
         // Idle mappings would keep its blocks. They read nothing but its header before they let go.
-        let _ = self.with_file(object.id, |file| file.truncate(header::SIZE_STEP));
+        if object.header(header::FROZEN) == 0 {
+            let _ = self.with_file(object.id, |file| file.truncate(header::SIZE_STEP));
+        }
         self.remove_file(object.id, &files::object(object.id));
     }
 
@@ -250,6 +253,7 @@ impl Session {
     fn finish(&mut self) {
         self.let_go();
         self.pins.is_frozen.set(false);
+        self.savepoints.clear();
         if self.state.replace(State::Idle) == State::Doomed {
             self.failure.take();
         }

@@ -152,6 +152,7 @@ impl Session {
         };
         self.draft_token = Some(token);
         self.drafts.insert(id);
+        self.savepoints.note_creation(id);
         *self.edits.get_mut() += 1;
         platform.open(&files::draft(token, id), Open::Create).map_err(|error| self.doom(error))
     }

@@ -179,6 +179,7 @@ impl Session {
     #[inline]
     pub(crate) fn note_free(&self) {
         self.journal.borrow_mut().has_freed = true;
+        self.savepoints.has_freed.set(true);
     }
 
     #[inline]

@@ -63,6 +63,7 @@ impl Session {
                 Some(self.with_tokens(|tokens| token::take_unique(platform, tokens))?);
         }
         self.drafts.insert(id);
+        self.savepoints.note_creation(id);
         *self.edits.get_mut() += 1;
         let made = self.start_draft(Identity { id, seed: self.random(), tie });
         made.map_err(|error| self.doom(error))?;
@@ -102,15 +103,20 @@ impl Session {
             dependents => dependents?,
         };
         if is_draft {
-            self.view.untouch(&self.store, |object| object.id == id);
-            self.remove_file(id, &self.path_of(id));
-            self.drafts.remove(&id);
+            self.drop_draft(id);
         } else {
             editor.set_any(header::STATE, header::DELETED)?;
             editor.scope().object.access.set(Access::Deleted);
             self.view.forget_translations();
         }
+        self.savepoints.note_deletion(id, is_draft);
         Ok(dependents)
+    }
+
+    pub(super) fn drop_draft(&mut self, id: ObjectId) {
+        self.view.untouch(&self.store, |object| object.id == id);
+        self.remove_file(id, &self.path_of(id));
+        self.drafts.remove(&id);
     }
 
     pub(super) fn has_ended(&self, tie: Tie) -> Result<bool> {

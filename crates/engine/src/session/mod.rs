@@ -5,11 +5,13 @@ mod commit;
 mod copy;
 mod direct;
 mod disk;
+mod frozen;
 mod hold;
 mod journal;
 mod lane;
 mod lease;
 mod lifetime;
+mod savepoint;
 mod shrink;
 mod touch;
 
@@ -64,6 +66,7 @@ pub struct Session {
     failure: RefCell<Option<Error>>,
     locks: RefCell<Locks>,
     journal: RefCell<Journal>,
+    pub(crate) savepoints: savepoint::Savepoints,
     /// The objects that the transaction made, and the token that their files' names carry.
     drafts: BTreeSet<ObjectId>,
     draft_token: Option<u64>,
@@ -109,6 +112,7 @@ impl Session {
             failure: RefCell::default(),
             locks: RefCell::new(locks),
             journal: RefCell::default(),
+            savepoints: Default::default(),
             drafts: BTreeSet::new(),
             draft_token: None,
             sealed: RefCell::default(),

@@ -19,7 +19,7 @@ use crate::error::if_found;
 use crate::lock::Control;
 use crate::platform::{Open, Platform};
 use alloc::{format, string::String};
-use perdure_format::{ObjectId, files};
+use perdure_format::{ObjectId, files, header};
 
 pub(crate) const CHUNK_BYTES: u64 = 4096;
 /// A side file is sparse: one chunk of flags, a byte for each of the chunks that follow, and again.
@@ -81,7 +81,13 @@ pub(crate) fn sweep(platform: &dyn Platform, control: &Control) -> Result<()> {
             // object, one reads the header before it lets go.
             let path = format!("{}/{name}", files::SNAPSHOTS);
             let kept_bytes = if owner == DELETED { CHUNK_BYTES } else { 0 };
-            if_found(platform.open(&path, Open::Write).and_then(|file| file.truncate(kept_bytes)))?;
+            if let Some(file) = if_found(platform.open(&path, Open::Write))? {
+                let mut frozen = [0; 8];
+                file.read_at(header::FROZEN, &mut frozen)?;
+                if owner != DELETED || frozen == [0; 8] {
+                    file.truncate(kept_bytes)?;
+                }
+            }
             if_found(platform.remove(&path))?;
         }
     }

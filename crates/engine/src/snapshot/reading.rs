@@ -61,7 +61,7 @@ impl Session {
         Object::new(id, backing, file_bytes).map(Object::into_past)
     }
 
-    fn open_past(&self, id: ObjectId) -> Result<Box<dyn File>> {
+    pub(crate) fn open_past(&self, id: ObjectId) -> Result<Box<dyn File>> {
         let open = |path: &str| if_found(self.store.platform.open(path, Open::Read));
         match open(&files::object(id))?
             .map_or_else(|| open(&deleted_file(id)), |file| Ok(Some(file)))?

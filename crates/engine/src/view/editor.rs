@@ -78,6 +78,13 @@ impl<'s> Editor<'s> {
         Ok(())
     }
 
+    /// Sets [`header::SWEEP`].
+    #[inline]
+    pub fn set_sweep_token(&mut self, token: u64) -> Result<()> {
+        let is_set = self.object.header(header::SWEEP) == token;
+        if is_set { Ok(()) } else { self.set_any(header::SWEEP, token) }
+    }
+
     /// Even an abort leaves bytes in free space, so the old value logged is the new one.
     #[cold]
     fn drop_sum(&mut self) -> Result<()> {
@@ -117,6 +124,9 @@ impl<'s> Editor<'s> {
     #[inline]
     fn declared(&mut self, offset: u64, length: u64, before: Before) -> Result<&mut [u8]> {
         self.session.edits.set(self.session.edits.get() + 1);
+        if self.session.savepoints.are_set() {
+            self.scope().remember_for_savepoints(offset, length, before)?;
+        }
         if self.object.access.get() != Access::Draft {
             if self.session.view.anchor.is_set() {
                 self.scope().bytes(offset, length)?;
@@ -132,6 +142,8 @@ impl<'s> Editor<'s> {
     fn in_heap(&mut self, offset: u64, length: u64, before: Before) -> Result<&mut [u8]> {
         if offset < HEAP_START {
             return Err(self.scope().outside(offset));
+        } else if self.object.header(header::FROZEN) != 0 {
+            return Err(self.scope().refuse_thawing());
         }
         self.declared(offset, length, before)
     }
@@ -163,6 +175,12 @@ impl<'s> Editor<'s> {
     #[inline]
     pub(crate) fn set_any(&mut self, offset: u64, word: u64) -> Result<()> {
         self.declared(offset, 8, Before::Needed).map(|out| word.store(out))
+    }
+
+    /// Writes what any bytes held at a savepoint.
+    pub(crate) fn put_back(&mut self, offset: u64, old: &[u8]) -> Result<()> {
+        self.object.types.borrow_mut().clear();
+        self.declared(offset, old.len() as u64, Before::Needed).map(|out| out.copy_from_slice(old))
     }
 
     /// Copies bytes within the object. The ranges may overlap.

@@ -204,7 +204,10 @@ impl Object {
         let access = self.access.replace(Access::Untouched);
         self.changed.borrow_mut().clear();
         self.sum_change.take();
-        self.is_reusable.get() && !matches!(access, Access::Deleted | Access::Draft)
+        // An idle mapping would keep a frozen object's blocks after it is deleted.
+        self.is_reusable.get()
+            && !matches!(access, Access::Deleted | Access::Draft)
+            && self.header(header::FROZEN) == 0
     }
 
     #[inline(always)]

@@ -1,18 +1,17 @@
 //! Building a value from a stream of events, straight into its object.
 
-use super::shapes::KeyList;
+use super::shapes::{KeyList, Shapes};
 use super::storage::Writer;
 use super::table::{Entry, Key};
 use super::value::parse_decimal;
 use crate::{Error, ErrorKind, Result};
-use alloc::{borrow::ToOwned, format, string::ToString, vec, vec::Vec};
-use perdure_format::checksum;
-use perdure_format::document::{Form, Kind, Node, Word, sequence::FLAT_WORDS, shape};
+use alloc::{format, vec::Vec};
+use perdure_format::atom::Tag;
+use perdure_format::document::{Class, Form, Kind, Node, Word, sequence::FLAT_WORDS, shape};
 
 /// What all open containers together may keep in memory before they go to the object.
 const BUFFERED_WORDS: usize = 1 << 16;
 const BUFFERED_KEY_BYTES: usize = 1 << 20;
-const REMEMBERED_SHAPES: usize = 256;
 
 /// Writes one value of any size and depth into a document, piece by piece.
 ///
@@ -26,7 +25,7 @@ pub struct Builder<'t> {
     values: Vec<Word>,
     /// The keys of those that are maps, as a [`KeyList`].
     keys: Vec<u8>,
-    shapes: Vec<(Vec<u8>, u64)>,
+    shapes: Shapes,
     finished: Option<Word>,
 }
 
@@ -85,10 +84,7 @@ impl<'t> Builder<'t> {
     /// Writes an integer.
     #[inline]
     pub fn int(&mut self, value: i64) -> Result<()> {
-        self.add(|writer| match Word::int(value) {
-            Some(word) => Ok(word),
-            None => writer.blob(Kind::BigInt, value.to_string().as_bytes()),
-        })
+        self.add(|writer| writer.int(value))
     }
 
     /// Writes an integer of any size, given in decimal with no `+` and no leading zeros.
@@ -110,6 +106,11 @@ impl<'t> Builder<'t> {
     #[inline]
     pub fn string(&mut self, value: &str) -> Result<()> {
         self.add(|writer| writer.text(value.as_bytes()))
+    }
+
+    /// Writes a string of bytes, which JSON lacks.
+    pub fn bytes(&mut self, value: &[u8]) -> Result<()> {
+        self.add(|writer| writer.joined(Kind::Atom, &[&[Tag::Bytes as u8], value]))
     }
 
     /// Starts a list.
@@ -159,14 +160,17 @@ impl<'t> Builder<'t> {
             }
             State::List { .. } => (Form::LongList, self.flush_list()?),
             State::Record { has_key: false } if count == 0 => (Form::Table, 0),
-            State::Record { has_key: false } => match self.shape(first_key)? {
-                Some(shape) => (Form::Record, shape),
-                None => (Form::Table, self.make_table()?),
-            },
+            State::Record { has_key: false } => {
+                match self.shapes.retain(&mut self.writer, &self.keys[first_key..])? {
+                    Some(shape) => (Form::Record, shape),
+                    None => (Form::Table, self.make_table()?),
+                }
+            }
             State::Table { table, awaited: None } => (Form::Table, table),
             _ => return Err(out_of_turn("a key has no value")),
         };
-        let word = self.writer.new_container(form, body, &self.values[first_value..])?;
+        let word =
+            self.writer.new_container(Class::Plain, form, body, &self.values[first_value..])?;
         self.open.pop();
         self.values.truncate(first_value);
         self.keys.truncate(first_key);
@@ -227,7 +231,7 @@ impl<'t> Builder<'t> {
     fn set_value(&mut self, at: u64, word: Word) -> Result<()> {
         if self.writer.editor.word(at)? != 0 {
             // Releasing the earlier value may free a shape.
-            self.shapes.clear();
+            self.shapes.forget();
         }
         self.writer.replace(at, word)
     }
@@ -272,21 +276,5 @@ impl<'t> Builder<'t> {
             open.state = State::Table { table, awaited: Some(entry.value) };
         }
         Ok(entry)
-    }
-
-    /// The shape of the keys from `first_key` on, with one more reference counted.
-    #[inline]
-    fn shape(&mut self, first_key: usize) -> Result<Option<u64>> {
-        if self.shapes.is_empty() {
-            self.shapes = vec![Default::default(); REMEMBERED_SHAPES];
-        }
-        let keys = &self.keys[first_key..];
-        let known = &mut self.shapes[checksum::of(keys, 0) as usize % REMEMBERED_SHAPES];
-        if known.0 != keys {
-            let Some(shape) = self.writer.shape_for(KeyList(keys))? else { return Ok(None) };
-            keys.clone_into(&mut known.0);
-            known.1 = shape;
-        }
-        self.writer.retain_shape(known.1).map(|()| Some(known.1))
     }
 }

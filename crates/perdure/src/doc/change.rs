@@ -4,13 +4,13 @@ use super::Builder;
 use super::container::Container;
 use super::path::{self, Steps};
 use super::slot::Slot;
-use super::storage::{Part, Writer};
+use super::storage::Writer;
+use super::table::Key;
 use crate::names::{self, Name};
 use crate::{Error, ErrorKind, Handle, Lifetime, ObjectId, ReadTx, Result, Store, WriteTx};
 use alloc::{borrow::Cow, format};
 use perdure_engine::{LateName, Scope};
-use perdure_format::RawPointer;
-use perdure_format::document::{Kind, Word, root};
+use perdure_format::document::{Class, Word, root};
 use serde::Serialize;
 
 /// Where a value goes. The last step is not followed, so a link there is itself the value.
@@ -36,6 +36,14 @@ impl ReadTx {
             (root.descend(to_parent).map_err(in_document)?, last.next().unwrap_or_default());
         match parent.container()? {
             Some(container)
+                if matches!(container.node.class, Class::Set | Class::FrozenSet) && may_add =>
+            {
+                Err(Error::new(
+                    ErrorKind::TypeMismatch,
+                    format!("{name}: a set has no values to change"),
+                ))
+            }
+            Some(container)
                 if may_add && (!container.node.is_list() || step == "-")
                     || container.position_of(parent.scope, &step)?.is_some() =>
             {
@@ -57,15 +65,11 @@ impl Writer<'_> {
         let container = Container::read(self.scope(), *offset)?;
         match container.position_of(self.scope(), step)? {
             Some(position) => self.replace(container.value(self.scope(), position)?.at, word),
-            None if container.node.is_list() => self.push(&container, word),
-            None => self.insert(&container, step, word),
+            None if container.node.is_list() => {
+                self.splice(&container, container.length(), 0, &[word])
+            }
+            None => self.insert(&container, Key::text(step.as_bytes()), None, word),
         }
-    }
-
-    fn new_link(&mut self, pointer: RawPointer, generation: u32, path: &str) -> Result<Word> {
-        let path = self.text(path.as_bytes())?;
-        let link = self.store_words(Part::Words, &[pointer.0, generation.into()], &[path])?;
-        Ok(Word::new(Kind::Link, 0, link))
     }
 }
 
@@ -109,7 +113,7 @@ impl WriteTx {
             let mut writer = Writer::open(place.object.edit(tx)?)?;
             let container = Container::read(writer.scope(), *offset)?;
             let position = container.position_of(writer.scope(), step)?;
-            position.map_or(Ok(()), |position| writer.remove(&container, position, step))
+            position.map_or(Ok(()), |position| writer.remove(&container, position))
         })
     }
 

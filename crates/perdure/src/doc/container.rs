@@ -3,12 +3,13 @@
 use super::sequence::Sequence;
 use super::slot::Slot;
 use super::table::{Key, Table};
+use super::value::parse_decimal;
 use crate::Result;
 use perdure_engine::Scope;
 use perdure_format::document::{Form, Kind, Node, Word, shape};
 
 #[derive(Clone, Copy)]
-pub(crate) enum Body {
+pub enum Body {
     ShortList {
         length: u64,
     },
@@ -22,7 +23,7 @@ pub(crate) enum Body {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Container {
+pub struct Container {
     pub offset: u64,
     pub node: Node,
     pub body: Body,
@@ -117,7 +118,12 @@ impl Container {
     /// The position that one step of a JSON Pointer, already unescaped, leads to.
     pub fn position_of(&self, scope: Scope<'_>, step: &str) -> Result<Option<u64>> {
         if !self.node.is_list() {
-            return self.find(scope, Key::text(step.as_bytes()));
+            // A key that is an integer prints as its digits.
+            let number = || parse_decimal(step)?.and_then(Word::int);
+            return match self.find(scope, Key::text(step.as_bytes()))? {
+                None => number().map_or(Ok(None), |number| self.find(scope, Key::Inline(number))),
+                found => Ok(found),
+            };
         }
         let is_index = step.bytes().all(|digit| digit.is_ascii_digit())
             && (step == "0" || !step.starts_with('0'));

@@ -1,14 +1,15 @@
 //! Printing a value as JSON, through links, with no recursion and a bound on repetition.
 
 use super::container::Container;
+use super::print::{self, unwritable, write_float, write_string};
 use super::slot::Slot;
 use super::{Value, path};
 use crate::{Error, ErrorKind, ObjectId, ReadTx, Result};
 use alloc::{format, string::String, string::ToString, vec::Vec};
-use core::fmt::{self, Write};
+use core::fmt::Write;
 use hashbrown::{HashMap, HashSet};
 use perdure_engine::Scope;
-use perdure_format::document::{Word, shape};
+use perdure_format::document::{Class, Meaning, Word, shape};
 
 /// Deeper levels are indented no further, or a deep chain's output would be mostly spaces.
 const MAX_INDENT: usize = 40;
@@ -54,7 +55,8 @@ impl ReadTx {
     /// Prints the value at `pointer` in the document `name` as JSON, following links.
     ///
     /// A link that closes a cycle prints as `{"$ref": "id:HEX#POINTER"}`, and a float that JSON
-    /// lacks as `{"$float": "NaN"}`, `"inf"` or `"-inf"`.
+    /// lacks as `{"$float": "NaN"}`, `"inf"` or `"-inf"`. Bytes and Python's other values print
+    /// likewise, as `{"$bytes": "BASE64"}` and so on.
     pub fn write_json(
         &self,
         name: &str,
@@ -103,36 +105,12 @@ struct Printer<'t, 'o> {
     allowance_bytes: u64,
 }
 
-fn unwritable(_: fmt::Error) -> Error {
-    Error::new(ErrorKind::Io, "cannot write the output")
+fn is_set(container: &Container) -> bool {
+    matches!(container.node.class, Class::Set | Class::FrozenSet)
 }
 
-pub(crate) fn write_string(out: &mut dyn Write, text: &str) -> fmt::Result {
-    out.write_char('"')?;
-    let mut rest = text;
-    while let Some(at) = rest.bytes().position(|byte| byte < b' ' || byte == b'"' || byte == b'\\')
-    {
-        out.write_str(&rest[..at])?;
-        match rest.as_bytes()[at] {
-            b'\n' => out.write_str("\\n"),
-            b'\r' => out.write_str("\\r"),
-            b'\t' => out.write_str("\\t"),
-            byte @ (b'"' | b'\\') => write!(out, "\\{}", char::from(byte)),
-            byte => write!(out, "\\u{byte:04x}"),
-        }?;
-        rest = &rest[at + 1..];
-    }
-    out.write_str(rest)?;
-    out.write_char('"')
-}
-
-/// The shortest digits that read back as the same float, always with a `.` or an exponent.
-pub(crate) fn write_float(out: &mut dyn Write, value: f64) -> fmt::Result {
-    if value.is_finite() {
-        write!(out, "{value:?}")
-    } else {
-        write!(out, r#"{{"$float":"{value}"}}"#)
-    }
+fn brackets(container: &Container) -> [&'static str; 2] {
+    if container.node.is_list() || is_set(container) { ["[", "]"] } else { ["{", "}"] }
 }
 
 impl<'t> Printer<'t, '_> {
@@ -145,7 +123,7 @@ impl<'t> Printer<'t, '_> {
                 self.open.pop();
                 self.depths.remove(&(scope.id(), container.offset));
                 self.new_line(is_started)?;
-                self.write(if container.node.is_list() { "]" } else { "}" })?;
+                self.write(brackets(&container)[1])?;
                 continue;
             }
             top.next += 1;
@@ -158,10 +136,14 @@ impl<'t> Printer<'t, '_> {
                 self.write(",")?;
             }
             self.new_line(true)?;
-            if let Some(key) = key.map(Slot::text).transpose()? {
+            if let Some(member) = key.filter(|_| is_set(&container)) {
+                self.enter_scalar(member)?;
+                continue;
+            }
+            if let Some(key) = key.map(print::key_text).transpose()? {
                 // Shorter keys are shared between records, so the objects' size does not cover them.
                 self.spend(key.len().saturating_sub(shape::MAX_KEY_BYTES))?;
-                write_string(self.out, key).map_err(unwritable)?;
+                write_string(self.out, &key).map_err(unwritable)?;
                 self.write(if self.style.pretty { ": " } else { ":" })?;
             }
             let value = container.value(scope, position)?.followed();
@@ -178,14 +160,27 @@ impl<'t> Printer<'t, '_> {
         {
             self.allowance_bytes = self.allowance_bytes.saturating_add(scope.size());
         }
-        let value = Value::of(slot)?;
-        self.spend(
-            8 + if let Value::Str(text) | Value::BigInt(text) = value {
-                text.len().saturating_sub(7)
-            } else {
-                0
-            },
-        )?;
+        match slot.container()? {
+            Some(container) => self.spend(8).and_then(|()| self.enter_container(scope, container)),
+            None => self.enter_scalar(slot),
+        }
+    }
+
+    fn enter_scalar(&mut self, slot: Slot<'t>) -> Result<()> {
+        let (value, bytes) = match slot.word.meaning() {
+            Meaning::List(_) | Meaning::Map(_) | Meaning::Link(_) => return Err(slot.damaged()),
+            Meaning::Atom(_) | Meaning::Alias(_) => (Value::of(slot)?, slot.atom()?.len()),
+            Meaning::Buffer(_) => {
+                let data = slot.buffer()?;
+                if self.objects.insert(data.scope.id()) {
+                    self.allowance_bytes = self.allowance_bytes.saturating_add(data.scope.size());
+                }
+                (Value::of(slot)?, data.length as usize)
+            }
+            Meaning::Text(_) | Meaning::BigInt(_) => (Value::of(slot)?, slot.text()?.len()),
+            _ => (Value::of(slot)?, 0),
+        };
+        self.spend(bytes.max(7) + 1)?;
         let written = match value {
             Value::Null => self.out.write_str("null"),
             Value::Bool(value) => write!(self.out, "{value}"),
@@ -193,9 +188,7 @@ impl<'t> Printer<'t, '_> {
             Value::BigInt(digits) => self.out.write_str(digits),
             Value::Float(value) => write_float(self.out, value),
             Value::Str(text) => write_string(self.out, text),
-            Value::List(super::List(_, container)) | Value::Map(super::Map(_, container)) => {
-                return self.enter_container(scope, container);
-            }
+            _ => return print::write_special(self.out, slot),
         };
         written.map_err(unwritable)
     }
@@ -205,7 +198,7 @@ impl<'t> Printer<'t, '_> {
         let first_depth = *self.depths.entry((scope.id(), container.offset)).or_insert(depth);
         self.open.push(Open { scope, container, next: 0, is_started: false });
         if first_depth == depth && (depth < self.style.depth || container.length() == 0) {
-            return self.write(if container.node.is_list() { "[" } else { "{" });
+            return self.write(brackets(&container)[0]);
         }
         let reference = self.reference(first_depth)?;
         self.open.pop();
@@ -231,7 +224,7 @@ impl<'t> Printer<'t, '_> {
         };
         for open in &self.open[from..depth] {
             match open.container.key(open.scope, open.next - 1)? {
-                Some(key) => path::push_step(&mut reference, key.text()?),
+                Some(key) => path::push_step(&mut reference, &print::key_text(key)?),
                 None => path::push_step(&mut reference, &(open.next - 1).to_string()),
             }
         }

@@ -23,21 +23,37 @@
 //! # Ok::<(), perdure::Error>(())
 //! ```
 
+// What these have as `pub` is reached only through `raw`.
+#[allow(missing_docs)]
+mod buffer;
 mod build;
 mod change;
+#[allow(missing_docs)]
 pub(crate) mod container;
 pub(crate) mod json;
+#[allow(missing_docs)]
+mod key;
+#[allow(missing_docs)]
 mod mutate;
 pub(crate) mod path;
+mod print;
+#[doc(hidden)]
+pub mod raw;
+#[allow(missing_docs)]
 mod release;
+#[allow(missing_docs)]
 pub(crate) mod sequence;
 mod serialize;
+#[allow(missing_docs)]
 mod shapes;
+#[allow(missing_docs)]
 pub(crate) mod slot;
+#[allow(missing_docs)]
 pub(crate) mod storage;
+#[allow(missing_docs)]
 pub(crate) mod table;
 mod value;
 
 pub use build::Builder;
 pub use json::JsonStyle;
-pub use value::{List, Map, Value};
+pub use value::{List, Map, Special, Value};

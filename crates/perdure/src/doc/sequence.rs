@@ -8,7 +8,7 @@ use perdure_format::document::sequence::{CHUNK_WORDS, FLAT_WORDS, LENGTH};
 
 /// A sequence's header as it was read. It is no longer than its object has room for.
 #[derive(Clone, Copy)]
-pub(crate) struct Sequence {
+pub struct Sequence {
     /// Where the header lies.
     pub at: u64,
     pub data: u64,
@@ -51,6 +51,11 @@ impl Sequence {
         }
     }
 
+    /// How many words lie side by side before `end`.
+    fn run_to(self, end: u64) -> u64 {
+        if self.capacity <= FLAT_WORDS { end } else { (end - 1) % CHUNK_WORDS + 1 }
+    }
+
     pub fn chunks(self) -> u64 {
         if self.capacity <= FLAT_WORDS { 0 } else { self.capacity / CHUNK_WORDS }
     }
@@ -76,7 +81,7 @@ impl Sequence {
 impl Writer<'_> {
     /// Makes room for `extra` more words. An empty sequence gets no more than that.
     #[inline]
-    fn make_room(&mut self, at: u64, extra: u64) -> Result<Sequence> {
+    pub fn make_room(&mut self, at: u64, extra: u64) -> Result<Sequence> {
         let sequence = Sequence::read(self.scope(), at)?;
         match sequence.length + extra {
             needed if needed <= sequence.capacity => Ok(sequence),
@@ -145,16 +150,22 @@ impl Writer<'_> {
         self.append(at, count, |_, run| run.fill([0; 8]))
     }
 
-    /// Takes the word at `index` out, moving the later ones down.
-    pub fn cut(&mut self, sequence: Sequence, mut index: u64) -> Result<()> {
-        while index + 1 < sequence.length {
-            let [to, from] =
-                [index, index + 1].map(|index| sequence.word_offset(self.scope(), index));
-            let count = (sequence.run_from(index) - 1).clamp(1, sequence.length - index - 1);
-            self.editor.shift(from?, to?, 8 * count)?;
-            index += count;
+    /// Moves `count` words from one index to another. The ranges may overlap.
+    pub fn slide(&mut self, row: Sequence, from: u64, to: u64, count: u64) -> Result<()> {
+        let mut done = 0;
+        while done < count && from != to {
+            let left = count - done;
+            let (start, run) = if to < from {
+                (done, left.min(row.run_from(from + done)).min(row.run_from(to + done)))
+            } else {
+                let run = left.min(row.run_to(from + left)).min(row.run_to(to + left));
+                (left - run, run)
+            };
+            let [from, to] = [from, to].map(|index| row.word_offset(self.scope(), index + start));
+            self.editor.shift(from?, to?, 8 * run)?;
+            done += run;
         }
-        self.editor.set(sequence.at + LENGTH, &(sequence.length - 1))
+        Ok(())
     }
 
     /// Frees a sequence's room, and leaves it empty.

@@ -3,8 +3,8 @@
 use super::storage::{Part, Writer};
 use super::table::{Key, Table};
 use crate::Result;
-use alloc::vec::Vec;
-use perdure_format::checksum::key_hash;
+use alloc::{borrow::ToOwned, vec::Vec};
+use perdure_format::checksum::{self, key_hash};
 use perdure_format::document::{Meaning, Word, root, shape};
 
 /// Keys one after another, each behind a byte that gives its length.
@@ -20,10 +20,37 @@ impl<'a> Iterator for KeyList<'a> {
     }
 }
 
+const REMEMBERED_SHAPES: usize = 256;
+
+/// The shapes that were used last. Forget them whenever anything is released.
+#[derive(Default)]
+pub struct Shapes(Vec<(Vec<u8>, u64)>);
+
+impl Shapes {
+    pub fn forget(&mut self) {
+        self.0.clear();
+    }
+
+    /// The shape of these keys, each behind its length byte, with one more reference counted.
+    #[inline]
+    pub fn retain(&mut self, writer: &mut Writer<'_>, keys: &[u8]) -> Result<Option<u64>> {
+        // One record alone, as most changes make, is not worth a table.
+        let room = if self.0.is_empty() { 1 } else { REMEMBERED_SHAPES };
+        self.0.resize(room, Default::default());
+        let known = &mut self.0[checksum::of(keys, 0) as usize & (room - 1)];
+        if known.0 != keys {
+            let Some(shape) = writer.shape_for(KeyList(keys))? else { return Ok(None) };
+            keys.clone_into(&mut known.0);
+            known.1 = shape;
+        }
+        writer.retain_shape(known.1).map(|()| Some(known.1))
+    }
+}
+
 impl Writer<'_> {
     /// The shape with these keys, made if need be. `None` if a key repeats, or in the rare case
     /// that another shape has the same hash.
-    pub(super) fn shape_for(&mut self, keys: KeyList<'_>) -> Result<Option<u64>> {
+    fn shape_for(&mut self, keys: KeyList<'_>) -> Result<Option<u64>> {
         let hash =
             Word::int((key_hash(keys.0, self.scope().seed()) >> 3) as i64).unwrap_or(Word::NULL);
         let mut shapes = self.editor.word(self.root + root::SHAPES)?;
@@ -66,7 +93,7 @@ impl Writer<'_> {
     }
 
     #[inline]
-    pub(super) fn retain_shape(&mut self, shape: u64) -> Result<()> {
+    fn retain_shape(&mut self, shape: u64) -> Result<()> {
         let references = self.editor.word(shape + shape::REFERENCES)?;
         self.editor.set(shape + shape::REFERENCES, &references.saturating_add(1))
     }
@@ -79,7 +106,10 @@ impl Writer<'_> {
         let (keys, hash) =
             (self.shape_keys(shape)?.to_vec(), self.editor.word(shape + shape::HASH)?);
         self.free(Part::Words, shape, shape::KEYS + 8 * keys.len() as u64)?;
-        self.take_entry(self.editor.word(self.root + root::SHAPES)?, Key::Inline(Word(hash)))?;
+        let shapes = Table::read(self.scope(), self.editor.word(self.root + root::SHAPES)?)?;
+        if let Some(number) = shapes.find(self.scope(), Key::Inline(Word(hash)))? {
+            self.take_entry(shapes, number)?;
+        }
         keys.into_iter().try_for_each(|key| self.release_scalar(Word(key)))
     }
 }

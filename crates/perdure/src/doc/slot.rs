@@ -2,7 +2,7 @@
 
 use super::container::Container;
 use super::path::{self, Steps};
-use super::storage::{Part, read_blob, root_of};
+use super::storage::{Part, read_alias, read_blob, root_of};
 use crate::typed::resolve;
 use crate::{Error, ErrorKind, Result};
 use alloc::{format, vec::Vec};
@@ -14,11 +14,20 @@ use perdure_format::document::{Meaning, Node, Word, link, root};
 const MAX_HOPS: usize = 256;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Slot<'t> {
+pub struct Slot<'t> {
     pub scope: Scope<'t>,
     /// Where the word lies. 0 for a container that a link leads straight to.
     pub at: u64,
     pub word: Word,
+}
+
+/// The node that was at `offset` with this generation, if it still is.
+#[inline]
+pub(super) fn node_at(scope: Scope<'_>, offset: u64, generation: u64) -> Option<Node> {
+    scope.word(offset).ok().and_then(Node::decode).filter(|found| {
+        u64::from(found.generation) == generation
+            && Part::Node.check(scope, offset, found.bytes()).is_ok()
+    })
 }
 
 impl<'t> Slot<'t> {
@@ -49,6 +58,15 @@ impl<'t> Slot<'t> {
             _ => return Err(self.damaged()),
         };
         core::str::from_utf8(bytes).map_err(|_| self.scope.damaged("a string is not UTF-8"))
+    }
+
+    /// The atom that the word holds, or that it is spelt as if it is an alias.
+    pub fn atom(self) -> Result<&'t [u8]> {
+        match self.word.meaning() {
+            Meaning::Atom(blob) => Ok(read_blob(self.scope, blob)?.0),
+            Meaning::Alias(blob) => Ok(read_alias(self.scope, blob)?.spelling),
+            _ => Err(self.damaged()),
+        }
     }
 
     #[cold]
@@ -97,11 +115,7 @@ impl<'t> Slot<'t> {
             return Ok((Self::root(target)?, path));
         }
         let generation = scope.word(offset + link::GENERATION)?;
-        let found = target.word(node).ok().and_then(Node::decode).filter(|found| {
-            u64::from(found.generation) == generation
-                && Part::Node.check(target, node, found.bytes()).is_ok()
-        });
-        if found.is_none() {
+        if node_at(target, node, generation).is_none() {
             let message = format!("a link leads to a value of {:?} that is gone", target.id());
             return Err(Error::new(ErrorKind::Stale, message));
         }
@@ -116,7 +130,7 @@ impl<'t> Slot<'t> {
     }
 
     /// The value that the steps lead to, through links.
-    pub fn descend(self, mut steps: Steps<'_>) -> Result<Self> {
+    pub(crate) fn descend(self, mut steps: Steps<'_>) -> Result<Self> {
         let mut slot = self.followed()?;
         while let Some(step) = steps.next() {
             slot = slot.child(&step)?.ok_or_else(|| steps.missing(slot, &step))?.followed()?;

@@ -1,9 +1,11 @@
 //! A document's allocations: their types, and the scalars that need one.
 
-use crate::{Error, ErrorKind, Result};
+use super::raw::Anchor;
+use crate::{Error, ErrorKind, ObjectId, Result};
 use alloc::{format, vec};
 use core::any::TypeId;
 use perdure_engine::{Editor, Layout, Scope, TypeSpec};
+use perdure_format::atom::Alias;
 use perdure_format::document::{Blob, Kind, LONG_BLOB_BYTES, Word, root};
 use perdure_format::heap::TypeIndex;
 use perdure_format::schema::{Schema, Shape, Type};
@@ -76,21 +78,35 @@ pub(crate) fn read_blob(scope: Scope<'_>, blob: Blob) -> Result<(&[u8], u64)> {
     }
 }
 
+pub(crate) fn read_alias(scope: Scope<'_>, blob: Blob) -> Result<Alias<'_>> {
+    let broken = || scope.damaged(format_args!("the key at offset {} is broken", blob.offset));
+    Alias::decode(read_blob(scope, blob)?.0).ok_or_else(broken)
+}
+
+/// Knows which lists and maps this process has views of. Those are kept when they are let go of.
+pub trait Spare {
+    /// `None` if it has no view, and otherwise what last kept it, or else the container itself.
+    fn keeper(&self, object: ObjectId, viewed: Anchor) -> Option<Anchor>;
+    /// `keeper` has no references, and is to be released once the views have gone.
+    fn keep(&self, object: ObjectId, viewed: Anchor, keeper: Anchor);
+}
+
 /// A document that is being changed.
-pub(crate) struct Writer<'s> {
+pub struct Writer<'s> {
     pub editor: Editor<'s>,
     pub root: u64,
+    pub spare: Option<&'s dyn Spare>,
     types: [Option<TypeIndex>; 4],
 }
 
 impl<'s> Writer<'s> {
     pub fn open(editor: Editor<'s>) -> Result<Self> {
-        Ok(Self { root: root_of(editor.scope())?, editor, types: [None; 4] })
+        Ok(Self { root: root_of(editor.scope())?, editor, spare: None, types: [None; 4] })
     }
 
     /// Makes an empty object a document that holds null.
     pub fn create(editor: Editor<'s>) -> Result<Self> {
-        let mut writer = Self { editor, root: 0, types: [None; 4] };
+        let mut writer = Self { editor, root: 0, spare: None, types: [None; 4] };
         let layout = writer.layout(Part::Root, root::BYTES)?;
         writer.root = writer.editor.allocate_zeroed(layout)?;
         writer.editor.set_root(writer.root, layout.of).map(|()| writer)
@@ -111,19 +127,24 @@ impl<'s> Writer<'s> {
     }
 
     #[inline]
-    pub fn allocate(&mut self, part: Part, bytes: u64) -> Result<u64> {
+    pub(crate) fn allocate(&mut self, part: Part, bytes: u64) -> Result<u64> {
         let layout = self.layout(part, bytes)?;
         self.editor.allocate(layout)
     }
 
-    pub fn free(&mut self, part: Part, offset: u64, bytes: u64) -> Result<()> {
+    pub(crate) fn free(&mut self, part: Part, offset: u64, bytes: u64) -> Result<()> {
         let layout = self.layout(part, bytes)?;
         self.editor.free(offset, layout)
     }
 
     /// Allocates room for `header` and then `words`, and fills it.
     #[inline]
-    pub fn store_words(&mut self, part: Part, header: &[u64], words: &[Word]) -> Result<u64> {
+    pub(super) fn store_words(
+        &mut self,
+        part: Part,
+        header: &[u64],
+        words: &[Word],
+    ) -> Result<u64> {
         let bytes = 8 * (header.len() + words.len()) as u64;
         let offset = self.allocate(part, bytes)?;
         let (for_header, for_words) =
@@ -151,14 +172,28 @@ impl<'s> Writer<'s> {
     }
 
     #[inline]
+    pub fn int(&mut self, value: i64) -> Result<Word> {
+        Word::int(value).map_or_else(|| self.blob(Kind::BigInt, format!("{value}").as_bytes()), Ok)
+    }
+
+    #[inline]
     pub fn blob(&mut self, kind: Kind, bytes: &[u8]) -> Result<Word> {
-        let length = bytes.len() as u64;
+        self.joined(kind, &[bytes])
+    }
+
+    /// A blob of these parts, end to end.
+    #[inline]
+    pub fn joined(&mut self, kind: Kind, parts: &[&[u8]]) -> Result<Word> {
+        let length = parts.iter().map(|part| part.len() as u64).sum();
         let prefix = if length < LONG_BLOB_BYTES { 0 } else { 8 };
         let offset = self.allocate(Part::Text, prefix + length)?;
         if prefix != 0 {
             self.editor.init(offset, &length)?;
         }
-        self.editor.fill(offset + prefix, length)?.copy_from_slice(bytes);
+        let mut room = self.editor.fill(offset + prefix, length)?;
+        for part in parts {
+            room.split_off_mut(..part.len()).unwrap_or_default().copy_from_slice(part);
+        }
         Ok(Word::new(kind, length.min(LONG_BLOB_BYTES), offset))
     }
 }

@@ -1,62 +1,20 @@
 //! Tables: maps as entries in insertion order, with a hash index once they are not tiny.
 
+pub use super::key::Key;
 use super::sequence::Sequence;
-use super::storage::{Part, Writer, read_blob};
+use super::storage::{Part, Writer};
 use crate::{Error, ErrorKind, Result};
 use perdure_engine::Scope;
-use perdure_format::checksum::key_hash;
-use perdure_format::document::table::{BYTES, ENTRIES, INDEX, LENGTH, SCANNED_ENTRIES};
+use perdure_format::document::table::{BYTES, CHANGES, ENTRIES, INDEX, LENGTH, SCANNED_ENTRIES};
 use perdure_format::document::{Meaning, Word, sequence};
+use perdure_format::heap::SLAB_BYTES;
 
 const MAX_ENTRIES: u64 = 1 << 31;
-const HASH_BITS: u64 = !0 << 32;
-
-/// A key to look for.
-#[derive(Clone, Copy)]
-pub(crate) enum Key<'a> {
-    /// One that its word holds whole.
-    Inline(Word),
-    Long(&'a [u8]),
-}
-
-impl<'a> Key<'a> {
-    #[inline]
-    pub fn text(text: &'a [u8]) -> Self {
-        Word::short_text(text).map_or(Self::Long(text), Self::Inline)
-    }
-
-    pub fn stored(scope: Scope<'a>, word: Word) -> Result<Self> {
-        match word.meaning() {
-            Meaning::Text(blob) => Ok(Self::Long(read_blob(scope, blob)?.0)),
-            _ => Ok(Self::Inline(word)),
-        }
-    }
-
-    #[inline]
-    pub fn is(self, scope: Scope<'_>, stored: Word) -> Result<bool> {
-        match self {
-            Self::Inline(word) => Ok(word == stored),
-            Self::Long(text) => match stored.meaning() {
-                Meaning::Text(blob) => Ok(read_blob(scope, blob)?.0 == text),
-                _ => Ok(false),
-            },
-        }
-    }
-
-    /// Its hash, in the upper half of a word.
-    #[inline]
-    fn hash(self, scope: Scope<'_>) -> u64 {
-        HASH_BITS
-            & match self {
-                Self::Inline(word) => key_hash(&word.0.to_le_bytes(), scope.seed()),
-                Self::Long(text) => key_hash(text, scope.seed()),
-            }
-    }
-}
+pub(super) const HASH_BITS: u64 = !0 << 32;
 
 /// A table's header as it was read.
 #[derive(Clone, Copy)]
-pub(crate) struct Table {
+pub struct Table {
     pub at: u64,
     pub entries: Sequence,
     pub index: Sequence,
@@ -115,7 +73,18 @@ impl Table {
             return Ok(Search::Absent(None));
         }
         let hash = key.hash(scope);
-        self.probe(scope, hash, |number| Ok(number < self.used() && is_at(number)?))
+        self.probe(scope, hash, |number| {
+            if number >= self.used() {
+                return Ok(false);
+            }
+            let [stored, value] = *scope.get::<[u64; 2]>(self.entry(scope, number)?)?;
+            // The key's text, the value and its slab's header lie apart: let them come together.
+            if value & 3 == 0 {
+                scope.prefetch_value(value >> 24, 64);
+                scope.prefetch_value(value >> 24 & !(SLAB_BYTES - 1), 72);
+            }
+            key.is(scope, Word(stored))
+        })
     }
 
     #[inline]
@@ -145,7 +114,7 @@ impl Table {
 }
 
 /// An entry that was found or made.
-pub(crate) struct Entry {
+pub struct Entry {
     pub number: u64,
     /// The offset of its value, which in a new entry is null.
     pub value: u64,
@@ -157,7 +126,26 @@ impl Writer<'_> {
         self.store_words(Part::Words, &[0; BYTES as usize / 8], &[])
     }
 
+    /// A table that takes `count` keys before it is rebuilt.
+    pub fn new_table_for(&mut self, count: u64) -> Result<u64> {
+        let at = self.new_table()?;
+        self.make_room(at + ENTRIES, 2 * count.min(MAX_ENTRIES))?;
+        if count > SCANNED_ENTRIES {
+            self.extend_with_zeros(
+                at + INDEX,
+                (count.min(MAX_ENTRIES) * 3 / 2).next_power_of_two(),
+            )?;
+        }
+        Ok(at)
+    }
+
+    #[inline]
     pub fn entry(&mut self, at: u64, key: Key<'_>) -> Result<Entry> {
+        self.spelt_entry(at, key, None)
+    }
+
+    /// `spelling` is the atom that a new key is to be read as, where that is not the key itself.
+    pub fn spelt_entry(&mut self, at: u64, key: Key<'_>, spelling: Option<&[u8]>) -> Result<Entry> {
         let mut table = Table::read(self.scope(), at)?;
         let mut search = table.search(self.scope(), key)?;
         if matches!(search, Search::Absent(_)) && table.is_full() {
@@ -167,13 +155,10 @@ impl Writer<'_> {
         let number = match search {
             Search::Found(number) => number,
             Search::Absent(slot) => {
-                let word = match key {
-                    Key::Inline(word) => word,
-                    Key::Long(text) => self.text(text)?,
-                };
+                let word = self.key(key, spelling)?;
                 let number = table.used();
                 table.entries = self.extend(at + ENTRIES, &[word, Word::NULL])?;
-                self.editor.set(at + LENGTH, &(table.length + 1))?;
+                self.set_length(at, table.length + 1)?;
                 if let Some((slot, hash)) = slot {
                     self.editor.set(slot, &(hash | (number + 1)))?;
                 }
@@ -184,20 +169,67 @@ impl Writer<'_> {
         Ok(Entry { number, value: table.entry(self.scope(), number)? + 8, is_new })
     }
 
+    #[inline]
+    fn set_length(&mut self, at: u64, length: u64) -> Result<()> {
+        self.editor.set(at + LENGTH, &[length, self.editor.word(at + CHANGES)?.wrapping_add(1)])
+    }
+
     /// Takes an entry out, and gives its key and value for the caller to release. This allocates
-    /// nothing, so it works on a full disk: the gap closes at a later insertion.
-    pub fn take_entry(&mut self, at: u64, key: Key<'_>) -> Result<Option<[Word; 2]>> {
-        let table = Table::read(self.scope(), at)?;
-        let Some(number) = table.find(self.scope(), key)? else { return Ok(None) };
-        let entry = table.entry(self.scope(), number)?;
-        let taken = self.scope().get::<[u64; 2]>(entry)?.map(Word);
-        self.editor.set(entry, &[Word::REMOVED.0, 0])?;
-        self.editor.set(at + LENGTH, &table.length.saturating_sub(1))?;
+    /// nothing, so it works on a full disk: a gap closes at a later insertion.
+    pub fn take_entry(&mut self, table: Table, number: u64) -> Result<[Word; 2]> {
+        let (scope, entry) = (self.scope(), table.entry(self.scope(), number)?);
+        let taken = scope.get::<[u64; 2]>(entry)?.map(Word);
+        let hash = Word::int((Key::stored(scope, taken[0])?.hash(scope) >> 32) as i64);
+        self.editor.set(entry, &[Word::REMOVED.0, hash.unwrap_or(Word::NULL).0])?;
         if table.length <= 1 {
-            self.empty(at + ENTRIES)?;
-            self.empty(at + INDEX)?;
+            return self.empty_table(table.at).map(|()| taken);
         }
-        Ok(Some(taken))
+        self.set_length(table.at, table.length - 1)?;
+        if number + 1 == table.used() {
+            self.drop_last_gaps(table)?;
+        }
+        Ok(taken)
+    }
+
+    /// Frees a table's room. Its keys and values are the caller's to release.
+    pub(super) fn empty_table(&mut self, at: u64) -> Result<()> {
+        self.empty(at + ENTRIES)?;
+        self.empty(at + INDEX)?;
+        self.set_length(at, 0)
+    }
+
+    /// Keeps the last entry a live one, so that taking one from the end needs no search. A removed
+    /// entry has its key's hash for a value.
+    fn drop_last_gaps(&mut self, table: Table) -> Result<()> {
+        let mut used = table.used();
+        while let Some(last) = used.checked_sub(1)
+            && let [key, value] =
+                self.scope().get::<[u64; 2]>(table.entry(self.scope(), last)?)?.map(Word)
+            && let (Word::REMOVED, Meaning::Int(hash)) = (key, value.meaning())
+        {
+            self.unindex(table.index, (hash as u64) << 32 | used)?;
+            used = last;
+        }
+        self.editor.set(table.at + ENTRIES + sequence::LENGTH, &(2 * used))
+    }
+
+    /// Empties the slot that holds `word`, and moves up those whose search would pass it.
+    fn unindex(&mut self, index: Sequence, word: u64) -> Result<()> {
+        let (mask, mut hole) = (index.length.wrapping_sub(1), None);
+        for at in (0..index.length).map(|step| ((word >> 32) + step) & mask) {
+            let found = index.word(self.scope(), at)?.0;
+            let distance_from = |start: u64| at.wrapping_sub(start) & mask;
+            match hole {
+                _ if found == 0 => break,
+                None => hole = (found == word).then_some(at),
+                Some(to) if distance_from(found >> 32) >= distance_from(to) => {
+                    self.editor.set(index.word_offset(self.scope(), to)?, &found)?;
+                    hole = Some(at);
+                }
+                Some(_) => {}
+            }
+        }
+        hole.map_or(Ok(()), |hole| self.editor.set(index.word_offset(self.scope(), hole)?, &0u64))
     }
 
     /// Closes the gaps of removed entries, and makes an index with room for half as many again.

@@ -1,12 +1,14 @@
 //! Values as users read them.
 
 use super::container::Container;
-use super::path;
 use super::slot::Slot;
 use super::table::Key;
-use crate::{ObjectId, ReadTx, Result};
+use super::{path, print};
+use crate::{Error, ErrorKind, ObjectId, ReadTx, Result};
+use alloc::string::String;
 use core::fmt;
 use perdure_engine::Scope;
+use perdure_format::atom::{Atom, Tag};
 use perdure_format::document::{Meaning, Word};
 
 /// A value of a document, read in place. It borrows its transaction.
@@ -25,10 +27,33 @@ pub enum Value<'t> {
     Float(f64),
     /// A string.
     Str(&'t str),
-    /// A list.
+    /// A string of bytes.
+    Bytes(&'t [u8]),
+    /// A date, a decimal, an array or another of Python's scalars that JSON lacks.
+    Special(Special<'t>),
+    /// A list, or a tuple of Python's.
     List(List<'t>),
-    /// A map from strings to values.
+    /// A map. A set of Python's is one whose values are null, and an instance one whose first key
+    /// is `$class`.
     Map(Map<'t>),
+}
+
+/// A scalar that only Python writes.
+#[derive(Clone, Copy)]
+pub struct Special<'t>(pub(crate) Slot<'t>);
+
+impl Special<'_> {
+    /// The value as [`write_json`](ReadTx::write_json) prints it.
+    pub fn to_json(self) -> Result<String> {
+        let mut json = String::new();
+        print::write_special(&mut json, self.0).map(|()| json)
+    }
+}
+
+impl fmt::Debug for Special<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(self.to_json().as_deref().unwrap_or("damaged"))
+    }
 }
 
 /// A list in a document.
@@ -86,6 +111,19 @@ impl<'t> Value<'t> {
                     map => Self::Map(Map(slot.scope, map)),
                 }
             }
+            Meaning::Atom(_) | Meaning::Alias(_) => match Atom::decode(slot.atom()?) {
+                Some(Atom::Null) => Self::Null,
+                Some(Atom::Bool(value)) => Self::Bool(value),
+                Some(Atom::Float(value)) => Self::Float(value),
+                Some(Atom::Text(Tag::Int, digits)) => {
+                    let fitting = parse_decimal(digits).ok_or_else(|| slot.damaged())?;
+                    fitting.map_or(Self::BigInt(digits), Self::Int)
+                }
+                Some(Atom::Bytes(Tag::Bytes, bytes)) => Self::Bytes(bytes),
+                Some(_) => Self::Special(Special(slot)),
+                None => return Err(slot.damaged()),
+            },
+            Meaning::Buffer(_) => Self::Special(Special(slot)),
             Meaning::Link(_) | Meaning::Removed | Meaning::Invalid => return Err(slot.damaged()),
         })
     }
@@ -111,7 +149,7 @@ impl<'t> Value<'t> {
             None => {
                 let message =
                     alloc::format!("the value is not a list or map, so it has no {pointer}");
-                Err(crate::Error::new(crate::ErrorKind::NotFound, message))
+                Err(Error::new(ErrorKind::NotFound, message))
             }
         }
     }
@@ -188,28 +226,39 @@ impl<'t> Map<'t> {
         position.map(|position| Value::of(self.1.value(self.0, position)?)).transpose()
     }
 
-    /// The keys, in the order they were inserted. No link is followed.
+    /// The keys, in the order they were inserted. No link is followed. One that is no string, as
+    /// Python may store, gives [`TypeMismatch`](ErrorKind::TypeMismatch).
     pub fn keys(self) -> impl DoubleEndedIterator<Item = Result<&'t str>> {
-        self.positions().map(|found| found.map(|(key, _)| key))
+        self.positions().map(|found| as_key(found?.0))
     }
 
-    /// The keys and values, in the order they were inserted.
+    /// The [keys](Self::keys) and values.
     pub fn iter(self) -> impl DoubleEndedIterator<Item = Result<(&'t str, Value<'t>)>> {
+        self.entries().map(|entry| entry.and_then(|(key, value)| Ok((as_key(key)?, value))))
+    }
+
+    /// The keys, of whatever type, and values, in the order they were inserted.
+    pub fn entries(self) -> impl DoubleEndedIterator<Item = Result<(Value<'t>, Value<'t>)>> {
         self.positions().map(move |found| {
             let (key, position) = found?;
             Ok((key, Value::of(self.1.value(self.0, position)?)?))
         })
     }
 
-    fn positions(self) -> impl DoubleEndedIterator<Item = Result<(&'t str, u64)>> {
+    fn positions(self) -> impl DoubleEndedIterator<Item = Result<(Value<'t>, u64)>> {
         (0..self.1.positions()).filter_map(move |position| match self.1.key(self.0, position) {
             Ok(Some(key)) if key.word != Word::REMOVED => {
-                Some(key.text().map(|key| (key, position)))
+                Some(Value::of(key).map(|key| (key, position)))
             }
             Ok(_) => None,
             Err(damage) => Some(Err(damage)),
         })
     }
+}
+
+fn as_key(key: Value<'_>) -> Result<&str> {
+    let message = "the map has a key that is no string: read its `entries`";
+    key.as_str().ok_or_else(|| Error::new(ErrorKind::TypeMismatch, message))
 }
 
 impl fmt::Debug for List<'_> {

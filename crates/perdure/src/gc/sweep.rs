@@ -10,9 +10,11 @@ use crate::doc::container::{Body, Container};
 use crate::doc::sequence::Sequence;
 use crate::doc::storage::{Part, Writer};
 use crate::{ObjectId, Result};
-use alloc::{collections::BTreeSet, vec::Vec};
+use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::vec::Vec;
 use perdure_format::document::sequence::{self, CHUNK_WORDS, FLAT_WORDS};
-use perdure_format::document::{Meaning, Word, table};
+use perdure_format::document::{Meaning, Node, Word, table};
+use perdure_format::header;
 
 #[derive(Clone, Default)]
 struct Progress {
@@ -29,13 +31,14 @@ type Step = fn(&mut Progress, &mut Writer<'_>, &[u64]) -> Result<bool>;
 
 impl Run<'_> {
     /// Says whether any link was freed.
-    pub fn sweep(&mut self, dead: &BTreeSet<Place>) -> bool {
+    pub fn sweep(&mut self, dead: &BTreeSet<Place>, tokens: &BTreeMap<ObjectId, u64>) -> bool {
         let dead: Vec<_> = dead.iter().copied().collect();
         let mut has_cut_links = false;
         for step in [Progress::empty as Step, Progress::free] {
             for document in dead.chunk_by(|one, other| one.0 == other.0) {
                 let junctions: Vec<_> = document.iter().map(|(_, offset)| *offset).collect();
-                match self.repeat(document[0].0, &junctions, step) {
+                let id = document[0].0;
+                match self.repeat(id, &junctions, step, tokens.get(&id).copied()) {
                     Some(progress) => has_cut_links |= progress.has_cut_links,
                     None => return has_cut_links,
                 }
@@ -44,19 +47,29 @@ impl Run<'_> {
         has_cut_links
     }
 
-    fn repeat(&mut self, id: ObjectId, junctions: &[u64], step: Step) -> Option<Progress> {
+    fn repeat(
+        &mut self,
+        id: ObjectId,
+        junctions: &[u64],
+        step: Step,
+        token: Option<u64>,
+    ) -> Option<Progress> {
         let (mut committed, mut has_more) = (Progress::default(), true);
         while has_more {
             (committed, has_more) = self.change(id, |tx, stop_at| {
+                let found = tx.session.scope(id)?.header(header::SWEEP);
+                if token.is_some_and(|token| token != found) {
+                    return Ok(None);
+                }
                 let mut progress = Progress { freed: 0, ..committed.clone() };
                 let mut writer = Writer::open(tx.session.edit(id)?)?;
                 loop {
                     let has_more = step(&mut progress, &mut writer, junctions)?;
                     if !has_more || writer.scope().session().edits() >= stop_at {
-                        return Ok((progress, has_more));
+                        return Ok(Some((progress, has_more)));
                     }
                 }
-            })?;
+            })??;
             self.report.values_freed += committed.freed;
         }
         Some(committed)
@@ -86,7 +99,8 @@ impl Progress {
     fn begin(&mut self, writer: &mut Writer<'_>, offset: u64) -> Result<()> {
         let container = Container::read(writer.scope(), offset)?;
         self.open.push((offset, container.positions()));
-        writer.pin(&container)
+        let node = Node { references: Node::PINNED, ..container.node };
+        writer.condemn(&Container { node, ..container })
     }
 
     fn let_go(&mut self, writer: &mut Writer<'_>, word: Word, junctions: &[u64]) -> Result<()> {

@@ -135,7 +135,8 @@ impl Tracer<'_> {
     }
 }
 
-/// The junctions that neither a document's whole value reaches, nor a pin that `is_trusted` picks.
+/// The junctions that neither a document's whole value reaches, nor a pin or a kept value that
+/// `is_trusted` picks.
 pub(super) fn unreached(
     traces: &Traces,
     is_trusted: impl Fn(Place, u16) -> bool,
@@ -144,7 +145,7 @@ pub(super) fn unreached(
     for (&id, trace) in traces {
         pending.push((id, ROOT));
         for (&offset, &references) in &trace.junctions {
-            if references >= Node::DOUBTED && is_trusted((id, offset), references) {
+            if matches!(references, 0 | Node::DOUBTED..) && is_trusted((id, offset), references) {
                 pending.push((id, offset));
             } else {
                 unreached.insert((id, offset));

@@ -6,6 +6,10 @@
 //! 2. Documents are read again. That finds every link to a pin that is still doubted.
 //! 3. Documents whose suspect values link to each other are read together, in one transaction.
 //!    What nothing reaches then stays so, and is freed at leisure.
+//!
+//! A process that holds a document may have views of such values, and could change them or link them
+//! in again. So there they are all condemned in step 3. Any other document only gets a token, which
+//! takes one write. A view may still arrive later, but its first change clears that, and freeing stops.
 
 use super::listing::read_unseen;
 use super::run::{PATIENCE_NS, Run};
@@ -35,11 +39,11 @@ impl Run<'_> {
             return Ok(false);
         }
         let Some(traces) = self.trace_around(&suspects)? else { return Ok(false) };
-        let is_trusted = |(id, _), pin| pin == Node::PINNED || !suspects.contains(&id);
+        let is_trusted = |(id, _), count| count == Node::PINNED || !suspects.contains(&id);
         let (lost, mut has_cut_links) = (unreached(&traces, is_trusted), false);
         for group in groups(&traces, &lost) {
-            let dead = self.confirm(&group, &lost);
-            has_cut_links |= self.sweep(&dead.unwrap_or_default());
+            let (dead, tokens) = self.confirm(&group, &lost).unwrap_or_default();
+            has_cut_links |= self.sweep(&dead, &tokens);
             for id in group {
                 if self.read(id, |scope| is_oversized(&Heap::read(scope)?)).unwrap_or(false) {
                     scan.oversized.insert(id);
@@ -134,25 +138,60 @@ impl Run<'_> {
         Ok(is_complete.then_some(traces))
     }
 
-    /// What nothing reaches in these documents, which hold every link to their values in `lost`.
-    fn confirm(&mut self, group: &[ObjectId], lost: &BTreeSet<Place>) -> Option<BTreeSet<Place>> {
+    /// What nothing reaches in these documents, which hold every link to their values in `lost`,
+    /// and the tokens of those where it has not been condemned.
+    fn confirm(
+        &mut self,
+        group: &[ObjectId],
+        lost: &BTreeSet<Place>,
+    ) -> Option<(BTreeSet<Place>, BTreeMap<ObjectId, u64>)> {
         let mut at = *group.first()?;
-        let traces = self.attempt(|tx| {
-            let mut traces = Traces::new();
+        let confirmed = self.attempt(|tx| {
+            let (mut traces, mut held) = (Traces::new(), BTreeSet::new());
             tx.session.limit_waits(PATIENCE_NS, true)?;
             for &id in group {
                 tx.release();
                 at = id;
                 traces.insert(id, trace(tx.session.scope(id)?)?);
+                held.extend(tx.session.is_held(id)?.then_some(id));
             }
-            Ok(traces)
+            let dead = unreached(&traces, |place, count| {
+                count == Node::PINNED
+                    || !lost.contains(&place)
+                    || count == 0 && held.contains(&place.0)
+            });
+            let (mut tokens, token) = (BTreeMap::new(), tx.session.random() | 1);
+            for &(id, junction) in &dead {
+                if held.contains(&id) {
+                    condemn(&mut Writer::open(tx.session.edit(id)?)?, junction)?;
+                } else if tokens.insert(id, token).is_none() {
+                    tx.session.edit(id)?.set_sweep_token(token)?;
+                }
+            }
+            Ok((dead, tokens))
         });
-        if traces.as_ref().is_err_and(|error| error.kind() == ErrorKind::Conflict) {
+        if confirmed.as_ref().is_err_and(|error| error.kind() == ErrorKind::Conflict) {
             return None;
         }
-        let is_trusted = |place, pin| pin == Node::PINNED || !lost.contains(&place);
-        Some(unreached(&self.note(at, traces)?, is_trusted))
+        self.note(at, confirmed)
     }
+}
+
+/// Condemns a junction and all that hangs from it.
+fn condemn(writer: &mut Writer<'_>, junction: u64) -> Result<()> {
+    let mut pending = vec![junction];
+    while let Some(offset) = pending.pop() {
+        let container = Container::read(writer.scope(), offset)?;
+        if container.node.is_condemned {
+            continue;
+        }
+        writer.condemn(&container)?;
+        for position in 0..container.positions() {
+            let child = container.value(writer.scope(), position)?.container()?;
+            pending.extend(child.filter(|it| it.node.references == 1).map(|it| it.offset));
+        }
+    }
+    Ok(())
 }
 
 /// The documents with values in `lost`, grouped with those that link to such values.

@@ -12,7 +12,10 @@ use alloc::vec::Vec;
 use hashbrown::HashMap;
 use perdure_engine::{Foreign, Scope};
 use perdure_format::RawPointer;
-use perdure_format::document::{Meaning, Node, Word, link, root, sequence, shape, table};
+use perdure_format::atom::{Atom, Description};
+use perdure_format::document::{
+    Blob, Meaning, Node, Word, buffer, link, root, sequence, shape, table,
+};
 use perdure_format::heap::TypeIndex;
 
 /// Under a keyed hash and a load of 3/4, even the largest index has no run a quarter as long.
@@ -101,7 +104,6 @@ impl<'t> Document<'_, '_, 't> {
         self.walk.claim(at, self.nodes, container.node.bytes())?;
         match container.node.references {
             Node::DOUBTED.. => {}
-            0 => return Err(self.broken("reference count", at)),
             references => self.balance += i64::from(references),
         }
         match container.body {
@@ -116,7 +118,7 @@ impl<'t> Document<'_, '_, 't> {
             },
             Body::Table(table) => {
                 return self.table(table, |document, key, value| {
-                    document.text(key)?;
+                    document.key(key)?;
                     document.value(value)
                 });
             }
@@ -194,6 +196,29 @@ impl<'t> Document<'_, '_, 't> {
         if Word::short_text(text.as_bytes()) == inline { Ok(text) } else { Err(slot.damaged()) }
     }
 
+    fn key(&mut self, slot: Slot<'t>) -> Result<()> {
+        match slot.word.meaning() {
+            Meaning::Int(_) => Ok(()),
+            Meaning::Alias(blob) => self.atom(slot, blob),
+            _ => self.text(slot).map(drop),
+        }
+    }
+
+    fn atom(&mut self, slot: Slot<'t>, blob: Blob) -> Result<()> {
+        self.walk.claim(blob.offset, self.text, read_blob(self.scope, blob)?.1)?;
+        Value::of(slot)?;
+        if Atom::is_sound(slot.atom()?) { Ok(()) } else { Err(slot.damaged()) }
+    }
+
+    fn buffer(&mut self, at: u64) -> Result<()> {
+        self.walk.claim(at, self.words, buffer::BYTES)?;
+        let description = self.text(Slot::read(self.scope, at + buffer::DESCRIPTION)?)?;
+        let target = self.walk.pointer(RawPointer(self.scope.word(at + buffer::POINTER)?), 0)?;
+        let is_sound =
+            matches!(target, Some(Foreign::Id(_))) && Description::parse(description).is_some();
+        if is_sound { Ok(()) } else { Err(self.broken("array", at)) }
+    }
+
     fn value(&mut self, slot: Slot<'t>) -> Result<()> {
         match slot.word.meaning() {
             Meaning::Null | Meaning::Bool(_) | Meaning::Int(_) | Meaning::Float(_) => Ok(()),
@@ -213,7 +238,9 @@ impl<'t> Document<'_, '_, 't> {
                 Ok(())
             }
             Meaning::Link(offset) => self.link(offset),
-            Meaning::Removed | Meaning::Invalid => Err(slot.damaged()),
+            Meaning::Atom(blob) => self.atom(slot, blob),
+            Meaning::Buffer(offset) => self.buffer(offset),
+            Meaning::Alias(_) | Meaning::Removed | Meaning::Invalid => Err(slot.damaged()),
         }
     }
 

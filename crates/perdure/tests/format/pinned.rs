@@ -1,7 +1,8 @@
 //! Every size, offset and code of `docs/format.md`, as a literal.
 
 use perdure::{PBox, PMap, PString, PVec, Ptr};
-use perdure_format::document::{Form, Kind, Node, Word, link, root, sequence, shape, table};
+use perdure_format::document::{Class, Form, Kind, Node, Word};
+use perdure_format::document::{buffer, link, root, sequence, shape, table};
 use perdure_format::header::{self, Identity, Tie};
 use perdure_format::schema::{Field, Schema, Shape, Type, Variant};
 use perdure_format::{ObjectId, RawPointer, checksum, document, files, fot, heap, log};
@@ -39,7 +40,8 @@ fn object_header() {
     pin! {
         IDENTITY_BYTES => 72, SEED => 32, STATE => 72, SUM_STATE => 80, SUM => 88, RESERVED => 96,
         TOP => 104, LAST_EXTENT => 112, ROOT => 120, ROOT_TYPE => 128, FOT => 136, FOT_COUNT => 144,
-        FOT_CAPACITY => 152, TYPES => 160, TYPE_COUNT => 168, EPOCH => 176, BIN_MAP => 248,
+        FOT_CAPACITY => 152, TYPES => 160, TYPE_COUNT => 168, FROZEN => 184,
+        SWEEP => 192, BIN_MAP => 248,
         BINS => 256, HEAP_START => 768, SIZE_STEP => 4096, UNSUMMED => 72..96,
         [UNBORN, LIVE, DELETED, SUM_KEPT, SUM_DROPPED].map(u64::to_le_bytes).as_flattened() =>
             b"unborn..live....deleted.summed..no sum..",
@@ -112,7 +114,14 @@ fn schemas() {
 #[test]
 fn documents() {
     use Kind::*;
-    let node = Node { generation: 0x0102_0304, references: 0x0506, form: Form::Record, room: 7 };
+    let node = Node {
+        generation: 0x0102_0304,
+        references: 0x0506,
+        form: Form::Record,
+        class: Class::Instance,
+        is_condemned: true,
+        room: 7,
+    };
     pin! {
         Word::NULL.0 => 0, Word::bool(true).0 => 0x104, Word::REMOVED.0 => 0x24,
         Word::int(-2) => Some(Word(0xffff_ffff_ffff_fff9)), Word::int(1 << 61) => None,
@@ -122,14 +131,17 @@ fn documents() {
         [Bool, ZeroFloat, BoxedFloat, Text, BigInt, List, Map, Link, Removed].map(|kind| kind as u8) =>
             [1, 2, 3, 4, 5, 6, 7, 8, 9],
         [Form::ShortList, Form::LongList, Form::Record, Form::Table].map(|form| form as u8) => [1, 2, 3, 4],
-        node.encode() => 0x0703_0506_0102_0304,
+        [Atom, Alias, Buffer].map(|kind| kind as u8) => [10, 11, 12],
+        [Class::Tuple, Class::Set, Class::FrozenSet, Class::Instance].map(|it| it as u8) => [1, 2, 3, 4],
+        node.encode() => 0x07a3_0506_0102_0304,
         document::SHORT_TEXT_BYTES => 7, document::LONG_BLOB_BYTES => 65_535,
         Node::BODY => 8, Node::VALUES => 16, Node::MAX_ROOM => 128, Node::PINNED => 65_535,
         root::VALUE => 0, root::SHAPES => 8, root::BYTES => 16,
         shape::REFERENCES => 0, shape::COUNT => 8, shape::HASH => 16, shape::KEYS => 24,
         sequence::DATA => 0, sequence::LENGTH => 8, sequence::CAPACITY => 16, sequence::BYTES => 24,
         sequence::CHUNK_WORDS => 510, sequence::FLAT_WORDS => 4080,
-        table::ENTRIES => 0, table::INDEX => 24, table::LENGTH => 48, table::BYTES => 56,
+        table::ENTRIES => 0, table::INDEX => 24, table::LENGTH => 48, table::CHANGES => 56,
+        table::BYTES => 64, buffer::POINTER => 0, buffer::DESCRIPTION => 8, buffer::BYTES => 16,
         table::SCANNED_ENTRIES => 8,
         link::POINTER => 0, link::GENERATION => 8, link::PATH => 16, link::BYTES => 24,
     }

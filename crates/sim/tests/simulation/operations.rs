@@ -31,6 +31,8 @@ pub enum Operation {
     CreateMany,
     /// Like `Write`, in a lane, while another lane changes the ledger and gives up.
     WriteInLanes,
+    /// Several of the others, and then back to a savepoint before them.
+    TakeBack,
     /// Makes what the others need.
     Populate,
 }
@@ -139,6 +141,13 @@ impl Operation {
                 let object = tx.create_object(Lifetime::Persistent)?;
                 tx.set_root(object, stamp).map(drop)
             }),
+            TakeBack => {
+                let (savepoint, mut unreal) = (session_mut(tx).set_savepoint()?, model.clone());
+                for (number, operation) in (1..).zip([Free, Allocate, Grow, Put, Delete, Create]) {
+                    operation.perform(tx, &mut unreal, stamp + (number << 20))?;
+                }
+                session_mut(tx).roll_back_to(savepoint)
+            }
             Populate => unreachable!(),
         }
     }

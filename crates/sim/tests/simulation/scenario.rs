@@ -126,7 +126,7 @@ pub fn sequences(kinds: &[Operation], length: usize) -> Vec<Scenario> {
 pub fn special() -> Vec<Scenario> {
     let separate = |operations: &[Operation]| operations.chunks(1).map(Transaction::of).collect();
     let long_list = Transaction::of(&[Grow; 5]);
-    let cases: [(Start, Vec<Transaction>, bool); 8] = [
+    let cases: [(Start, Vec<Transaction>, bool); 9] = [
         (Start::WithoutLogs, separate(&[Write, Write]), true),
         // The redo log fills more than once, with records of several lengths.
         (Start::Populated, separate(&[Write, Write, Allocate, Grow, Write, Write, Grow]), true),
@@ -135,6 +135,7 @@ pub fn special() -> Vec<Scenario> {
         (Start::Populated, vec![long_list, Transaction::of(&[Shift, Write])], false),
         (Start::Populated, separate(&[CreateLarge]), false),
         (Start::Populated, separate(&[WriteInLanes, Write]), true),
+        (Start::Populated, vec![Transaction::of(&[Write, TakeBack, Allocate])], false),
         (Start::Nothing, separate(&[Populate]), true),
         (Start::Populated, separate(&[CreateMany]), false),
     ];
