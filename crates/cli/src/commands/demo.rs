@@ -84,13 +84,20 @@ fn failed(error: io::Error) -> Failure {
 }
 
 fn direct(out: &mut Output) -> Outcome {
-    let program = std::env::current_exe().map_err(failed)?;
+    let (program, leading) = match crate::LAUNCHER.get().and_then(|words| words.split_first()) {
+        Some((program, leading)) => (program.into(), leading),
+        None => (std::env::current_exe().map_err(failed)?, &[][..]),
+    };
     let directory = tempfile::Builder::new().prefix("perdure-demo-").tempdir().map_err(failed)?;
     let (path, mut say) =
         (directory.path(), |text: &str| out.line(text).and_then(|()| out.flush()));
     let child = |role| {
         let mut command = Command::new(&program);
-        command.args(["demo", "--role", role, "--store"]).arg(path).stderr(Stdio::inherit());
+        command
+            .args(leading)
+            .args(["demo", "--role", role, "--store"])
+            .arg(path)
+            .stderr(Stdio::inherit());
         command
     };
 
