@@ -1,4 +1,4 @@
-//! Lints and type-checks the project's Python with pinned tools.
+//! Checks, builds and tests the project's Python with pinned tools.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,15 +8,15 @@ use anyhow::{Context, Result};
 
 use crate::shell::{Workspace, ask, run};
 
-const PINNED_TOOLS: [(&str, &str); 2] = [("ruff", "0.17.8"), ("mypy", "2.5.0")];
+const REQUIREMENTS: &str = "bindings/python/tests/requirements.txt";
+const TESTS: &str = "bindings/python/tests";
 
 /// Makes a virtual environment with the pinned tools, unless a working one is there.
 pub fn install_tools(workspace: &Workspace) -> Result<()> {
-    let is_ready = PINNED_TOOLS.iter().all(|(name, version)| {
-        ask(tool(workspace, name).arg("--version"))
-            .is_some_and(|answer| answer.split_whitespace().nth(1) == Some(version))
-    });
-    if is_ready {
+    let wanted = fs::read(workspace.root.join(REQUIREMENTS)).context(REQUIREMENTS)?;
+    let record = environment_dir(workspace).join("requirements.txt");
+    let works = || ask(tool(workspace, "pip").arg("--version")).is_some();
+    if fs::read(&record).is_ok_and(|installed| installed == wanted) && works() {
         return Ok(());
     }
     // The python3-venv package serves the system's Python, which need not be first on the path.
@@ -25,9 +25,39 @@ pub fn install_tools(workspace: &Workspace) -> Result<()> {
         .command(system_python.unwrap_or("python3"))
         .args(["-m", "venv", "--clear"])
         .arg(environment_dir(workspace)))?;
-    run(tool(workspace, "pip")
-        .args(["install", "--quiet", "--disable-pip-version-check"])
-        .args(PINNED_TOOLS.map(|(name, version)| format!("{name}=={version}"))))
+    run(pip_install(workspace).args(["--requirement", REQUIREMENTS]))?;
+    Ok(fs::write(record, wanted)?)
+}
+
+/// Builds the wheel with one of Cargo's profiles, and installs it beside the tools.
+pub fn install_package(workspace: &Workspace, profile: &str) -> Result<PathBuf> {
+    let wheels = workspace.target_dir.join("python-wheel");
+    if wheels.exists() {
+        fs::remove_dir_all(&wheels)?;
+    }
+    run(tool(workspace, "maturin")
+        .args(["build", "--profile", profile, "--compression-level", "1", "--interpreter"])
+        .arg(environment_dir(workspace).join("bin/python"))
+        .arg("--out")
+        .arg(&wheels))?;
+    let wheel = fs::read_dir(&wheels)?.next().context("maturin made no wheel")??.path();
+    run(pip_install(workspace).args(["--force-reinstall", "--no-index"]).arg(&wheel))?;
+    Ok(wheel)
+}
+
+/// Tests the package as a user gets it. `programs` has the examples that `cargo test` has built.
+pub fn pytest(workspace: &Workspace, wheel: &Path, programs: &str) -> Command {
+    let mut pytest = tool(workspace, "pytest");
+    pytest.args(["--quiet", "-p", "no:cacheprovider", "--numprocesses", "2", TESTS]);
+    pytest.env("PERDURE_WHEEL", wheel).env("PERDURE_PROGRAMS", workspace.target_dir.join(programs));
+    pytest.env("HYPOTHESIS_STORAGE_DIRECTORY", workspace.target_dir.join("hypothesis"));
+    pytest
+}
+
+fn pip_install(workspace: &Workspace) -> Command {
+    let mut pip = tool(workspace, "pip");
+    pip.args(["install", "--quiet", "--disable-pip-version-check"]);
+    pip
 }
 
 pub fn check(workspace: &Workspace) -> Result<()> {

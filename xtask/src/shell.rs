@@ -28,7 +28,8 @@ impl Workspace {
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(&self.root);
+        // An incremental build has many small units, which each optimise a copy of what they inline.
+        command.current_dir(&self.root).env("CARGO_INCREMENTAL", "0");
         command
     }
 

@@ -15,42 +15,38 @@ pub fn test(workspace: &Workspace) -> Result<()> {
     setup::rust_targets(workspace)?;
     python::install_tools(workspace)?;
 
-    // An incremental build has many small units, which each optimise a copy of what they inline.
-    let cargo = |arguments| {
-        let mut cargo = workspace.cargo(arguments);
-        cargo.env("CARGO_INCREMENTAL", "0");
-        cargo
-    };
-    run(&mut cargo("fmt --all --check"))?;
-    run(&mut cargo(
-        "clippy --workspace --all-targets --features perdure-benches/redb -- -D warnings",
-    ))?;
+    run(&mut workspace.cargo("fmt --all --check"))?;
+    run(&mut workspace
+        .cargo("clippy --workspace --all-targets --features perdure-benches/redb -- -D warnings"))?;
     python::check(workspace)?;
-    run(cargo("check --package perdure-store --no-default-features --target")
+    run(workspace
+        .cargo("check --package perdure-store --no-default-features --target")
         .arg(setup::BARE_TARGET))?;
-    run(cargo("doc --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))?;
-    run_tests(|| cargo("test --workspace --no-fail-fast"))
+    run(workspace.cargo("doc --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))?;
+    let in_rust = run_tests(|| workspace.cargo("test --workspace --no-fail-fast"));
+    let wheel = python::install_package(workspace, "dev")?;
+    run(&mut python::pytest(workspace, &wheel, "debug"))?;
+    in_rust.inspect(|summary| eprintln!("xtask: {summary}")).map(drop)
 }
 
 /// The tests that need root are ignored by default. Only their program runs under sudo, not Cargo.
-fn run_tests(cargo_test: impl Fn() -> Command) -> Result<()> {
+/// Gives what to say at the end.
+fn run_tests(cargo_test: impl Fn() -> Command) -> Result<&'static str> {
     run(&mut cargo_test())?;
     let mut as_root = cargo_test();
     if !is_root() {
         if ask(Command::new("sudo").args(["-n", "true"])).is_none() {
-            eprintln!(
-                "xtask: all that ran passed, but the tests that need root DID NOT RUN (a full disk \
+            return Ok(
+                "all that ran passed, but the tests that need root DID NOT RUN (a full disk \
                  image, a reader under another user).\n\
-                 To include them, be root, or have sudo that asks for no password."
+                 To include them, be root, or have sudo that asks for no password.",
             );
-            return Ok(());
         }
         let runner = "target.'cfg(unix)'.runner = 'sudo -n --preserve-env=PERDURE_SOAK'";
         as_root.args(["--config", runner]);
     }
     run(as_root.args(["--test", "processes", "--", "--ignored"]))?;
-    eprintln!("xtask: everything passed");
-    Ok(())
+    Ok("everything passed")
 }
 
 pub fn soak(workspace: &Workspace, chosen: &[&str]) -> Result<()> {
@@ -63,7 +59,12 @@ pub fn soak(workspace: &Workspace, chosen: &[&str]) -> Result<()> {
     };
     if chosen.is_empty() {
         run(&mut cargo_test(&["--workspace", "--test", "library", "--", "--ignored", "huge"]))?;
-        run_tests(|| cargo_test(&["--workspace"]))
+        let summary = run_tests(|| cargo_test(&["--workspace"]))?;
+        python::install_tools(workspace)?;
+        let wheel = python::install_package(workspace, "release")?;
+        run(python::pytest(workspace, &wheel, "release").env("PERDURE_SOAK", "100"))?;
+        eprintln!("xtask: {summary}");
+        Ok(())
     } else {
         run(&mut cargo_test(chosen))
     }
@@ -72,6 +73,8 @@ pub fn soak(workspace: &Workspace, chosen: &[&str]) -> Result<()> {
 pub fn bench(workspace: &Workspace, filter: Option<&str>) -> Result<()> {
     setup::system_packages()?;
     run(&mut workspace.cargo("build --release -p perdure-cli -p perdure-examples"))?;
+    python::install_tools(workspace)?;
+    python::install_package(workspace, "release")?;
     run(workspace.cargo("run --release --package perdure-benches --features redb --").args(filter))
 }
 

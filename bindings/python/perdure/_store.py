@@ -1,0 +1,242 @@
+"""A store as a mapping of names."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
+from typing import Any, Literal, NamedTuple, ParamSpec, Self, TypeVar
+
+from perdure import _references
+from perdure._errors import InvalidError, WrongTypeError
+from perdure._kv import KeyValue
+from perdure._native import Kv, Source
+from perdure._transaction import Transaction, atomically
+from perdure._typed import wrap
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+_MISSING: Any = object()
+
+
+def open(
+    path: str | bytes | os.PathLike[str] | os.PathLike[bytes],
+    *,
+    readonly: bool = False,
+    create: bool = True,
+    deferred: bool = False,
+    timeout: float = 30.0,
+    medium: Literal["pmem"] | None = None,
+    transaction_bytes: int = 1 << 30,
+    snapshot_bytes: int = 4 << 30,
+) -> "Store":
+    """Opens the store in the directory `path`, and makes it if there is none.
+
+    readonly: change nothing. Like `create=False`, it raises `FileNotFoundError` for no store.
+    deferred: let commits return before they are on disk. See `Store.transaction`.
+    timeout: how many seconds to wait for a lock before raising `TimeoutError`.
+    medium: "pmem" forces cache-line flushes on tmpfs, for tests and benchmarks.
+    transaction_bytes: how much of existing objects one transaction may change.
+    snapshot_bytes: how much space one snapshot may take before it expires.
+    """
+    if medium not in (None, "pmem"):
+        raise InvalidError(f"medium must be None or 'pmem', not {medium!r}")
+    limits = (timeout, transaction_bytes, snapshot_bytes)
+    if not all(isinstance(limit, int | float) and limit >= 0 for limit in limits):
+        raise InvalidError("timeout, transaction_bytes and snapshot_bytes must be 0 or more")
+    if not os.fspath(path):
+        raise InvalidError("the path of the store is empty")
+    settings = (bool(deferred), timeout, medium is not None, transaction_bytes, snapshot_bytes)
+    may_create = bool(create and not readonly)
+    return Store(_references.open_source(os.fsdecode(path), bool(readonly), may_create, settings))
+
+
+def _name(name: object) -> str:
+    if not isinstance(name, str):
+        raise WrongTypeError(f"a name is a string such as '/cities', not {type(name).__name__}")
+    return name
+
+
+class Collected(NamedTuple):
+    """What `Store.gc` freed, and why it had to leave more, if it did."""
+
+    objects: int
+    values: int
+    bytes: int
+    obstacles: list[str]
+
+
+class _Names(Mapping[str, Any]):
+    def __init__(self, source: Source) -> None:
+        self._source = source
+
+    def __getitem__(self, name: str) -> Any:
+        value = self._source.get(_name(name), _MISSING)
+        if value is _MISSING:
+            raise KeyError(name)
+        return KeyValue(self._source, value) if type(value) is Kv else wrap(self._source, value)
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and self._source.has(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names())
+
+    def __len__(self) -> int:
+        return len(self.names())
+
+    def names(self, directory: str = "/") -> list[str]:
+        """The full names of all objects under a directory, at any depth, in order."""
+        return self._source.names(_name(directory))
+
+    @property
+    def path(self) -> str:
+        """The store's directory."""
+        return self._source.path
+
+    @property
+    def closed(self) -> bool:
+        return self._source.closed
+
+    def close(self) -> None:
+        """Ends the use of this, and of its views and snapshots. Arrays stay valid."""
+        self._source.close()
+
+    def __enter__(self) -> Self:
+        self._source.check_open()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    def __repr__(self) -> str:
+        state = "closed " if self.closed else ""
+        return f"<{state}perdure.{type(self).__name__} at {self.path!r}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _store_at, (_references.address_of(self._source),)
+
+
+def _store_at(address: _references.Address) -> "Store":
+    return Store(_references.source_at(address, is_shared=False))
+
+
+class Snapshot(_Names):
+    """The whole store as it was at one moment. It blocks no writer; close it when done."""
+
+
+class Store(_Names, MutableMapping[str, Any]):
+    """A mapping from names such as "/data/cities" to stored values. `perdure.open` gives one.
+
+    Assigning to a name copies the value into a new object, and binds the name to that atomically.
+    Whoever has a view of the old object keeps it, and its space returns with `gc`.
+    """
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self._source.put(_name(name), value)
+
+    def __delitem__(self, name: str) -> None:
+        if not self._source.remove(_name(name)):
+            raise KeyError(name)
+
+    def setdefault(self, name: str, default: Any = None) -> Any:
+        """The stored value of a name, which atomically becomes `default` if it has none."""
+
+        def look_or_put() -> Any:
+            if name not in self:
+                self[name] = default
+            return self[name]
+
+        value = self.get(name, _MISSING)
+        return self.retry(look_or_put) if value is _MISSING else value
+
+    def pop(self, name: str, default: Any = _MISSING) -> Any:
+        """Removes a name, and gives its value."""
+        arguments = () if default is _MISSING else (default,)
+        return self.retry(super().pop, name, *arguments)
+
+    def update(self, other: Any = (), /, **named: Any) -> None:
+        """Assigns to several names in one transaction."""
+        self.retry(super().update, dict(other, **named))
+
+    def clear(self) -> None:
+        """Removes every name, in one transaction."""
+        self.retry(lambda: [self._source.remove(name) for name in self])
+
+    def rename(self, old: str, new: str, *, replace: bool = False) -> None:
+        """Moves an object or a directory to another name, atomically."""
+        self._source.rename(_name(old), _name(new), bool(replace))
+
+    def load_map(self, name: str, pairs: Iterable[tuple[Any, Any]] | Mapping[Any, Any]) -> None:
+        """Assigns `dict(pairs)` to a name, with only one pair in memory at a time.
+
+        Views in the pairs are copied, and what two pairs share is stored twice.
+        """
+        self._source.load(_name(name), pairs.items() if isinstance(pairs, Mapping) else pairs, True)
+
+    def load_list(self, name: str, items: Iterable[Any]) -> None:
+        """Assigns `list(items)` to a name, with only one item in memory at a time.
+
+        Views in the items are copied, and what two items share is stored twice.
+        """
+        self._source.load(_name(name), items, False)
+
+    def transaction(self, *, readonly: bool = False, deferred: bool | None = None) -> Transaction:
+        """A block whose changes happen all at once when it ends, or on an exception not at all.
+
+        It belongs to this thread, or to this asyncio task: tasks take turns with `async with`.
+        Inside another it is a savepoint. It may raise `ConflictError`, which `retry` handles.
+
+        readonly: only read, all from one state. Writers to what it has read wait for it.
+        deferred: return before the commit is on disk. A power cut may then lose the latest
+            commits, each as a whole, until `sync`. The default is as the store was opened.
+        """
+        return Transaction(
+            self._source, bool(readonly), None if deferred is None else bool(deferred)
+        )
+
+    def retry(
+        self,
+        function: Callable[_Arguments, _Result],
+        /,
+        *args: _Arguments.args,
+        **kwargs: _Arguments.kwargs,
+    ) -> _Result:
+        """Calls `function` in a transaction, again after each conflict, and gives its result.
+
+        It may run more than once, so it should change nothing but the store.
+        """
+
+        def body() -> _Result:
+            result = function(*args, **kwargs)
+            if hasattr(type(result), "cr_frame"):
+                result.close()  # type: ignore[attr-defined]
+                raise WrongTypeError("retry cannot await: use `async with store.transaction()`")
+            return result
+
+        return atomically(self._source, body)
+
+    def snapshot(self) -> Snapshot:
+        """The store as it is now, for a long read that blocks no writer."""
+        return Snapshot(self._source.snapshot())
+
+    def sync(self) -> None:
+        """Waits until every deferred commit is on disk."""
+        self._source.sync()
+
+    def gc(self) -> Collected:
+        """Frees what no name reaches and no view holds, and gives the space back."""
+        return Collected(*self._source.gc())
+
+    @property
+    def readonly(self) -> bool:
+        return self._source.read_only
+
+    @property
+    def medium(self) -> str:
+        """One of "disk", "memory" and "pmem"."""
+        return self._source.medium

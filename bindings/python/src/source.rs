@@ -1,0 +1,472 @@
+//! An open store or a snapshot, and finding the transaction that an access belongs in.
+
+use crate::document::{self, Document};
+use crate::failure::{Failure, Outcome, raise};
+use crate::transaction::{self, Open, Running};
+use crate::{lock, waiting};
+use hashbrown::HashMap;
+use perdure::dynamic::{Transaction, session};
+use perdure::{ErrorKind, Medium, ObjectId, Options, ReadTx, Snapshot, Store, WriteTx, native};
+use perdure_engine::Mode;
+use perdure_format::checksum;
+use pyo3::prelude::*;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, Weak};
+use std::thread::{self, ThreadId};
+use std::{path::PathBuf, time::Duration};
+
+enum State {
+    /// With the sessions that are not in use.
+    Store(Store, Vec<Transaction>),
+    Snapshot(Snapshot),
+    /// A thread is reading the snapshot.
+    Lent(ThreadId),
+    Closed,
+}
+
+/// Whether commits are deferred, the time-out in seconds, whether pmem is forced, and the limits in
+/// bytes of a transaction and of a snapshot.
+type Settings = (bool, f64, bool, u64, u64);
+
+pub struct Shared {
+    /// The same for all that have one store open.
+    pub identity: u64,
+    pub path: PathBuf,
+    pub is_read_only: bool,
+    /// The number of a snapshot, which no transaction has.
+    pub snapshot: Option<u64>,
+    pub is_deferred: bool,
+    settings: Settings,
+    pub medium: Medium,
+    pub forks: &'static AtomicU64,
+    forks_at_start: u64,
+    state: Mutex<State>,
+    pub documents: Mutex<HashMap<ObjectId, Weak<Document>>>,
+    /// Those taken of this store, which close with it.
+    snapshots: Mutex<Vec<Weak<Self>>>,
+}
+
+#[pyclass(frozen, module = "perdure._native")]
+pub struct Source(pub Arc<Shared>);
+
+/// The transaction that a read is in.
+#[derive(Clone, Copy)]
+pub struct Reading<'t> {
+    pub tx: &'t ReadTx,
+    /// Tells a snapshot or a transaction that outlasts this access from every other.
+    pub serial: Option<u64>,
+}
+
+impl Shared {
+    #[cold]
+    fn closed(&self) -> Failure {
+        let what = if self.snapshot.is_some() { "a snapshot of the" } else { "the" };
+        raise("Closed", &format!("{what} store at {} has been closed", self.path.display())).into()
+    }
+
+    pub fn store(&self) -> Outcome<Store> {
+        let store = if let State::Store(store, _) = &*lock(&self.state) {
+            Some(store.clone())
+        } else {
+            None
+        };
+        store.ok_or_else(|| self.closed())
+    }
+
+    #[inline]
+    pub fn check_open(&self) -> Outcome<()> {
+        let is_closed = matches!(*lock(&self.state), State::Closed);
+        if is_closed { Err(self.closed()) } else { Ok(()) }
+    }
+
+    /// Begins a transaction, which waits only briefly if `is_impatient`.
+    #[inline]
+    pub fn begin(&self, mode: Mode, is_impatient: bool) -> Outcome<Transaction> {
+        if mode == Mode::Write && (self.is_read_only || self.snapshot.is_some()) {
+            self.check_open()?;
+            let why = if self.snapshot.is_some() {
+                "this is a snapshot"
+            } else {
+                "it was opened read-only"
+            };
+            let message = format!("cannot change the store at {}: {why}", self.path.display());
+            return Err(raise("PermissionDenied", &message).into());
+        }
+        let idle =
+            if let State::Store(_, idle) = &mut *lock(&self.state) { idle.pop() } else { None };
+        let mut transaction =
+            idle.map_or_else(|| Outcome::Ok(Transaction::new(&self.store()?)?), Ok)?;
+        transaction.begin(mode)?;
+        if is_impatient {
+            transaction::set_patience(transaction.session(), true);
+        }
+        Ok(transaction)
+    }
+
+    #[inline]
+    pub fn end(&self, mut transaction: Transaction) {
+        transaction.session().abort();
+        let mut state = lock(&self.state);
+        if let State::Store(_, idle) = &mut *state {
+            return idle.push(transaction);
+        }
+        // Dropping the store's last session may wait, and let other threads in.
+        drop(state);
+    }
+
+    /// Runs `body` in this thread's transaction, or else in one of its own. A transaction that
+    /// writes locks `object` for writing at once, so that two which read and then write it queue.
+    #[inline]
+    pub fn read<T>(
+        &self,
+        py: Python<'_>,
+        object: Option<ObjectId>,
+        body: impl Fn(Reading<'_>) -> Outcome<T>,
+    ) -> Outcome<T> {
+        waiting::enter(py);
+        if self.snapshot.is_some() {
+            return self.read_snapshot(py, &body);
+        }
+        match transaction::running(py, self.identity)? {
+            None => self.read_alone(false, &body),
+            Some(running) => self.read_beside(running, object, &body),
+        }
+    }
+
+    #[inline]
+    fn read_alone<T>(
+        &self,
+        is_impatient: bool,
+        body: &impl Fn(Reading<'_>) -> Outcome<T>,
+    ) -> Outcome<T> {
+        let mut transaction = self.begin(Mode::Read, is_impatient)?;
+        let outcome = body(Reading { tx: transaction.reader(), serial: None });
+        self.end(transaction);
+        outcome
+    }
+
+    #[inline(never)]
+    fn read_beside<T>(
+        &self,
+        running: Running,
+        object: Option<ObjectId>,
+        body: &impl Fn(Reading<'_>) -> Outcome<T>,
+    ) -> Outcome<T> {
+        self.check_open()?;
+        if let Some(own) = &running.own {
+            return own.access(&running, |transaction| {
+                if let Some(object) = object.filter(|_| own.mode == Mode::Write) {
+                    let session = transaction.session();
+                    session.try_lock(object).map_err(|error| session.doom(error))?;
+                }
+                body(Reading { tx: transaction.reader(), serial: Some(own.serial()) })
+            });
+        }
+        match self.read_alone(true, body) {
+            // The writer in the way may be a task of this thread, which cannot go on while we wait.
+            Err(Failure::Store(error)) if error.kind() == ErrorKind::Timeout => {
+                waiting::check_interruption()?;
+                let past = self.store()?.snapshot()?;
+                running.others.iter().for_each(|other| other.notice_snapshots());
+                body(Reading { tx: &past, serial: None })
+            }
+            outcome => outcome,
+        }
+    }
+
+    #[inline(never)]
+    fn read_snapshot<T>(
+        &self,
+        py: Python<'_>,
+        body: &impl Fn(Reading<'_>) -> Outcome<T>,
+    ) -> Outcome<T> {
+        let me = thread::current().id();
+        let mut past = loop {
+            let mut state = lock(&self.state);
+            let borrower = match std::mem::replace(&mut *state, State::Lent(me)) {
+                State::Snapshot(past) => break past,
+                State::Lent(borrower) => Some(borrower),
+                _ => None,
+            };
+            *state = borrower.map_or(State::Closed, State::Lent);
+            drop(state);
+            match borrower {
+                None => return Err(self.closed()),
+                Some(borrower) if borrower == me => return Err(transaction::busy()),
+                Some(_) if self.forks.load(Relaxed) != self.forks_at_start => {
+                    let message = "a snapshot does not carry over into a forked child";
+                    return Err(raise("Misuse", message).into());
+                }
+                Some(_) => {
+                    py.detach(|| thread::sleep(Duration::from_micros(50)));
+                    py.check_signals()?;
+                }
+            }
+        };
+        transaction::all_of_this_thread(self.identity).iter().for_each(|it| it.notice_snapshots());
+        let outcome = body(Reading { tx: &past, serial: self.snapshot });
+        past.release();
+        let mut state = lock(&self.state);
+        if let State::Lent(_) = *state {
+            *state = State::Snapshot(past);
+        } else {
+            drop(state);
+        }
+        outcome
+    }
+
+    /// Runs `body` as a part of this thread's transaction that is undone if it fails, or else as a
+    /// transaction of its own, again after each conflict.
+    pub fn write<T>(
+        &self,
+        py: Python<'_>,
+        mut body: impl FnMut(&mut WriteTx) -> Outcome<T>,
+    ) -> Outcome<T> {
+        waiting::enter(py);
+        let may_join = !self.is_read_only && self.snapshot.is_none();
+        let running = if may_join { transaction::running(py, self.identity)? } else { None };
+        if let Some(running @ Running { own: Some(own), .. }) = &running {
+            self.check_open()?;
+            own.check_writes()?;
+            return own.access(running, |transaction| {
+                let savepoint = transaction.session().set_savepoint()?;
+                let outcome = body(transaction.writer());
+                match outcome {
+                    Ok(_) => transaction.session().release_savepoint(savepoint),
+                    // If that fails too, the transaction is doomed and says why.
+                    Err(_) => drop(transaction.session().roll_back_to(savepoint)),
+                }
+                outcome
+            });
+        }
+        let mut transaction = self.begin(Mode::Write, running.is_some())?;
+        let outcome = loop {
+            let outcome = body(transaction.writer());
+            let outcome = outcome.and_then(|value| {
+                self.commit(py, &mut transaction, self.is_deferred).map(|()| value)
+            });
+            if outcome.is_ok() || !transaction.session().has_lost_conflict() {
+                break outcome;
+            }
+            transaction.session().restart(None);
+        };
+        self.end(transaction);
+        outcome.map_err(
+            |failure| if running.is_some() { transaction::blame_tasks(failure) } else { failure },
+        )
+    }
+
+    pub fn commit(
+        &self,
+        py: Python<'_>,
+        transaction: &mut Transaction,
+        is_deferred: bool,
+    ) -> Outcome<()> {
+        self.check_open()?;
+        if is_deferred {
+            transaction.defer()?;
+        }
+        let session = transaction.session();
+        Ok(if self.medium == Medium::Disk && !is_deferred {
+            py.detach(|| session.commit())
+        } else {
+            session.commit()
+        }?)
+    }
+
+    fn share(self) -> Source {
+        Source(Arc::new(self))
+    }
+}
+
+#[pymethods]
+impl Source {
+    /// `path` has no symbolic links.
+    #[new]
+    fn new(
+        py: Python<'_>,
+        path: PathBuf,
+        read_only: bool,
+        create: bool,
+        settings: Settings,
+    ) -> Outcome<Self> {
+        waiting::enter(py);
+        let (deferred, timeout, pmem, transaction_bytes, snapshot_bytes) = settings;
+        let options = Options::new()
+            .read_only(read_only)
+            .create(create)
+            .timeout(Duration::try_from_secs_f64(timeout).unwrap_or(Duration::MAX))
+            .transaction_bytes(transaction_bytes)
+            .snapshot_bytes(snapshot_bytes);
+        let platform = perdure_linux::Linux::new(&path, pmem.then_some(Medium::Pmem))?
+            .waiting_by(&waiting::Waiter);
+        let store = py.detach(|| options.open_on(Box::new(platform)))?;
+        let engine = native::engine(&store).clone();
+        let shared = Shared {
+            identity: checksum::of(path.as_os_str().as_bytes(), engine.root().bits() as u64),
+            path,
+            is_read_only: read_only,
+            snapshot: None,
+            is_deferred: deferred,
+            settings,
+            medium: store.medium(),
+            forks: engine.platform().forks(),
+            forks_at_start: engine.platform().forks().load(Relaxed),
+            state: Mutex::new(State::Store(store, Vec::new())),
+            documents: Mutex::default(),
+            snapshots: Mutex::default(),
+        };
+        Ok(shared.share())
+    }
+
+    #[getter]
+    fn path(&self) -> &std::ffi::OsStr {
+        self.0.path.as_os_str()
+    }
+
+    #[getter]
+    fn read_only(&self) -> bool {
+        self.0.is_read_only
+    }
+
+    #[getter]
+    fn snapshot_serial(&self) -> Option<u64> {
+        self.0.snapshot
+    }
+
+    fn check_open(&self) -> Outcome<()> {
+        self.0.check_open()
+    }
+
+    /// What the constructor takes after `create`.
+    #[getter]
+    fn settings(&self) -> Settings {
+        self.0.settings
+    }
+
+    #[getter]
+    fn identity(&self) -> u64 {
+        self.0.identity
+    }
+
+    #[getter]
+    fn medium(&self) -> String {
+        self.0.medium.to_string()
+    }
+
+    #[getter]
+    fn closed(&self) -> bool {
+        matches!(*lock(&self.0.state), State::Closed)
+    }
+
+    fn close(&self, py: Python<'_>) -> PyResult<()> {
+        let snapshots = std::mem::take(&mut *lock(&self.0.snapshots));
+        snapshots.iter().filter_map(Weak::upgrade).try_for_each(|it| Self(it).close(py))?;
+        document::free_orphans(py, &self.0);
+        let state = std::mem::replace(&mut *lock(&self.0.state), State::Closed);
+        let documents = std::mem::take(&mut *lock(&self.0.documents));
+        documents.values().filter_map(Weak::upgrade).for_each(|document| document.let_go());
+        py.detach(|| drop(state));
+        waiting::check_interruption()
+    }
+
+    fn snapshot(&self, py: Python<'_>) -> Outcome<Self> {
+        waiting::enter(py);
+        let state = Mutex::new(State::Snapshot(self.0.store()?.snapshot()?));
+        let (path, snapshot) = (self.0.path.clone(), Some(transaction::next_serial()));
+        let source = Shared {
+            path,
+            is_read_only: true,
+            snapshot,
+            forks_at_start: self.0.forks.load(Relaxed),
+            state,
+            documents: Mutex::default(),
+            snapshots: Mutex::default(),
+            ..*self.0
+        }
+        .share();
+        let mut snapshots = lock(&self.0.snapshots);
+        snapshots.retain(|snapshot| snapshot.strong_count() != 0);
+        snapshots.push(Arc::downgrade(&source.0));
+        Ok(source)
+    }
+
+    /// `None` for `deferred` is as the store was opened.
+    fn begin(&self, py: Python<'_>, read_only: bool, deferred: Option<bool>) -> Outcome<Open> {
+        waiting::enter(py);
+        let mode = if read_only { Mode::Read } else { Mode::Write };
+        Open::begin(py, &self.0, mode, deferred.unwrap_or(self.0.is_deferred))
+    }
+
+    fn sync(&self, py: Python<'_>) -> Outcome<()> {
+        let store = self.0.store()?;
+        Ok(py.detach(|| store.sync())?)
+    }
+
+    /// Gives the numbers of objects and of values that were freed, the bytes, and the obstacles.
+    fn gc(&self, py: Python<'_>) -> Outcome<(u64, u64, u64, Vec<String>)> {
+        transaction::refuse_inside(self.0.identity, "collect garbage")?;
+        document::free_orphans(py, &self.0);
+        let store = self.0.store()?;
+        let report = py.detach(|| store.gc())?;
+        waiting::check_interruption()?;
+        let obstacles = report.obstacles.iter().map(|(_, error)| error.to_string()).collect();
+        Ok((report.objects_freed, report.values_freed, report.bytes_returned, obstacles))
+    }
+
+    fn get<'py>(
+        &self,
+        name: &Bound<'py, pyo3::types::PyString>,
+        default: Bound<'py, PyAny>,
+    ) -> Outcome<Bound<'py, PyAny>> {
+        Ok(crate::names::get(name.py(), &self.0, name.to_str()?)?.unwrap_or(default))
+    }
+
+    fn has(&self, py: Python<'_>, name: &str) -> Outcome<bool> {
+        self.0.read(py, None, |reading| Ok(crate::names::find(reading.tx, name)?.is_some()))
+    }
+
+    fn names(&self, py: Python<'_>, directory: &str) -> Outcome<Vec<String>> {
+        self.0.read(py, None, |reading| Ok(crate::names::list(reading.tx, directory)?))
+    }
+
+    fn put(&self, name: &str, value: &Bound<'_, PyAny>) -> Outcome<()> {
+        crate::names::put(&self.0, name, value)
+    }
+
+    fn load(&self, name: &str, items: &Bound<'_, PyAny>, is_map: bool) -> Outcome<()> {
+        crate::names::load(&self.0, name, items, is_map)
+    }
+
+    fn remove(&self, py: Python<'_>, name: &str) -> Outcome<bool> {
+        self.0.write(py, |tx| Ok(crate::names::remove(tx, name)?))
+    }
+
+    fn rename(&self, py: Python<'_>, old: &str, new: &str, replace: bool) -> Outcome<()> {
+        self.0.write(py, |tx| {
+            Ok(if replace { tx.rename_over(old, new) } else { tx.rename(old, new) }?)
+        })
+    }
+
+    /// The view that `View._reference` gave these for.
+    fn view<'py>(
+        &self,
+        py: Python<'py>,
+        kind: u8,
+        object: &str,
+        offset: u64,
+        generation: u32,
+        read_only: bool,
+    ) -> Outcome<Bound<'py, PyAny>> {
+        let id = ObjectId::from_hex(object)
+            .ok_or_else(|| raise("InvalidInput", "that is no ID of an object"))?;
+        let anchor = perdure::doc::raw::Anchor { offset, generation };
+        let view = crate::view::make(py, kind, Document::of(&self.0, id), anchor, read_only)?;
+        // The sender may let go of it at any moment. If this fails, so will the first use.
+        let _ = self
+            .0
+            .read(py, None, |reading| Ok(Document::of(&self.0, id).keep(session(reading.tx))?));
+        Ok(waiting::check_interruption().map(|()| view)?)
+    }
+}
