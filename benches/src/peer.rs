@@ -66,6 +66,11 @@ pub fn python() -> Command {
     Command::new(system_python.unwrap_or("python3"))
 }
 
+/// The Python in which `cargo xtask bench` has installed the package and its rivals.
+pub fn python_with_packages() -> Result<Command> {
+    Ok(Command::new(std::env::current_exe()?.with_file_name("../python-tools/bin/python")))
+}
+
 /// The `perdure` command that `cargo xtask bench` built beside this program, set to use `store`.
 pub fn perdure_command(store: &Path) -> Result<Command> {
     let mut command = Command::new(std::env::current_exe()?.with_file_name("perdure"));

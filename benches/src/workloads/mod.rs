@@ -14,6 +14,7 @@ mod mapping;
 mod maps;
 mod pools;
 pub mod processes;
+mod python;
 mod raw_list;
 mod red_black;
 mod scaling;
@@ -52,6 +53,7 @@ pub fn run_all(suite: &mut Suite) -> Result<()> {
     space::run(suite)?;
     document::run(suite)?;
     scaling::run(suite)?;
+    python::run(suite)?;
     Size::FULL.into_iter().try_for_each(|size| load::run(suite, size))
 }
 
