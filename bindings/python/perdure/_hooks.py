@@ -27,7 +27,7 @@ __all__ = [
     "with_path",
 ]
 
-# As in `save.rs`.
+# As in `save/unusual.rs`.
 _PLAIN, _DIGITS, _ATOM, _SET, _FROZEN_SET, _INSTANCE, _IMMUTABLE_INSTANCE, _ARRAY, _LINK = range(9)
 # As in the format's `Class`.
 _SET_CLASSES, _INSTANCE_CLASS = (2, 3), 4

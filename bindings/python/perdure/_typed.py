@@ -10,7 +10,7 @@ from perdure._native import Place, Source
 from perdure._transaction import reading
 
 _MISSING: Any = object()
-# As in `typed.rs`.
+# As in `typed/mod.rs`.
 _MAX_STEPS = 1000
 
 

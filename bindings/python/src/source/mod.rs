@@ -1,18 +1,20 @@
 //! An open store or a snapshot, and finding the transaction that an access belongs in.
 
-use crate::document::{self, Document};
+mod class;
+
+pub use class::Source;
+
+use crate::document::Document;
 use crate::failure::{Failure, Outcome, raise};
-use crate::transaction::{self, Open, Running};
+use crate::transaction::{self, Running};
 use crate::{lock, waiting};
 use hashbrown::HashMap;
-use perdure::dynamic::{Transaction, session};
-use perdure::{ErrorKind, Medium, ObjectId, Options, ReadTx, Snapshot, Store, WriteTx, native};
+use perdure::dynamic::Transaction;
+use perdure::{ErrorKind, Medium, ObjectId, ReadTx, Snapshot, Store, WriteTx};
 use perdure_engine::Mode;
-use perdure_format::checksum;
 use pyo3::prelude::*;
-use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Mutex, Weak};
 use std::thread::{self, ThreadId};
 use std::{path::PathBuf, time::Duration};
 
@@ -46,9 +48,6 @@ pub struct Shared {
     /// Those taken of this store, which close with it.
     snapshots: Mutex<Vec<Weak<Self>>>,
 }
-
-#[pyclass(frozen, module = "perdure._native")]
-pub struct Source(pub Arc<Shared>);
 
 /// The transaction that a read is in.
 #[derive(Clone, Copy)]
@@ -273,200 +272,5 @@ impl Shared {
         } else {
             session.commit()
         }?)
-    }
-
-    fn share(self) -> Source {
-        Source(Arc::new(self))
-    }
-}
-
-#[pymethods]
-impl Source {
-    /// `path` has no symbolic links.
-    #[new]
-    fn new(
-        py: Python<'_>,
-        path: PathBuf,
-        read_only: bool,
-        create: bool,
-        settings: Settings,
-    ) -> Outcome<Self> {
-        waiting::enter(py);
-        let (deferred, timeout, pmem, transaction_bytes, snapshot_bytes) = settings;
-        let options = Options::new()
-            .read_only(read_only)
-            .create(create)
-            .timeout(Duration::try_from_secs_f64(timeout).unwrap_or(Duration::MAX))
-            .transaction_bytes(transaction_bytes)
-            .snapshot_bytes(snapshot_bytes);
-        let platform = perdure_linux::Linux::new(&path, pmem.then_some(Medium::Pmem))?
-            .waiting_by(&waiting::Waiter);
-        let store = py.detach(|| options.open_on(Box::new(platform)))?;
-        let engine = native::engine(&store).clone();
-        let shared = Shared {
-            identity: checksum::of(path.as_os_str().as_bytes(), engine.root().bits() as u64),
-            path,
-            is_read_only: read_only,
-            snapshot: None,
-            is_deferred: deferred,
-            settings,
-            medium: store.medium(),
-            forks: engine.platform().forks(),
-            forks_at_start: engine.platform().forks().load(Relaxed),
-            state: Mutex::new(State::Store(store, Vec::new())),
-            documents: Mutex::default(),
-            snapshots: Mutex::default(),
-        };
-        Ok(shared.share())
-    }
-
-    #[getter]
-    fn path(&self) -> &std::ffi::OsStr {
-        self.0.path.as_os_str()
-    }
-
-    #[getter]
-    fn read_only(&self) -> bool {
-        self.0.is_read_only
-    }
-
-    #[getter]
-    fn snapshot_serial(&self) -> Option<u64> {
-        self.0.snapshot
-    }
-
-    fn check_open(&self) -> Outcome<()> {
-        self.0.check_open()
-    }
-
-    /// What the constructor takes after `create`.
-    #[getter]
-    fn settings(&self) -> Settings {
-        self.0.settings
-    }
-
-    #[getter]
-    fn identity(&self) -> u64 {
-        self.0.identity
-    }
-
-    #[getter]
-    fn medium(&self) -> String {
-        self.0.medium.to_string()
-    }
-
-    #[getter]
-    fn closed(&self) -> bool {
-        matches!(*lock(&self.0.state), State::Closed)
-    }
-
-    fn close(&self, py: Python<'_>) -> PyResult<()> {
-        let snapshots = std::mem::take(&mut *lock(&self.0.snapshots));
-        snapshots.iter().filter_map(Weak::upgrade).try_for_each(|it| Self(it).close(py))?;
-        document::free_orphans(py, &self.0);
-        let state = std::mem::replace(&mut *lock(&self.0.state), State::Closed);
-        let documents = std::mem::take(&mut *lock(&self.0.documents));
-        documents.values().filter_map(Weak::upgrade).for_each(|document| document.let_go());
-        py.detach(|| drop(state));
-        waiting::check_interruption()
-    }
-
-    fn snapshot(&self, py: Python<'_>) -> Outcome<Self> {
-        waiting::enter(py);
-        let state = Mutex::new(State::Snapshot(self.0.store()?.snapshot()?));
-        let (path, snapshot) = (self.0.path.clone(), Some(transaction::next_serial()));
-        let source = Shared {
-            path,
-            is_read_only: true,
-            snapshot,
-            forks_at_start: self.0.forks.load(Relaxed),
-            state,
-            documents: Mutex::default(),
-            snapshots: Mutex::default(),
-            ..*self.0
-        }
-        .share();
-        let mut snapshots = lock(&self.0.snapshots);
-        snapshots.retain(|snapshot| snapshot.strong_count() != 0);
-        snapshots.push(Arc::downgrade(&source.0));
-        Ok(source)
-    }
-
-    /// `None` for `deferred` is as the store was opened.
-    fn begin(&self, py: Python<'_>, read_only: bool, deferred: Option<bool>) -> Outcome<Open> {
-        waiting::enter(py);
-        let mode = if read_only { Mode::Read } else { Mode::Write };
-        Open::begin(py, &self.0, mode, deferred.unwrap_or(self.0.is_deferred))
-    }
-
-    fn sync(&self, py: Python<'_>) -> Outcome<()> {
-        let store = self.0.store()?;
-        Ok(py.detach(|| store.sync())?)
-    }
-
-    /// Gives the numbers of objects and of values that were freed, the bytes, and the obstacles.
-    fn gc(&self, py: Python<'_>) -> Outcome<(u64, u64, u64, Vec<String>)> {
-        transaction::refuse_inside(self.0.identity, "collect garbage")?;
-        document::free_orphans(py, &self.0);
-        let store = self.0.store()?;
-        let report = py.detach(|| store.gc())?;
-        waiting::check_interruption()?;
-        let obstacles = report.obstacles.iter().map(|(_, error)| error.to_string()).collect();
-        Ok((report.objects_freed, report.values_freed, report.bytes_returned, obstacles))
-    }
-
-    fn get<'py>(
-        &self,
-        name: &Bound<'py, pyo3::types::PyString>,
-        default: Bound<'py, PyAny>,
-    ) -> Outcome<Bound<'py, PyAny>> {
-        Ok(crate::names::get(name.py(), &self.0, name.to_str()?)?.unwrap_or(default))
-    }
-
-    fn has(&self, py: Python<'_>, name: &str) -> Outcome<bool> {
-        self.0.read(py, None, |reading| Ok(crate::names::find(reading.tx, name)?.is_some()))
-    }
-
-    fn names(&self, py: Python<'_>, directory: &str) -> Outcome<Vec<String>> {
-        self.0.read(py, None, |reading| Ok(crate::names::list(reading.tx, directory)?))
-    }
-
-    fn put(&self, name: &str, value: &Bound<'_, PyAny>) -> Outcome<()> {
-        crate::names::put(&self.0, name, value)
-    }
-
-    fn load(&self, name: &str, items: &Bound<'_, PyAny>, is_map: bool) -> Outcome<()> {
-        crate::names::load(&self.0, name, items, is_map)
-    }
-
-    fn remove(&self, py: Python<'_>, name: &str) -> Outcome<bool> {
-        self.0.write(py, |tx| Ok(crate::names::remove(tx, name)?))
-    }
-
-    fn rename(&self, py: Python<'_>, old: &str, new: &str, replace: bool) -> Outcome<()> {
-        self.0.write(py, |tx| {
-            Ok(if replace { tx.rename_over(old, new) } else { tx.rename(old, new) }?)
-        })
-    }
-
-    /// The view that `View._reference` gave these for.
-    fn view<'py>(
-        &self,
-        py: Python<'py>,
-        kind: u8,
-        object: &str,
-        offset: u64,
-        generation: u32,
-        read_only: bool,
-    ) -> Outcome<Bound<'py, PyAny>> {
-        let id = ObjectId::from_hex(object)
-            .ok_or_else(|| raise("InvalidInput", "that is no ID of an object"))?;
-        let anchor = perdure::doc::raw::Anchor { offset, generation };
-        let view = crate::view::make(py, kind, Document::of(&self.0, id), anchor, read_only)?;
-        // The sender may let go of it at any moment. If this fails, so will the first use.
-        let _ = self
-            .0
-            .read(py, None, |reading| Ok(Document::of(&self.0, id).keep(session(reading.tx))?));
-        Ok(waiting::check_interruption().map(|()| view)?)
     }
 }

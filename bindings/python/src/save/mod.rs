@@ -3,43 +3,26 @@
 //! A container is allocated before its items, which a frame on a stack then fills in. So depth needs
 //! no recursion, and an item can refer to the container that it is in.
 
+mod containers;
+mod unusual;
+
 use crate::buffer::references;
 use crate::document::writer;
 use crate::failure::{Failure, Outcome, raise};
 use crate::hooks;
 use crate::key::GivenKey;
-use crate::load::MAX_IMMUTABLE_NESTING;
-use crate::view::View;
 use hashbrown::HashMap;
-use perdure::doc::raw::{self, Container, Shapes, Writer};
+use perdure::doc::raw::{Container, Shapes, Writer};
 use perdure::{ObjectId, WriteTx};
 use perdure_format::atom::Tag;
-use perdure_format::document::{Class, Form, Kind, Node, Word, sequence, shape};
-use pyo3::buffer::PyBuffer;
+use perdure_format::document::{Class, Form, Kind, Word, sequence};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
-use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyIterator, PyList, PyString, PyTuple};
+use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyIterator, PyString};
 
-/// A smaller array lies in its document, and is copied when it is read: that takes less time than
-/// mapping it would, and a file of its own would mostly be waste.
-const MAPPED_ARRAY_BYTES: usize = 4096;
 const SIGNAL_INTERVAL: usize = 1 << 14;
 
 type Object<'py> = Bound<'py, PyAny>;
-
-/// What `perdure._hooks.reduce` makes of an object, by the numbers that it gives.
-mod reduced {
-    pub const PLAIN: u8 = 0;
-    pub const DIGITS: u8 = 1;
-    pub const ATOM: u8 = 2;
-    pub const SET: u8 = 3;
-    pub const FROZEN_SET: u8 = 4;
-    pub const INSTANCE: u8 = 5;
-    pub const IMMUTABLE_INSTANCE: u8 = 6;
-    pub const ARRAY: u8 = 7;
-    pub const LATE_LINK: u8 = 8;
-}
 
 enum Items<'py> {
     /// The values of a node that are not simple, the next last: each one's offset and key or index.
@@ -294,190 +277,5 @@ impl<'a, 'py> Saver<'a, 'py> {
             self.known.insert(address, (known, value.clone()));
         }
         Ok(word)
-    }
-
-    #[inline]
-    fn container(&mut self, value: &Object<'py>) -> Outcome<Option<Word>> {
-        if let Ok(dict) = value.cast_exact::<PyDict>() {
-            self.map(dict, Class::Plain, false).map(Some)
-        } else if let Ok(list) = value.cast_exact::<PyList>() {
-            self.list(value, list.iter(), Class::Plain).map(Some)
-        } else if let Ok(tuple) = value.cast_exact::<PyTuple>() {
-            self.list(value, tuple.iter(), Class::Tuple).map(Some)
-        } else {
-            Ok(None)
-        }
-    }
-
-    #[inline(never)]
-    fn unusual(
-        &mut self,
-        value: &Object<'py>,
-        known: Option<Known>,
-    ) -> Outcome<(Word, Option<Known>)> {
-        let (kind, parts) = match value.cast::<View>().map(Bound::get) {
-            Ok(view) if view.is_live_in(self.identity) => {
-                return Ok((view.word_for(self.tx, self.document)?, None));
-            }
-            Ok(view) => (reduced::PLAIN, view.plain(self.py)?),
-            Err(_) => hooks::reduce(self.py)?.call1((value,))?.extract()?,
-        };
-        let mut map =
-            |class, is_immutable| self.map(parts.cast().map_err(PyErr::from)?, class, is_immutable);
-        let word = match kind {
-            reduced::SET => map(Class::Set, false)?,
-            reduced::FROZEN_SET => map(Class::FrozenSet, false)?,
-            reduced::INSTANCE => map(Class::Instance, false)?,
-            reduced::IMMUTABLE_INSTANCE => map(Class::Instance, true)?,
-            reduced::DIGITS => {
-                self.writer()?.blob(Kind::BigInt, parts.extract::<PyBackedStr>()?.as_bytes())?
-            }
-            reduced::ATOM => self
-                .writer()?
-                .blob(Kind::Atom, &parts.extract::<PyBackedBytes>().map_err(PyErr::from)?)?,
-            reduced::ARRAY => return self.array(&parts, known),
-            reduced::LATE_LINK => {
-                let (name, pointer): (PyBackedStr, PyBackedStr) = parts.extract()?;
-                self.writer()?.new_late_link(&name, &pointer)?
-            }
-            _ => match simple(&mut self.writer()?, &parts)? {
-                Some(word) => word,
-                None => self.make(&parts, true)?,
-            },
-        };
-        Ok((word, (word.is(Kind::List) || word.is(Kind::Map)).then_some(Known::Container(word))))
-    }
-
-    fn array(
-        &mut self,
-        parts: &Object<'py>,
-        known: Option<Known>,
-    ) -> Outcome<(Word, Option<Known>)> {
-        let (description, bytes): (PyBackedStr, PyBuffer<u8>) = parts.extract()?;
-        let (py, length) = (self.py, bytes.len_bytes());
-        if length < MAPPED_ARRAY_BYTES {
-            let lengths = [description.len(), length].map(|length| (length as u32).to_le_bytes());
-            let parts = [
-                &[Tag::Array as u8][..],
-                &lengths[0],
-                description.as_bytes(),
-                &lengths[1],
-                &bytes.to_vec(py)?,
-            ];
-            return Ok((self.writer()?.joined(Kind::Atom, &parts)?, None));
-        }
-        let mut copied = Ok(());
-        let object = match known {
-            Some(Known::Array(object)) => object,
-            _ => raw::create_buffer(self.tx, length as u64, |room| {
-                copied = bytes.copy_to_slice(py, room)
-            })?,
-        };
-        copied?;
-        Ok((self.writer()?.new_buffer(object, &description)?, Some(Known::Array(object))))
-    }
-
-    fn push(&mut self, items: Items<'py>, class: Class, is_immutable: bool) -> Outcome<()> {
-        let nesting =
-            if is_immutable { self.frames.last().map_or(0, |it| it.nesting) + 1 } else { 0 };
-        if nesting > MAX_IMMUTABLE_NESTING {
-            let message = format!(
-                "tuples may hold one another at most {MAX_IMMUTABLE_NESTING} deep: use lists"
-            );
-            return Err(raise("TooLarge", &message).into());
-        }
-        if !matches!(&items, Items::Deferred(rest) if rest.is_empty()) {
-            self.frames.push(Frame { items, class, step: None, nesting, is_stream: false });
-        }
-        Ok(())
-    }
-
-    /// Makes a node with the simple ones of these values, and nulls for the others.
-    #[inline]
-    fn node(
-        &mut self,
-        (class, form, body): (Class, Form, Option<u64>),
-        values: impl Iterator<Item = (Step<'py>, Object<'py>)>,
-        is_immutable: bool,
-    ) -> Outcome<Word> {
-        let (mut writer, mut rest) = (writer(self.tx, self.document)?, Vec::new());
-        self.words.clear();
-        for (step, value) in values {
-            let word = simple(&mut writer, &value)?;
-            rest.extend(
-                word.is_none().then(|| (Node::VALUES + 8 * self.words.len() as u64, step, value)),
-            );
-            self.words.push(word.unwrap_or(Word::NULL));
-        }
-        let word = writer.new_container(
-            class,
-            form,
-            body.unwrap_or(self.words.len() as u64),
-            &self.words,
-        )?;
-        rest.iter_mut().for_each(|(at, ..)| *at += word.0 >> 24);
-        rest.reverse();
-        self.push(Items::Deferred(rest), class, is_immutable).map(|()| word)
-    }
-
-    fn list(
-        &mut self,
-        list: &Object<'py>,
-        items: impl ExactSizeIterator<Item = Object<'py>>,
-        class: Class,
-    ) -> Outcome<Word> {
-        let (length, is_immutable) = (items.len(), class == Class::Tuple);
-        if length <= Node::MAX_ROOM {
-            let items = (0..length as u64).map(Step::Index).zip(items);
-            return self.node((class, Form::ShortList, None), items, is_immutable);
-        }
-        let mut writer = self.writer()?;
-        let row = writer.new_sequence()?;
-        writer.make_room(row, length as u64)?;
-        let word = writer.new_container(class, Form::LongList, row, &[])?;
-        self.push(Items::List { row, items: list.try_iter()?, count: 0 }, class, is_immutable)
-            .map(|()| word)
-    }
-
-    fn map(
-        &mut self,
-        dict: &Bound<'py, PyDict>,
-        class: Class,
-        is_immutable: bool,
-    ) -> Outcome<Word> {
-        if let Some(shape) = self.shape(dict, class)? {
-            let values = dict.iter().map(|(key, value)| (Step::Key(key), value));
-            return self.node((class, Form::Record, Some(shape)), values, is_immutable);
-        }
-        let mut writer = self.writer()?;
-        if dict.is_empty() {
-            return Ok(writer.new_container(class, Form::Table, 0, &[])?);
-        }
-        let table = writer.new_table_for(dict.len() as u64)?;
-        let word = writer.new_container(class, Form::Table, table, &[])?;
-        let (keys, values) =
-            (dict.try_iter()?, dict.call_method0(pyo3::intern!(self.py, "values"))?.try_iter()?);
-        self.push(Items::Table { table, keys, values: Some(values) }, class, is_immutable)
-            .map(|()| word)
-    }
-
-    /// The shape of a dictionary that can be a record.
-    #[inline]
-    fn shape(&mut self, dict: &Bound<'py, PyDict>, class: Class) -> Outcome<Option<u64>> {
-        if !(1..=Node::MAX_ROOM).contains(&dict.len())
-            || matches!(class, Class::Set | Class::FrozenSet)
-        {
-            return Ok(None);
-        }
-        self.keys.clear();
-        for (key, _) in dict.iter() {
-            let text = key.cast_exact::<PyString>().ok().and_then(|text| text.to_str().ok());
-            let Some(text) = text.filter(|text| text.len() <= shape::MAX_KEY_BYTES) else {
-                return Ok(None);
-            };
-            self.keys.push(text.len() as u8);
-            self.keys.extend_from_slice(text.as_bytes());
-        }
-        Ok(self.shapes.retain(&mut writer(self.tx, self.document)?, &self.keys)?)
     }
 }
