@@ -1,6 +1,6 @@
 //! All that the golden store holds, as JSON: from each name to its value.
 
-use crate::{documents, typed};
+use crate::{collections, documents, kv, pools, typed};
 use perdure::{ReadTx, Result};
 use serde_json::{Map, Value, json};
 
@@ -19,9 +19,11 @@ pub fn expected(variant: &str) -> Contents {
         ("/note", note.clone()),
         ("/owner", json!(20)),
         ("/typed/sampler", typed::expected(counter)),
+        (collections::NAME, collections::expected(collections::GOLDEN)),
+        (kv::NAME, kv::expected(&kv::GOLDEN)),
         (extra, json!(21)),
     ];
-    let all = documents::expected(&note).into_iter().chain(rest);
+    let all = documents::expected(&note).into_iter().chain(pools::expected()).chain(rest);
     all.map(|(name, value)| (name.into(), value)).collect()
 }
 
@@ -51,6 +53,9 @@ pub fn read(tx: &ReadTx) -> Result<Contents> {
                 continue;
             }
             "/typed/sampler" => typed::read(tx.open(name)?)?,
+            collections::NAME => collections::read(tx)?,
+            kv::NAME => kv::read(tx)?,
+            pools::FIRST | pools::LINKED => pools::read(tx, name)?,
             "/counter" | "/owner" | "/tied" | "/born" => json!(*tx.open::<u64>(name)?),
             _ => parse(&tx.to_json(name, "")?),
         };

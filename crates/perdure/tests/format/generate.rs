@@ -1,7 +1,7 @@
 //! Making the golden store. IDs and seeds are random, so no two runs give the same bytes.
 
 use crate::common::Scratch;
-use crate::{copy, documents, files, golden, here, typed, write};
+use crate::{collections, copy, documents, files, golden, here, kv, pools, typed, write};
 use perdure::{Error, Lifetime, Medium, ObjectId, Result, Store, WriteTx};
 use perdure_format::{files::object, header, log};
 use serde_json::json;
@@ -42,10 +42,14 @@ fn save(from: &Path, variant: &str) {
 fn closed() -> Result<()> {
     let (disk, memory) = (Scratch::new(Medium::Disk), Scratch::new(Medium::Memory));
     let store = open(&disk)?;
+    store.write(kv::fill)?;
+    store.gc()?;
     let volatile = store.write(|tx| {
         let counter = tx.create("/counter", 0)?;
         tx.put("/note", "", &json!({"text": "first"}))?;
         typed::fill(tx, counter)?;
+        collections::fill(tx)?;
+        pools::fill(tx)?;
         documents::fill(tx)?;
         let owner = create(tx, "/owner", Lifetime::Persistent, 0)?;
         create(tx, "/tied", Lifetime::TiedTo(owner), 21)?;

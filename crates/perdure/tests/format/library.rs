@@ -3,7 +3,7 @@
 use crate::common::MEDIA;
 use crate::contents::{self, Contents, VARIANTS, assert_same};
 use crate::typed::Sampler;
-use crate::{golden, second_reader};
+use crate::{collections, golden, kv, pools, second_reader};
 use perdure::{ErrorKind, Medium, PString, Result, WriteTx};
 use serde_json::json;
 
@@ -13,6 +13,9 @@ fn change(tx: &mut WriteTx) -> Result<()> {
     sampler.at(|it| &it.texts).remove(tx, 2)?;
     sampler.at(|it| &it.texts).push(tx, PString::new())?.set(tx, &"new".repeat(5000))?;
     sampler.at(|it| &it.by_text).insert(tx, "new", 9)?;
+    collections::change(tx)?;
+    kv::change(tx)?;
+    pools::change(tx)?;
     tx.unset("/documents/large", "/text")?;
     tx.put("/documents/large", "/chunked/-", &4100)?;
     tx.put("/documents/containers", "/records/-", &json!({"z": 5, "a long key": 6}))?;
@@ -26,6 +29,8 @@ fn change(tx: &mut WriteTx) -> Result<()> {
 fn changed(mut all: Contents) -> Contents {
     all["/typed/sampler"]["texts"][2] = "new".repeat(5000).into();
     all["/typed/sampler"]["by_text"]["new"] = 9.into();
+    all[collections::NAME] = collections::expected(collections::CHANGED);
+    all[kv::NAME] = kv::expected(&kv::CHANGED);
     all["/documents/large"] = json!({"chunked": (0..=4100).collect::<Vec<_>>()});
     let containers = &mut all["/documents/containers"];
     containers["records"].as_array_mut().unwrap().push(json!({"z": 5, "a long key": 6}));
@@ -44,7 +49,7 @@ fn every_variant_is_recovered_read_changed_and_checked_on_every_medium() {
             let store = scratch.open();
             assert_same(&store.read(|tx| contents::read(tx)).unwrap(), expected, &case);
             let report = store.check().unwrap();
-            assert!(report.problems.is_empty() && report.objects >= 12, "{case}: {report:?}");
+            assert!(report.problems.is_empty() && report.objects >= 22, "{case}: {report:?}");
         };
         holds(&contents::expected(variant));
         scratch.open().write(change).unwrap();

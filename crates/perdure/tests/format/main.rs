@@ -1,17 +1,21 @@
 //! Format 1 stays as `docs/format.md` says: a golden store, a second reader, and pinned bytes.
 //!
 //! `golden/closed` is a whole store. `golden/redo` and `golden/undo` hold the files that differ
-//! from it after a crash. A failure here means that existing stores no longer open: mend the code,
-//! and leave the golden store alone.
+//! from it after a crash. Python's values are in a second store, `bindings/python/tests/golden`.
+//! A failure here means that existing stores no longer open: mend the code, and leave the golden
+//! stores alone.
 
+mod collections;
 #[path = "../common/mod.rs"]
 #[allow(dead_code)]
 mod common;
 mod contents;
 mod documents;
 mod generate;
+mod kv;
 mod library;
 mod pinned;
+mod pools;
 mod second_reader;
 mod typed;
 
@@ -45,5 +49,11 @@ fn golden(variant: &str, medium: Medium) -> Scratch {
     let scratch = Scratch::new(medium);
     copy(&here("golden/closed"), &scratch.path());
     copy(&here("golden").join(variant), &scratch.path());
+    scratch
+}
+
+fn python_golden() -> Scratch {
+    let scratch = Scratch::new(Medium::Disk);
+    copy(&here("../../../../bindings/python/tests/golden/store"), &scratch.path());
     scratch
 }

@@ -2,9 +2,9 @@
 
 use crate::common::Scratch;
 use crate::contents::{self, Contents, VARIANTS, assert_same};
-use crate::{files, golden, here};
+use crate::{files, golden, here, kv, python_golden};
 use perdure::{Lifetime, Medium};
-use std::{fs, path::Path, process::Command};
+use std::{collections::BTreeSet, fs, path::Path, process::Command};
 
 /// The contents and the parts of the format that were met, or the reader's complaint.
 pub fn read(store: &Scratch) -> Result<(Contents, Vec<String>), String> {
@@ -29,24 +29,57 @@ fn it_reads_every_variant_without_recovering_it() {
 }
 
 #[test]
+fn it_reads_pythons_values_as_the_library_prints_them() {
+    let scratch = python_golden();
+    let (found, _) = read(&scratch).unwrap();
+    let store = scratch.open();
+    assert_same(&found, &store.read(|tx| contents::read(tx)).unwrap(), "Python's store");
+    let report = store.check().unwrap();
+    assert!(report.problems.is_empty() && found.len() == 5, "{report:?}");
+}
+
+/// Such a value is too large for a golden store.
+#[test]
+fn it_reads_a_value_that_has_an_object_of_its_own() {
+    let scratch = Scratch::new(Medium::Memory);
+    let rows = [(&b"large"[..], 1 << 20, "private", Some(&b"Oslo"[..]))];
+    scratch.open().write(|tx| kv::put(tx, &rows)).unwrap();
+    let (found, seen) = read(&scratch).unwrap();
+    assert!(found[kv::NAME] == kv::expected(&rows));
+    assert!(seen.contains(&"KvLarge".into()) && !seen.contains(&"unnamed partition".into()));
+}
+
+#[test]
 fn the_golden_store_holds_every_kind_of_thing() {
     let numbered = [
         ("tie", 0..=3),
-        ("extent", 1..=3),
-        ("type", 0..=14),
+        ("extent", 1..=4),
+        ("type", 0..=16),
         ("segment", 0..=1),
-        ("foreign", 1..=3),
+        ("foreign", 1..=4),
         ("tag", 1..=3),
-        ("kind", 0..=9),
+        ("kind", 0..=12),
         ("form", 1..=4),
+        ("class", 0..=4),
+        ("atom", 0..=16),
+        ("indexed alias", 0..=2),
+        ("scanned alias", 0..=2),
     ];
     let named = "summed..,no sum..,rights 1,rights 3,short blob,long blob,flat sequence,\
-                 chunked sequence,scanned table,indexed table";
+                 chunked sequence,scanned table,indexed table,\
+                 MapTable,SetTable,DequeTable,RbMapTable,BTreeMapRoot,BTreeSetRoot,wrapped deque,\
+                 BTreeMapRoot branch of fixed keys,BTreeMapRoot branch of varying keys,\
+                 BTreeSetRoot branch of fixed keys,BTreeSetRoot branch of varying keys,\
+                 short record,long record,named partition,unnamed partition,secondary index,\
+                 current layout,earlier layout,linked pool,pointer to nowhere,\
+                 alias that is its identity,small numpy,small buffer,large numpy,large buffer,frozen";
     let numbered = numbered.map(|(part, range)| range.map(move |at| format!("{part} {at}")));
-    let mut all: Vec<_> =
+    let all: BTreeSet<_> =
         numbered.into_iter().flatten().chain(named.split(',').map(String::from)).collect();
-    all.sort();
-    assert_eq!(read(&golden("closed", Medium::Disk)).unwrap().1, all);
+    let stores = [golden("closed", Medium::Disk), python_golden()];
+    let seen: BTreeSet<_> = stores.iter().flat_map(|store| read(store).unwrap().1).collect();
+    let (missing, unknown) = (&all - &seen, &seen - &all);
+    assert!(all == seen, "missing: {missing:?}; not listed: {unknown:?}");
 }
 
 #[test]

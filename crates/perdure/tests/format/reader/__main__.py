@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import documents
+import kv
 import typed
 from objects import Object, Refused, seen
 from schema import Code
@@ -22,6 +23,10 @@ def contents(store: typed.Store, holder: Object) -> Any:
     if (of.code, of.name) == (Code.OPAQUE, "Document"):
         seen.add(f"type {of.code.value}")
         return documents.value(store, holder, holder.number(holder.root))
+    if (of.code, of.name) == (Code.STRUCT, "KvIndex"):
+        return kv.contents(store, holder)
+    if (of.code, of.name) == (Code.STRUCT, "Pool"):
+        return typed.pool_root(store, holder)
     return typed.root(store, holder)
 
 

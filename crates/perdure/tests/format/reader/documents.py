@@ -1,14 +1,16 @@
 """Documents."""
 
-import math
-import struct
+import json
 from typing import Any
 
+import atoms
 from hashes import rotate_left, sip
 from objects import Object, Refused, require, seen
 from typed import Store
 
-TEXT, LIST, MAP, LINK, REMOVED = 4, 6, 7, 8, 9
+TEXT, LIST, MAP, LINK, REMOVED, ALIAS, ARRAY = 4, 6, 7, 8, 9, 11, 12
+SET, FROZEN_SET = 2, 3
+FORMS_OF_CLASS = [(1, 2, 3, 4), (1, 2), (4,), (4,), (3, 4)]
 
 
 def kind_of(word: int) -> int | None:
@@ -22,8 +24,7 @@ def blob(holder: Object, word: int) -> bytes:
 
 
 def float_of(bits: int) -> Any:
-    value = struct.unpack("<d", bits.to_bytes(8, "little"))[0]
-    return value if math.isfinite(value) else {"$float": str(value).replace("nan", "NaN")}
+    return atoms.value(b"\3" + bits.to_bytes(8, "little"))
 
 
 def scalar(holder: Object, word: int) -> Any:
@@ -47,6 +48,10 @@ def scalar(holder: Object, word: int) -> Any:
             return blob(holder, word).decode()
         case 0, 5:
             return int(blob(holder, word))
+        case 0, 10:
+            return atoms.value(blob(holder, word))
+        case 0, 11:
+            return atoms.value(atoms.alias(blob(holder, word))[2])
     raise Refused(f"{word:#x} is not a scalar")
 
 
@@ -59,7 +64,17 @@ def sequence(holder: Object, at: int) -> list[int]:
     return [holder.number(chunks[index // 510] + 8 * (index % 510)) for index in range(length)]
 
 
-def table(holder: Object, at: int) -> dict[Any, int]:
+def identity(holder: Object, key: int, is_indexed: bool) -> bytes:
+    if kind_of(key) != ALIAS:
+        return blob(holder, key) if kind_of(key) == TEXT else key.to_bytes(8, "little")
+    form, stored, atom = atoms.alias(blob(holder, key))
+    seen.add(f"{'indexed' if is_indexed else 'scanned'} alias {form}")
+    require(atoms.key_identity(atom) in (None, (form, stored)), f"wrong identity of {atom!r}")
+    return stored
+
+
+def table(holder: Object, at: int) -> dict[int, int]:
+    """From the word of each key to that of its value."""
     words, index, found = sequence(holder, at), sequence(holder, at + 24), {}
     seen.add("indexed table" if index else "scanned table")
     require(index or len(words) <= 16, "a large table has no index")
@@ -67,9 +82,8 @@ def table(holder: Object, at: int) -> dict[Any, int]:
         if kind_of(key) == REMOVED:
             seen.add(f"kind {REMOVED}")
             continue
-        found[scalar(holder, key)] = value
+        found[key], spelt = value, identity(holder, key, bool(index))
         if index:
-            spelt = blob(holder, key) if kind_of(key) == TEXT else key.to_bytes(8, "little")
             hashed = sip(spelt, holder.seed) >> 32
             probes = (index[(hashed + step) % len(index)] for step in range(len(index)))
             wanted = hashed << 32 | entry
@@ -83,14 +97,23 @@ def shape(holder: Object, at: int) -> list[str]:
     spelt = b"".join(bytes([len(key.encode())]) + key.encode() for key in keys)
     hashed, shapes = sip(spelt, holder.seed) >> 3, table(holder, holder.number(holder.root + 8))
     require(scalar(holder, holder.number(at + 16)) == hashed, "wrong hash of shape")
-    require(scalar(holder, shapes[hashed]) == at, "a shape is not in the table of shapes")
+    require(scalar(holder, shapes[hashed << 2 | 1]) == at, "a shape is not in the table of shapes")
     return keys
 
 
+def key_text(holder: Object, word: int) -> str:
+    key = scalar(holder, word)
+    if isinstance(key, str) and kind_of(word) != ALIAS:
+        return key
+    return json.dumps(key, ensure_ascii=False, separators=(",", ":"))
+
+
 def children(holder: Object, node: int) -> list[int] | dict[str, int]:
-    form, room = holder.slice(holder.allocated(node) + 6, 2)
-    body = holder.number(node + 8)
-    seen.add(f"form {form}")
+    """A set gives its members, and a key that is no string is given as its JSON."""
+    flags, room = holder.slice(holder.allocated(node) + 6, 2)
+    form, stands_for, body = flags & 7, flags >> 3 & 15, holder.number(node + 8)
+    seen.update([f"form {form}", f"class {stands_for}"])
+    require(form in FORMS_OF_CLASS[stands_for], "a node's class does not fit its form")
     match form:
         case 1:
             return holder.words(node + 16, body)
@@ -99,7 +122,11 @@ def children(holder: Object, node: int) -> list[int] | dict[str, int]:
         case 3:
             return dict(zip(shape(holder, body), holder.words(node + 16, room), strict=True))
         case 4:
-            return table(holder, body) if body else {}
+            found = table(holder, body) if body else {}
+            if stands_for in (SET, FROZEN_SET):
+                require(not any(found.values()), "a set has values")
+                return list(found)
+            return {key_text(holder, key): child for key, child in found.items()}
     raise Refused(f"offset {node} holds no node")
 
 
@@ -112,7 +139,7 @@ def through_links(store: Store, holder: Object, word: int) -> tuple[Object, int]
     holder, node = store.follow(holder, pointer)
     if node:
         require(holder.number(holder.allocated(node), 4) == generation, "stale link")
-        word = node << 24 | (LIST if holder.data[node + 6] <= 2 else MAP) << 2
+        word = node << 24 | (LIST if holder.data[node + 6] & 7 <= 2 else MAP) << 2
     else:
         holder, word = through_links(store, holder, holder.number(holder.root))
     for step in steps:
@@ -122,8 +149,20 @@ def through_links(store: Store, holder: Object, word: int) -> tuple[Object, int]
     return holder, word
 
 
+def large_array(store: Store, holder: Object, at: int) -> Any:
+    seen.add(f"kind {ARRAY}")
+    pointer, description = holder.words(holder.allocated(at), 2)
+    buffer, _ = store.follow(holder, pointer)
+    lines, size = buffer.vector(buffer.root_of("Buffer"), 64), buffer.number(buffer.root + 24)
+    is_sound = lines.start % 64 == 0 and 4096 <= size <= 64 * len(lines)
+    require(is_sound and buffer.number(184) == 1, "wrong buffer")
+    return atoms.array("large", scalar(holder, description), buffer.slice(lines.start, size))
+
+
 def value(store: Store, holder: Object, word: int, above: tuple[object, ...] = ()) -> Any:
     holder, word = through_links(store, holder, word)
+    if kind_of(word) == ARRAY:
+        return large_array(store, holder, word >> 24)
     if kind_of(word) not in (LIST, MAP):
         return scalar(holder, word)
     seen.add(f"kind {kind_of(word)}")

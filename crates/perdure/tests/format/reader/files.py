@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hashes import xxh3
-from objects import Object, Refused, check_seal, number, require, seen
+from objects import LOW_40, Object, Refused, check_seal, number, require, seen
 
 FLOCK = struct.Struct("hhqqi4x")
 
@@ -69,6 +69,13 @@ class Files:
         if found is None:
             raise Refused(f"no object {object_id:032x}")
         return found
+
+    def by_id(self, holder: Object, pointer: int) -> tuple[Object, int]:
+        """Follows a pointer that may not be late."""
+        target = holder.foreign(pointer >> 40) if pointer >> 40 else holder.id
+        if not isinstance(target, int):
+            raise Refused("a pointer is late that should be by ID")
+        return self.get(target), pointer & LOW_40
 
     def load(self, object_id: int) -> Object | None:
         is_volatile = object_id >> 127

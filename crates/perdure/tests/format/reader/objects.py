@@ -36,10 +36,15 @@ class Object:
         require(0 < size <= len(data) and size % 4096 == 0, "wrong size")
         self.data = data[:size]
         self.id, self.seed, self.root = self.number(16, 16), self.number(32), self.number(120)
+        self.owner = self.number(48, 16) if self.number(40) == 3 else None
         self.check_sum()
         self.allocations: set[int] = set()
+        # From each taken slot of a run to its type number.
+        self.run_slots: dict[int, int] = {}
         self.walk_heap()
         self.check_chains()
+        if self.number(184):
+            seen.add("frozen")
 
     def number(self, at: int, size: int = 8) -> int:
         return number(self.data, at, size)
@@ -65,7 +70,7 @@ class Object:
             first, second = self.words(at, 2)
             size, kind = first & LOW_40, first >> 40 & 0xFF
             require(second == previous | mix(at ^ self.seed) & ~LOW_40, "wrong extent tag")
-            require(size >= 32 and size % 16 == 0 and 1 <= kind <= 3, "wrong extent")
+            require(size >= 32 and size % 16 == 0 and 1 <= kind <= 4, "wrong extent")
             seen.add(f"extent {kind}")
             if kind == 1:
                 power = size.bit_length() - 1
@@ -73,6 +78,8 @@ class Object:
                 lists[256 + 8 * (small_bin if power < 17 else min(power + 31, 63))].add(at)
             elif kind == 2:
                 self.allocations.add(at + 16)
+            elif kind == 4:
+                self.add_run(at, size, first >> 48)
             else:
                 require(at % 4096 == 0 and at >= 8192 and size in (4096, 4112), "wrong slab")
                 slot_bytes, taken = self.number(at + 32), self.number(at + 64, 64)
@@ -92,6 +99,13 @@ class Object:
                 at, previous = self.number(at + 16), at
             require(at == 0 and not members, "wrong list of free room")
 
+    def add_run(self, at: int, size: int, type_number: int) -> None:
+        slot_bytes, count = self.words(at + 16, 2)
+        marks, slots = self.slice(at + 32, count), (at + 32 + count + 63) // 64 * 64
+        require(slots + count * slot_bytes <= at + size and max(marks) <= 1, "wrong run")
+        taken = (slots + slot * slot_bytes for slot in range(count) if marks[slot])
+        self.run_slots.update(dict.fromkeys(taken, type_number))
+
     def allocated(self, at: int) -> int:
         require(at in self.allocations, f"no allocation starts at {at}")
         return at
@@ -100,9 +114,25 @@ class Object:
         require(1 <= type_number <= self.number(168), "no such type")
         return self.words(self.number(160) + 24 * (type_number - 1), 3)
 
-    def root_schema(self) -> list[schema.Type]:
-        at, size, _ = self.type_entry(self.number(128))
+    def types(self, type_number: int) -> list[schema.Type]:
+        at, size, _ = self.type_entry(type_number)
         return schema.parse(self.slice(at, size))
+
+    def root_schema(self) -> list[schema.Type]:
+        return self.types(self.number(128))
+
+    def root_of(self, name: str) -> int:
+        require(self.root and self.root_schema()[0].name == name, f"a root is no {name}")
+        return self.allocated(self.root)
+
+    def vector(self, at: int, item_bytes: int) -> range:
+        """The offsets of a vector's items."""
+        items, length, capacity = self.words(at, 3)
+        require(length <= capacity and (not capacity or self.allocated(items)), "wrong vector")
+        return range(items, items + length * item_bytes, item_bytes)
+
+    def string(self, at: int) -> bytes:
+        return self.slice(at, self.data[at + 15]) or self.slice(*self.words(at, 2))
 
     def entry(self, index: int) -> int:
         require(1 <= index <= self.number(144), "no such foreign object")
@@ -119,7 +149,8 @@ class Object:
 
     def check_chains(self) -> None:
         table, count, capacity = self.words(136, 3)
-        for index in range(1, count + 1):
+        free = {index for index in range(1, count + 1) if self.data[self.entry(index) + 24] == 4}
+        for index in set(range(1, count + 1)) - free:
             target = self.foreign(index)
             if isinstance(target, int):
                 hashed = mix(mix(target & MASK ^ self.seed) ^ target >> 64)
@@ -132,3 +163,9 @@ class Object:
             while index < found < above:
                 found, above = self.number(self.entry(found) + 16, 4), found
             require(found == index, "a foreign object is not in its chain")
+        index = self.number(240)
+        while index in free:
+            seen.add("foreign 4")
+            free.remove(index)
+            index = self.number(self.entry(index) + 16, 4)
+        require(index == 0 and not free, "wrong list of free entries")

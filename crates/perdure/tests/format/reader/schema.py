@@ -5,7 +5,8 @@ from enum import IntEnum
 
 Code = IntEnum(
     "Code",
-    "UNIT BOOL CHAR UNSIGNED SIGNED FLOAT STRING PTR BOX VEC MAP ARRAY STRUCT ENUM OPAQUE",
+    "UNIT BOOL CHAR UNSIGNED SIGNED FLOAT STRING PTR BOX VEC COLLECTION ARRAY STRUCT ENUM OPAQUE "
+    "BYTES ADDRESS",
     start=0,
 )
 
@@ -43,9 +44,9 @@ def parse(encoded: bytes) -> list[Type]:
 
     def one_type() -> Type:
         found = Type(number(), number(), Code(number()))
-        if Code.PTR <= found.code <= Code.ARRAY:
+        if Code.PTR <= found.code <= Code.ARRAY or found.code == Code.ADDRESS:
             found.inner = number()
-        elif found.code >= Code.STRUCT:
+        elif Code.STRUCT <= found.code <= Code.OPAQUE:
             found.name = text()
         if found.code == Code.STRUCT:
             found.fields = fields()

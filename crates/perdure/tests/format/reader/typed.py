@@ -4,9 +4,10 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
+import containers
+import pools
 from files import Files
-from hashes import sip
-from objects import LOW_40, Object, Refused, require, seen
+from objects import Object, Refused, seen
 from schema import Code, Fields, Type
 
 
@@ -38,7 +39,7 @@ class Store(Files):
     def follow(self, holder: Object, pointer: int) -> tuple[Object, int]:
         target = holder.foreign(pointer >> 40) if pointer >> 40 else holder.id
         if isinstance(target, int):
-            return self.get(target), pointer & LOW_40
+            return self.by_id(holder, pointer)
         if target[0]:
             raise UnknownResolver(":".join(target))
         return self.lookup(target[1]), 0
@@ -50,6 +51,14 @@ class UnknownResolver(Refused):
 
 def root(store: Store, holder: Object) -> Any:
     return Decoder(store, holder.root_schema()).value(holder, holder.allocated(holder.root), 0)
+
+
+def pool_root(store: Store, head: Object) -> Any:
+    pointer = head.number(head.root_of("Pool"))
+    if not pointer:
+        return None
+    piece, at = store.by_id(head, pointer)
+    return Decoder(store, piece.types(piece.run_slots[at])).unless_open(piece, at, 0)
 
 
 class Decoder:
@@ -74,16 +83,20 @@ class Decoder:
             case Code.FLOAT:
                 return struct.unpack("<f" if of.size == 4 else "<d", data)[0]
             case Code.STRING:
-                return (data[: data[15]] or holder.slice(*holder.words(at, 2))).decode()
+                return holder.string(at).decode()
+            case Code.BYTES:
+                return holder.string(at).hex()
             case Code.PTR:
                 return self.pointee(holder, whole, of.inner) if whole else None
+            case Code.ADDRESS:
+                return self.addressee(holder, whole, of.inner) if whole else None
             case Code.BOX:
                 return self.value(holder, holder.allocated(whole), of.inner) if whole else None
             case Code.VEC:
                 items, length, _ = holder.words(at, 3)
                 return self.items(holder, items, length, of.inner)
-            case Code.MAP:
-                return self.map(holder, at, of.inner)
+            case Code.COLLECTION:
+                return self.collection(holder, at, self.types[of.inner])
             case Code.ARRAY:
                 return self.items(holder, at, of.size // self.types[of.inner].size, of.inner)
             case Code.STRUCT:
@@ -104,38 +117,35 @@ class Decoder:
             target, at = self.store.follow(holder, pointer)
         except UnknownResolver as late:
             return {"$late": str(late)}
-        place = (target.id, at or target.root)
+        return self.unless_open(target, at or target.root, ref)
+
+    def addressee(self, holder: Object, address: int, ref: int) -> Any:
+        found = pools.follow(self.store, holder, address)
+        if found is None:
+            return {"$mark": address - (address >> 63 << 64)}
+        return self.unless_open(*found, ref)
+
+    def unless_open(self, target: Object, at: int, ref: int) -> Any:
+        place = (target.id, at)
         if place in self.open:
             return {"$ref": "cycle"}
         self.open.add(place)
-        found = self.value(target, place[1], ref)
+        found = self.value(target, at, ref)
         self.open.remove(place)
         return found
 
-    def map(self, holder: Object, at: int, table_ref: int) -> dict[Any, Any]:
-        groups, _, _, length, buckets, seed = holder.words(at, 6)
-        node_ref = self.types[table_ref].fields["groups"][1]
-        for _ in range(4):
-            node_ref = self.types[node_ref].inner
-        (key_at, key_ref), (value_at, value_ref) = (
-            self.types[node_ref].fields[name] for name in ("key", "value")
-        )
-        key_type, modulus = self.types[key_ref], 1 << (buckets - 1).bit_length()
+    def collection(self, holder: Object, at: int, table: Type) -> Any:
+        """A set is given as a map to `None`, and a hash table in the order of its keys."""
+        seen.add(table.name)
+        if table.name == "SetTable":
+            return self.value(holder, at, table.fields["map"][1])
+        if table.name == "DequeTable":
+            items, ref = containers.deque(holder, at, self.types, table)
+            return [self.value(holder, item, ref) for item in items]
+        key_type, value_ref, entries = containers.entries(holder, at, self.types, table)
         found = {}
-        for bucket in range(buckets):
-            seen.add(f"segment {bucket // 4096}")
-            segments = holder.number(groups + 24 * (bucket // 4096**2))
-            heads = holder.number(segments + 24 * (bucket // 4096 % 4096))
-            node = holder.number(heads + 8 * (bucket % 4096))
-            while node:
-                key = self.value(holder, holder.allocated(node) + key_at, key_ref)
-                stored = holder.slice(node + key_at, key_type.size)
-                hashed = sip(key.encode() if key_type.code == Code.STRING else stored, seed)
-                home = hashed % (modulus if hashed % modulus < buckets else modulus // 2)
-                require((hashed, home) == (holder.number(node + 8), bucket), "misplaced key")
-                key = bytes(key).hex() if key_type.code == Code.ARRAY else key
-                require(key not in found, "repeated key")
-                found[key] = self.value(holder, node + value_at, value_ref)
-                node = holder.number(node)
-        require(len(found) == length, "wrong length of map")
-        return dict(sorted(found.items()))
+        for stored, value in entries:
+            key = containers.key_of(key_type, stored)
+            key = key.hex() if isinstance(key, bytes) else key
+            found[key] = self.value(holder, value, value_ref) if value else None
+        return dict(sorted(found.items())) if table.name == "MapTable" else found
