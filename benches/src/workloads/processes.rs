@@ -1,4 +1,4 @@
-//! Two processes share a store on tmpfs, and each has half of the [records](crate::records) in a
+//! Two processes share a store on tmpfs, and each has half of the [records] in a
 //! `PMap` in an object of its own. In a round each overwrites records, one to a transaction: first
 //! one process and then the other, or both at once. The time runs until both have answered.
 

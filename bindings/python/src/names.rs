@@ -1,14 +1,14 @@
 //! A store as a mapping of names.
 
 use crate::document::{Document, writer};
-use crate::failure::Outcome;
+use crate::failure::{Outcome, raise};
 use crate::save::Saver;
 use crate::source::Shared;
 use crate::view::View;
 use crate::{kv::Kv, load, transaction, typed, waiting};
 use perdure::doc::raw::{self, Slot, Writer};
 use perdure::dynamic::{session, session_mut};
-use perdure::{ErrorKind, Lifetime, ObjectId, ReadTx, WriteTx};
+use perdure::{ErrorKind, Lifetime, ObjectId, ReadTx, WriteTx, native};
 use perdure_engine::Mode;
 use perdure_format::document::Word;
 use pyo3::prelude::*;
@@ -53,6 +53,11 @@ pub fn get<'py>(
         let (scope, document) = (session(reading.tx).scope(id)?, Document::of(source, id));
         if raw::is_document(scope)? {
             return load::value(py, &document, Slot::root(scope)?).map(Some);
+        }
+        if native::Head::of(scope)?.is_some() {
+            let message =
+                format!("{name} is a pool of native pointers: open it from C, or inspect it");
+            return Err(raise("TypeMismatch", &message).into());
         }
         document.keep(scope.session())?;
         match perdure::kv::Kv::open(reading.tx, name) {

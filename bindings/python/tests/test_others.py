@@ -4,12 +4,13 @@ import collections
 import json
 import math
 import pickle
+import shutil
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 import perdure
 import pytest
-from rig import built, command, printed, run
+from rig import ROOT, built, command, printed, run
 
 COUNTRIES = "/usr/share/iso-codes/json/iso_3166-2.json"
 
@@ -70,6 +71,25 @@ def test_a_key_value_store_is_a_mapping_of_bytes(store, path):
     assert pickle.loads(pickle.dumps(view))[b"new"] == b"value"
     with pytest.raises(TypeError):
         view[b"new"] = b""
+
+
+def test_every_kind_of_typed_value_is_read(memory_path):
+    shutil.copytree(ROOT / "crates/perdure/tests/format/golden/closed", memory_path)
+    store = perdure.open(memory_path, readonly=True)
+    sampler, kinds = store["/typed/sampler"], store["/typed/collections"]
+    scalars = [None, True, "ß", 200, -3, -70_000, 2**64 - 1, 2**128 - 1, -(2**127), 1.5, -0.1]
+    assert list(sampler.scalars.values()) == scalars and store["/counter"] == 1
+    assert sampler.boxes == [None, 7] and sampler.pointers[::-1] == [1, 1, 12, 11, None]
+    assert (sampler.marks[1]._name, sampler.marks[1].radius) == ("Circle", 2.5)
+    assert perdure.to_python(sampler.marks[-1]) == {"$variant": "Pair", "0": 1, "1": 2}
+    assert sampler.by_char == {"→": 4} and sampler.squares[2059] == 2059**2
+    assert not any(key in sampler.squares for key in (-1, 2**16 + 3, "3", 2060))
+    assert kinds.deque[:3] == [0, 1, 2] and kinds.bytes[1] == b"fifteen \xff bytes"
+    assert kinds.tree_numbers == kinds.red_black_numbers and kinds.tree_numbers[-100100] == 0
+    assert list(kinds.tree_texts) == sorted(kinds.red_black_texts)
+    assert kinds.set == kinds.tree_bytes and b"" in kinds.set and "ß" in kinds.tree_chars
+    with pytest.raises(TypeError, match="pool of native pointers"):
+        store["/pools/first"]
 
 
 @pytest.fixture(scope="module")
