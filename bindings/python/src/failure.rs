@@ -1,6 +1,7 @@
 //! Errors of the store and of Python, as one type.
 
 use crate::{hooks, waiting};
+use perdure::ErrorKind;
 use pyo3::prelude::*;
 
 pub enum Failure {
@@ -31,6 +32,15 @@ impl From<Failure> for PyErr {
                 raise(&format!("{:?}", error.kind()), &error.to_string())
             }
         }
+    }
+}
+
+/// To a view, an object that is not found is one that has gone.
+#[cold]
+pub fn gone(error: perdure::Error) -> perdure::Error {
+    match error.kind() {
+        ErrorKind::NotFound => perdure::Error::new(ErrorKind::Stale, error.to_string()),
+        _ => error,
     }
 }
 

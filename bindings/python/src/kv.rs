@@ -1,7 +1,7 @@
 //! Reading a key-value store.
 
 use crate::document::Document;
-use crate::failure::Outcome;
+use crate::failure::{Outcome, gone};
 use perdure::ReadTx;
 use perdure::dynamic::session;
 use pyo3::prelude::*;
@@ -21,7 +21,7 @@ impl Kv {
     fn read<T>(&self, py: Python<'_>, body: impl Fn(&ReadTx) -> perdure::Result<T>) -> Outcome<T> {
         self.document.source.read(py, None, |reading| {
             self.document.keep(session(reading.tx))?;
-            Ok(body(reading.tx)?)
+            Ok(body(reading.tx).map_err(gone)?)
         })
     }
 }

@@ -1,7 +1,7 @@
 //! What the views of maps, sets and lists have in common.
 
 use crate::document::{self, Document};
-use crate::failure::{Outcome, raise};
+use crate::failure::{Outcome, gone, raise};
 use crate::list::List;
 use crate::map::{Map, Set};
 use crate::save::Saver;
@@ -9,7 +9,7 @@ use crate::source::Source;
 use crate::{load, names};
 use perdure::doc::raw::{self, Anchor, Container, Slot, Writer};
 use perdure::dynamic::session;
-use perdure::{ErrorKind, ObjectId, ReadTx, WriteTx};
+use perdure::{ObjectId, ReadTx, WriteTx};
 use perdure_engine::Scope;
 use perdure_format::document::{Class, Kind, Word};
 use pyo3::prelude::*;
@@ -105,10 +105,6 @@ impl<'py> Change<'_, 'py> {
 impl View {
     #[inline]
     fn find<'t>(&self, tx: &'t ReadTx) -> perdure::Result<(Scope<'t>, Container)> {
-        let gone = |error: perdure::Error| match error.kind() {
-            ErrorKind::NotFound => perdure::Error::new(ErrorKind::Stale, error.to_string()),
-            _ => error,
-        };
         let scope =
             session(tx).scope(self.document.id).map_err(gone)?.restricted(self.is_read_only);
         self.document.keep(scope.session())?;

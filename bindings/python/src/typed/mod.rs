@@ -6,7 +6,7 @@
 mod value;
 
 use crate::document::Document;
-use crate::failure::{Outcome, raise};
+use crate::failure::{Outcome, gone, raise};
 use crate::source::Reading;
 use perdure::dynamic::{Collection, Item, Part, Type, session};
 use perdure::{Error, ErrorKind, ObjectId};
@@ -123,7 +123,7 @@ impl Place {
         py: Python<'_>,
         body: impl Fn(Reading<'_>, Value<'_, '_>) -> Outcome<T>,
     ) -> Outcome<T> {
-        self.root.source.read(py, None, |reading| body(reading, self.find(reading)?))
+        self.root.source.read(py, None, |reading| body(reading, self.find(reading).map_err(gone)?))
     }
 
     fn this(&self) -> Part<'_> {
