@@ -35,11 +35,19 @@ pub fn install_package(workspace: &Workspace, profile: &str) -> Result<PathBuf> 
     if wheels.exists() {
         fs::remove_dir_all(&wheels)?;
     }
-    run(tool(workspace, "maturin")
+    // It takes only the time that tests leave, and in its own directory holds none of Cargo's locks.
+    run(workspace
+        .command("nice")
+        .args(["-n", "19"])
+        .arg(environment_dir(workspace).join("bin/maturin"))
         .args(["build", "--profile", profile, "--compression-level", "1", "--interpreter"])
         .arg(environment_dir(workspace).join("bin/python"))
+        .arg("--target-dir")
+        .arg(workspace.target_dir.join("python-build"))
         .arg("--out")
-        .arg(&wheels))?;
+        .arg(&wheels)
+        // Optimising would take longer than it saves the tests.
+        .env("CARGO_PROFILE_DEV_OPT_LEVEL", "0"))?;
     let wheel = fs::read_dir(&wheels)?.next().context("maturin made no wheel")??.path();
     run(pip_install(workspace).args(["--force-reinstall", "--no-index"]).arg(&wheel))?;
     Ok(wheel)

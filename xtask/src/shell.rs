@@ -30,6 +30,8 @@ impl Workspace {
         let mut command = Command::new(program);
         // An incremental build has many small units, which each optimise a copy of what they inline.
         command.current_dir(&self.root).env("CARGO_INCREMENTAL", "0");
+        // Line tables take time to make, and a panic names its line without them.
+        command.env("CARGO_PROFILE_DEV_DEBUG", "false");
         command
     }
 

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{panic::resume_unwind, thread};
 
 use anyhow::Result;
 use xtask::install::{self, Built};
@@ -23,8 +24,13 @@ pub fn test(workspace: &Workspace) -> Result<()> {
         .cargo("check --package perdure-store --no-default-features --target")
         .arg(setup::BARE_TARGET))?;
     run(workspace.cargo("doc --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))?;
-    let in_rust = run_tests(|| workspace.cargo("test --workspace --no-fail-fast"));
-    let wheel = python::install_package(workspace, "dev")?;
+    run(&mut workspace.cargo("test --workspace --no-run"))?;
+    // The wheel is built while tests wait for the disk.
+    let (in_rust, wheel) = thread::scope(|scope| {
+        let wheel = scope.spawn(|| python::install_package(workspace, "dev"));
+        (run_tests(|| workspace.cargo("test --workspace --no-fail-fast")), wheel.join())
+    });
+    let wheel = wheel.unwrap_or_else(|panic| resume_unwind(panic))?;
     run(&mut python::pytest(workspace, &wheel, "debug"))?;
     in_rust.inspect(|summary| eprintln!("xtask: {summary}")).map(drop)
 }
@@ -72,10 +78,12 @@ pub fn soak(workspace: &Workspace, chosen: &[&str]) -> Result<()> {
 
 pub fn bench(workspace: &Workspace, filter: Option<&str>) -> Result<()> {
     setup::system_packages()?;
-    run(&mut workspace.cargo("build --release -p perdure-cli -p perdure-examples"))?;
+    let packages = "-p perdure-cli -p perdure-examples -p perdure-benches";
+    run(&mut workspace
+        .cargo(&format!("build --release {packages} --features perdure-benches/redb")))?;
     python::install_tools(workspace)?;
     python::install_package(workspace, "release")?;
-    run(workspace.cargo("run --release --package perdure-benches --features redb --").args(filter))
+    run(workspace.command(workspace.target_dir.join("release/perdure-benches")).args(filter))
 }
 
 pub fn install(workspace: &Workspace, prefix: &Path) -> Result<()> {

@@ -51,7 +51,8 @@ fn every_console_example_prints_what_it_says() {
     let (programs, mut count) = (Path::new(PROGRAM).parent().unwrap(), 0);
     let search_path = format!("{}:{}", programs.display(), std::env::var("PATH").unwrap());
     for path in pages.chain([repository().join("README.md")]) {
-        if path.extension().is_none_or(|extension| extension != "md") {
+        // Those of python.md lie between Python programs, and the package's tests run them.
+        if path.extension().is_none_or(|it| it != "md") || path.ends_with("python.md") {
             continue;
         }
         let (page, place) = (fs::read_to_string(&path).unwrap(), Place::on_disk());

@@ -3,10 +3,13 @@
 use crate::rig::{MEDIA, Site, take_turns};
 use perdure::Medium;
 
+/// Pmem takes the same files and mappings as memory, and these tests are long.
+const LIMITED_MEDIA: [Medium; 2] = [Medium::Disk, Medium::Memory];
+
 #[test]
 fn a_hundred_thousand_linked_objects_need_only_1024_descriptors() {
     let _turn = take_turns();
-    for medium in MEDIA {
+    for medium in LIMITED_MEDIA {
         let site = Site::roomy(medium);
         let open = || site.start(&["prlimit", "--nofile=1024"]).opened();
         open().ask("make-chain 100000");
@@ -20,7 +23,7 @@ fn a_hundred_thousand_linked_objects_need_only_1024_descriptors() {
 #[test]
 fn two_gib_of_address_space_serve_all_but_a_larger_object() {
     let _turn = take_turns();
-    for medium in MEDIA {
+    for medium in LIMITED_MEDIA {
         let site = Site::roomy(medium);
         let mut worker = site.start(&["prlimit", "--as=2147483648"]).opened();
         for command in ["found-bank", "start-teller 0", "start-auditor", "load /document 100000"] {

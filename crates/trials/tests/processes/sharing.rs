@@ -91,7 +91,7 @@ fn build_for_musl() -> String {
     println!("this test needs `rustup target add {target}`");
     run(Command::new("timeout")
         .args(["1200", env!("CARGO"), "build", "--offline", "--package", "perdure-trials"])
-        .args(["--target", &target, "--target-dir"])
+        .args(["--config", "profile.dev.opt-level=0", "--target", &target, "--target-dir"])
         .arg(target_dir));
     format!("{}/{target}/debug/perdure-worker", target_dir.display())
 }
