@@ -179,6 +179,8 @@ with store.transaction():
 def test_a_wait_times_out_or_answers_ctrl_c_and_a_killed_writer_leaves_nothing(store, path):
     store["/it"] = []
     view = store["/it"]
+    # A shell has its background jobs ignore the signal.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with start(path, HOLD) as holder:
         holder.stdout.readline()
         with pytest.raises(TimeoutError, match=str(holder.pid)):
