@@ -66,7 +66,8 @@ def in_sqlite(path: Path, records: Records) -> Reader:
     )
     rows = ((key, json.dumps(record, separators=(",", ":"))) for key, record in records)
     database.executemany("INSERT INTO records VALUES (?, ?)", rows)
-    database.executescript("COMMIT; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA shrink_memory")
+    database.execute("COMMIT")
+    database.executescript("PRAGMA wal_checkpoint(TRUNCATE); PRAGMA shrink_memory")
 
     def read(keys: list[str]) -> int:
         total, execute = 0, database.cursor().execute
