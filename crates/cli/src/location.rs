@@ -8,12 +8,15 @@ use std::{env, path::PathBuf, time::Duration};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Store")]
 pub struct Location {
-    /// The store's directory [default: $PERDURE_STORE, else $XDG_DATA_HOME/perdure]
+    /// The store's directory, or its daemon's socket [default: $PERDURE_STORE, else $XDG_DATA_HOME/perdure]
     #[arg(long, global = true, value_name = "PATH")]
     store: Option<PathBuf>,
+    /// The security context that a daemon holds this command to
+    #[arg(global = true, value_name = "NAME", id = "own_context", long = "context")]
+    pub context: Option<String>,
     /// Insist on a medium; `pmem` forces cache-line flushes on tmpfs
     #[arg(long, global = true, value_name = "memory|pmem|disk", value_parser = medium)]
-    medium: Option<Medium>,
+    pub medium: Option<Medium>,
     /// How long to wait for another transaction
     #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds, default_value = "30")]
     timeout: Duration,
@@ -24,7 +27,7 @@ fn medium(word: &str) -> Result<Medium, &'static str> {
     media.find(|medium| medium.to_string() == word).ok_or("expected one of: memory, pmem, disk")
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration.ok_or("expected a number of seconds, such as 5 or 0.2")
 }
@@ -42,14 +45,12 @@ impl Location {
         let path = (self.store.clone().or_else(|| variable("PERDURE_STORE")))
             .or_else(|| Some(data_home()?.join("perdure")))
             .ok_or_else(|| Failure::new("there is no home directory: pass --store PATH"))?;
-        let what = match path.metadata().map(|status| status.file_type()) {
-            Ok(kind) if kind.is_socket() => "a socket",
-            Ok(kind) if kind.is_file() || kind.is_fifo() => "a file",
-            _ => return Ok(path),
-        };
+        if !path.metadata().is_ok_and(|status| status.is_file() || status.file_type().is_fifo()) {
+            return Ok(path);
+        }
         let path = path.display();
         Err(Failure::new(format!(
-            "{path} is {what}, and a store is a directory: name that instead"
+            "{path} is a file, and a store is a directory: name that instead"
         )))
     }
 
@@ -84,6 +85,7 @@ impl Location {
     }
 
     fn open(&self, options: Options) -> Outcome<Store> {
+        let options = self.context.as_deref().into_iter().fold(options, Options::context);
         options.open(self.path()?).map_err(|error| match error.kind() {
             ErrorKind::NotFound => Failure::new(format!(
                 "{error}: `import`, `set` or `kv put` makes one, and --store PATH names another"

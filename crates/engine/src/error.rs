@@ -41,6 +41,8 @@ pub enum ErrorKind {
     Io,
     /// Made by [`Error::other`].
     Other,
+    /// The other end of a gate or a stream is not there, or has gone.
+    Disconnected,
 }
 
 /// A failure, with a message that names its cause.

@@ -7,6 +7,7 @@
 pub use crate::memory::BEFORE_SHARED_ACCESS;
 
 use crate::Result;
+use crate::served::Daemon;
 pub use crate::session::copy_by_reading;
 use alloc::{boxed::Box, string::String, vec::Vec};
 use core::{any::Any, fmt, ops::Range, ptr::NonNull, sync::atomic::AtomicU64};
@@ -50,7 +51,7 @@ pub enum Sharing {
     Private,
 }
 
-pub trait Platform: Send + Sync + 'static {
+pub trait Platform: Send + Sync + Any {
     /// How messages name the store.
     fn location(&self) -> String;
     /// Asked once the control file exists.
@@ -85,6 +86,15 @@ pub trait Platform: Send + Sync + 'static {
     /// A new holder of tokens. Only one that is `writable` can take them exclusively.
     fn tokens(&self, writable: bool) -> Result<Box<dyn Tokens>>;
 
+    /// Whether any process has a lock on the start of this file.
+    fn is_locked(&self, _path: &str) -> Result<bool> {
+        Ok(false)
+    }
+    /// The daemon that serves the store, if it is not this process's to open.
+    fn daemon(&self) -> Option<&dyn Daemon> {
+        None
+    }
+
     fn now_ns(&self) -> u64;
     /// A cheap `now_ns` that changes every few milliseconds, for all processes at the same moment.
     fn tick(&self) -> u64;
@@ -105,6 +115,10 @@ pub trait Platform: Send + Sync + 'static {
 
 pub trait File: Send + Any {
     fn length(&self) -> Result<u64>;
+    /// Its length, less its holes.
+    fn stored_bytes(&self) -> Result<u64> {
+        self.length()
+    }
     /// Makes the file at least this long, with zeros, and gives all of it blocks. A failure leaves
     /// its length as it was.
     fn reserve(&self, length: u64) -> Result<()>;
@@ -115,6 +129,10 @@ pub trait File: Send + Any {
     /// Fills an empty file with the first `length` bytes of another, sharing blocks if it can.
     fn copy_from(&self, source: &dyn File, length: u64) -> Result<()> {
         copy_by_reading(source, self, length)
+    }
+    /// [`copy_from`](Self::copy_from) in a time and space that the source's holes add nothing to.
+    fn copy_with_holes(&self, source: &dyn File, length: u64) -> Result<()> {
+        self.copy_from(source, length)
     }
     /// Makes the file's length durable, and what was written to it. On pmem that need not cover
     /// stores through a mapping. After a failure, bytes must be written again to become durable.

@@ -3,7 +3,9 @@
 use crate::error::if_found;
 use crate::lock::{Control, Opening, token};
 use crate::platform::{Medium, Open, Platform, Tokens};
-use crate::{Error, ErrorKind, Result, log};
+use crate::served::board::{PIN_EPOCH, RIGHTS_EPOCH};
+use crate::served::takeover::Takeover;
+use crate::{Error, ErrorKind, Result, Watched, log};
 use alloc::{boxed::Box, format, sync::Arc, vec::Vec};
 use core::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use perdure_format::header::{self, Identity, Tie};
@@ -28,6 +30,9 @@ pub struct Settings {
     pub sync_interval_ns: u64,
     /// How much a snapshot may have writers keep for it.
     pub snapshot_bytes: u64,
+    pub is_daemon: bool,
+    /// How long a daemon's client may hold others up before its objects are taken from it.
+    pub patience_ns: u64,
 }
 
 impl Default for Settings {
@@ -41,6 +46,8 @@ impl Default for Settings {
             redo_bytes: 256 << 10,
             sync_interval_ns: 1_000_000_000,
             snapshot_bytes: 4 << 30,
+            is_daemon: false,
+            patience_ns: 5_000_000_000,
         }
     }
 }
@@ -50,8 +57,12 @@ pub struct Store {
     pub(crate) platform: Box<dyn Platform>,
     pub(crate) settings: Settings,
     pub(crate) medium: Medium,
-    /// Absent for a guest: a process that may not write to the store's directory.
+    /// Absent for a daemon's client, and for a guest: a process that may not write to the store's
+    /// directory.
     pub(crate) control: Option<Control>,
+    /// A daemon's client has these instead.
+    pub(crate) epochs: Option<Watched>,
+    pub(crate) takeover: SpinMutex<Option<Takeover>>,
     /// Why a process that may write is a guest: a copy's control file has holes, on a full disk.
     pub(crate) lack_of_room: Option<Error>,
     pub(crate) mappings: AtomicUsize,
@@ -62,6 +73,11 @@ pub struct Store {
 
 impl Store {
     pub fn open(platform: Box<dyn Platform>, settings: Settings) -> Result<Arc<Self>> {
+        if let Some(daemon) = platform.daemon() {
+            let (epochs, medium, root) =
+                (Some(daemon.epochs()?), platform.medium()?, daemon.root());
+            return Ok(Arc::new(Self { epochs, ..Self::with(platform, settings, medium, root) }));
+        }
         let existing = match read_meta(&*platform)? {
             None => lost_meta(&*platform)?,
             root => root,
@@ -86,17 +102,51 @@ impl Store {
             Some(root) => root,
             None => create(&*platform, medium, &settings)?,
         };
-        let (mappings, process_token) = Default::default();
-        Ok(Arc::new(Self {
+        Ok(Arc::new(Self { control, lack_of_room, ..Self::with(platform, settings, medium, root) }))
+    }
+
+    fn with(
+        platform: Box<dyn Platform>,
+        settings: Settings,
+        medium: Medium,
+        root: ObjectId,
+    ) -> Self {
+        let (control, epochs, takeover, lack_of_room, mappings, process_token) = Default::default();
+        Self {
             platform,
             settings,
             medium,
             control,
+            epochs,
+            takeover,
             lack_of_room,
             mappings,
             root,
             process_token,
-        }))
+        }
+    }
+
+    #[inline]
+    pub fn is_served(&self) -> bool {
+        self.epochs.is_some()
+    }
+
+    /// Changes whenever a snapshot is taken.
+    #[inline]
+    pub fn pin_epoch(&self) -> u64 {
+        match (&self.control, &self.epochs) {
+            (Some(control), _) => control.pin_epoch().load(Ordering::SeqCst),
+            (_, epochs) => epochs.as_ref().map_or(0, |epochs| epochs.load(PIN_EPOCH)),
+        }
+    }
+
+    /// Changes whenever someone may have lost a right, or an object gets a new file.
+    #[inline]
+    pub fn rights_epoch(&self) -> u64 {
+        match (&self.control, &self.epochs) {
+            (Some(control), _) => control.replacements().load(Ordering::SeqCst),
+            (_, epochs) => epochs.as_ref().map_or(0, |epochs| epochs.load(RIGHTS_EPOCH)),
+        }
     }
 
     pub fn medium(&self) -> Medium {

@@ -16,6 +16,48 @@ pub const UNDO: &str = "undo";
 pub const SNAPSHOTS: &str = "snapshots";
 pub const DIRECTORIES: [&str; 5] = [OBJECTS, VOLATILE, DRAFTS, UNDO, SNAPSHOTS];
 
+/// Where services listen, each on a socket that is named after its gate.
+pub const GATES: &str = "gates";
+/// Where a running daemon listens for those who open the store by its directory.
+pub const SOCKET: &str = "socket";
+/// What is true of the objects that a daemon's clients could write.
+pub const LEDGER: &str = "ledger";
+/// What a daemon keeps for its clients.
+pub const CLIENTS: &str = "clients";
+/// It is there from a daemon's start until all of its sessions have been settled.
+pub const BOARD: &str = "clients/board";
+pub const EPOCHS: &str = "clients/epochs";
+/// The descriptors that clients may still have.
+pub const LOANS: &str = "clients/loans";
+pub const FORCED: &str = "clients/forced";
+
+pub fn client_seats(serial: u64) -> String {
+    format!("{CLIENTS}/{serial:016x}.seats")
+}
+
+pub fn client_serial(file_name: &str) -> Option<u64> {
+    u64::from_str_radix(file_name.strip_suffix(".seats")?, 16).ok()
+}
+
+pub fn client_state(serial: u64) -> String {
+    format!("{CLIENTS}/{serial:016x}.state")
+}
+
+pub fn client_log(serial: u64, lane: usize) -> String {
+    format!("{CLIENTS}/{serial:016x}.undo-{lane}")
+}
+
+pub fn side(pin: u64, id: ObjectId) -> String {
+    format!("{SNAPSHOTS}/{id}-{pin:016x}")
+}
+
+/// Ends the name under which a deleted object's file waits for the pins that were taken before.
+pub const DELETED: &str = "deleted";
+
+pub fn deleted(id: ObjectId) -> String {
+    format!("{SNAPSHOTS}/{id}-{DELETED}")
+}
+
 pub fn object(id: ObjectId) -> String {
     format!("{}/{id}", if id.is_volatile() { VOLATILE } else { OBJECTS })
 }

@@ -34,6 +34,8 @@ pub const TYPE_COUNT: u64 = 168;
 pub const FROZEN: u64 = 184;
 /// The token of a `gc` that is freeing values of a document, until a change through a view clears it.
 pub const SWEEP: u64 = 192;
+/// 1 if the object is tied to another, and rights on that one do not reach it.
+pub const APART: u64 = 200;
 /// The index of the first free entry of the foreign object table, or 0.
 pub const FOT_FREE: u64 = 240;
 /// One bit for each bin that is not empty.

@@ -52,6 +52,18 @@ impl ObjectId {
         Self(random & !(VOLATILE | TIED) | class)
     }
 
+    /// Of a store's top directory: the ID of the object that lists its security contexts.
+    #[doc(hidden)]
+    pub const fn of_contexts(self) -> Self {
+        Self(self.0 ^ 1)
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    pub const fn is_tied(self) -> bool {
+        self.0 & TIED != 0
+    }
+
     #[doc(hidden)]
     #[inline]
     pub const fn is_volatile(self) -> bool {

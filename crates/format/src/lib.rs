@@ -15,6 +15,7 @@ pub mod fot;
 pub mod header;
 pub mod heap;
 mod id;
+pub mod ledger;
 pub mod log;
 mod pointer;
 pub mod schema;

@@ -4,7 +4,7 @@ use perdure_engine::{Error, ErrorKind};
 use rustix::io::Errno;
 use std::{io, path::Path};
 
-pub(crate) fn failed(doing: &str, path: &Path, error: impl Into<io::Error>) -> Error {
+pub fn failed(doing: &str, path: &Path, error: impl Into<io::Error>) -> Error {
     let error = error.into();
     let (kind, advice) = match Errno::from_io_error(&error) {
         Some(Errno::NOENT) => (ErrorKind::NotFound, ""),

@@ -3,9 +3,10 @@
 use crate::{errors::failed, mapping::Map};
 use perdure_engine::Result;
 use perdure_engine::platform::{File, Mapping, Sharing, copy_by_reading};
-use rustix::fs::{FallocateFlags, copy_file_range, fallocate};
+use rustix::fs::{FallocateFlags, MemfdFlags, SealFlags, SeekFrom};
+use rustix::fs::{copy_file_range, fallocate, memfd_create, seek};
 use rustix::io::{Errno, retry_on_intr};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::{any::Any, fs, io, path::Path, sync::Arc};
 
@@ -56,6 +57,45 @@ pub fn descriptor(file: &dyn File) -> Option<(BorrowedFd<'_>, bool)> {
     (file as &dyn Any).downcast_ref::<LinuxFile>().map(|it| (it.file.as_fd(), it.is_dax))
 }
 
+/// Tells a file from any other that is open or mapped.
+pub fn inode(file: &dyn File) -> Result<u64> {
+    let file = (file as &dyn Any).downcast_ref::<LinuxFile>();
+    file.map_or(Ok(0), |file| Ok(file.status()?.ino()))
+}
+
+/// A file whose mappings take room only where they are touched. `name` is for messages.
+pub fn plain_file(descriptor: OwnedFd, name: &str) -> Box<dyn File> {
+    Box::new(LinuxFile {
+        file: descriptor.into(),
+        path: Path::new(name).into(),
+        is_dax: false,
+        size_limit: Default::default(),
+        is_in_memory: false,
+        is_writable: false,
+    })
+}
+
+/// Zeroed memory to share, whose length nobody can change, and that only this user can open anew.
+pub fn sealed_memory(name: &str, length: usize) -> Result<OwnedFd> {
+    let make = || {
+        let memory = memfd_create(name, MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
+        rustix::fs::ftruncate(&memory, length as u64)?;
+        rustix::fs::fchmod(&memory, rustix::fs::Mode::RUSR)?;
+        rustix::fs::fcntl_add_seals(
+            &memory,
+            SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL,
+        )?;
+        Ok::<_, Errno>(memory)
+    };
+    make().map_err(|error| failed("make", Path::new(name), error))
+}
+
+/// Whether it is memory of this length that nobody can shorten.
+pub fn is_sealed(memory: BorrowedFd<'_>, length: usize) -> bool {
+    rustix::fs::fcntl_get_seals(memory).is_ok_and(|seals| seals.contains(SealFlags::SHRINK))
+        && rustix::fs::fstat(memory).is_ok_and(|status| status.st_size == length as i64)
+}
+
 /// A copy of a store may have holes, and filling one through a mapping on a full disk is a signal.
 fn has_holes(status: &fs::Metadata) -> bool {
     status.blocks() * 512 < status.len()
@@ -65,6 +105,10 @@ impl File for LinuxFile {
     fn length(&self) -> Result<u64> {
         let status = rustix::fs::fstat(&self.file);
         Ok(status.map_err(|error| failed("examine", &self.path, error))?.st_size as u64)
+    }
+
+    fn stored_bytes(&self) -> Result<u64> {
+        self.status().map(|status| status.len().min(status.blocks() * 512))
     }
 
     fn reserve(&self, length: u64) -> Result<()> {
@@ -123,6 +167,28 @@ impl File for LinuxFile {
             }
         }
         if done == length { Ok(()) } else { copy_by_reading(source, self, length) }
+    }
+
+    fn copy_with_holes(&self, source: &dyn File, length: u64) -> Result<()> {
+        let from = (source as &dyn Any).downcast_ref::<Self>();
+        let Some(from) = from.filter(|it| it.status().is_ok_and(|status| has_holes(&status)))
+        else {
+            return self.copy_from(source, length);
+        };
+        let (mut at, mut buffer) = (0, vec![0; 256 << 10]);
+        while at < length {
+            at = match seek(&from.file, SeekFrom::Data(at)) {
+                Err(Errno::NXIO) => break,
+                found => found.map_err(|error| failed("read", &from.path, error))?.min(length),
+            };
+            let wanted = buffer.len().min((length - at) as usize);
+            let count = from.read_at(at, &mut buffer[..wanted])?;
+            // Up to the next hole, so that scattered pages stay as small as they are.
+            let hole = seek(&from.file, SeekFrom::Hole(at)).unwrap_or(length).max(at + 1);
+            self.write_at(at, &buffer[..count.min((hole - at) as usize)])?;
+            at = hole.min(at + wanted.max(1) as u64);
+        }
+        self.truncate(length)
     }
 
     fn sync(&self) -> Result<()> {

@@ -1,6 +1,6 @@
 //! A store's directory, and what kind of medium it lies on.
 
-use crate::tokens::{FORKS, FileTokens};
+use crate::{FileTokens, Unforked, unforked::FORKS};
 use crate::{cache::Flusher, errors::failed, file::LinuxFile, mapping::Map};
 use perdure_engine::platform::{File, Mapping, Medium, Open, Platform, Tokens};
 use perdure_engine::{Error, ErrorKind, Result};
@@ -22,7 +22,6 @@ pub struct Linux {
     /// with what takes its place.
     directory: OnceLock<OwnedFd>,
     wanted: Option<Medium>,
-    /// What the file system really is, whatever it stands in for.
     found: OnceLock<Medium>,
     flusher: OnceLock<Flusher>,
     waiter: Option<&'static dyn Waiter>,
@@ -51,8 +50,21 @@ impl Linux {
         Ok(Self { path, directory, wanted, found, flusher, waiter: None })
     }
 
-    pub fn waiting_by(self, waiter: &'static dyn Waiter) -> Self {
-        Self { waiter: Some(waiter), ..self }
+    pub fn waiting_by(self, waiter: Option<&'static dyn Waiter>) -> Self {
+        Self { waiter, ..self }
+    }
+
+    pub fn user() -> u32 {
+        rustix::process::geteuid().as_raw()
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Whether waiting must go through [`Platform::pause`], so that other threads can run.
+    pub fn has_waiter(&self) -> bool {
+        self.waiter.is_some()
     }
 
     fn directory(&self) -> Result<&OwnedFd> {
@@ -65,7 +77,7 @@ impl Linux {
         Ok(self.directory.get_or_init(|| opened))
     }
 
-    fn open_at(&self, path: &str, flags: OFlags) -> Result<fs::File> {
+    pub fn open_at(&self, path: &str, flags: OFlags) -> Result<fs::File> {
         let (directory, name) = (self.directory()?, if path.is_empty() { "." } else { path });
         // Without `NONBLOCK`, a FIFO in the place of a file would make this wait for ever.
         let flags = flags | OFlags::CLOEXEC | OFlags::NONBLOCK;
@@ -80,18 +92,62 @@ impl Linux {
             Open::Write => OFlags::RDWR,
             Open::Create => OFlags::RDWR | OFlags::CREATE,
         };
-        Ok(LinuxFile {
+        Ok(self.wrap(self.open_at(path, flags)?, path, how))
+    }
+
+    /// A file of the store that another process opened.
+    pub fn adopt(&self, file: fs::File, path: &str, how: Open) -> Box<dyn File> {
+        Box::new(self.wrap(file, path, how))
+    }
+
+    pub fn tokens_in(&self, path: &str, flags: OFlags) -> Result<FileTokens> {
+        let file = Unforked::open(|| self.open_at(path, flags).map(OwnedFd::from))?;
+        Ok(FileTokens::new(file, self.path.join(path)))
+    }
+
+    fn wrap(&self, file: fs::File, path: &str, how: Open) -> LinuxFile {
+        LinuxFile {
             size_limit: Default::default(),
-            file: self.open_at(path, flags)?,
+            file,
             path: self.path.join(path).into(),
             is_dax: self.found.get() == Some(&Medium::Pmem),
             is_in_memory: self.found.get() == Some(&Medium::Memory),
             is_writable: how != Open::Read,
-        })
+        }
+    }
+
+    /// What the file system really is, whatever it stands in for.
+    pub fn found_medium(&self) -> Result<Medium> {
+        if let Some(found) = self.found.get() {
+            return Ok(*found);
+        }
+        let control = self.open_file(files::CONTROL, Open::Read)?;
+        let system = rustix::fs::fstatfs(&control.file);
+        let kind = system.map_err(|error| failed("examine", &self.path, error))?.f_type as u32;
+        Ok(*self.found.get_or_init(|| match Map::is_dax(&control) {
+            true => Medium::Pmem,
+            false if matches!(kind, TMPFS_MAGIC | RAMFS_MAGIC) => Medium::Memory,
+            false => Medium::Disk,
+        }))
+    }
+
+    /// For a store whose directory only a daemon can see: what it found, and what it uses it as.
+    pub fn told_of(self, found: Medium, used: Medium) -> Self {
+        Self { found: found.into(), wanted: self.wanted.or(Some(used)), ..self }
     }
 
     /// Every ancestor is synced, since whoever made one may have died before doing so.
     fn make_store_directory(&self) -> Result<()> {
+        if !self.path.exists()
+            && self.path.extension().is_some_and(|it| it == "sock" || it == "socket")
+        {
+            let message = format!(
+                "there is no daemon at {}: start `perdure serve`, or make that directory first if \
+                 it is meant as a store",
+                self.location()
+            );
+            return Err(Error::new(ErrorKind::InvalidInput, message));
+        }
         fs::create_dir_all(&self.path).map_err(|error| failed("create", &self.path, error))?;
         for ancestor in self.path.ancestors().skip(1) {
             // One that we may not read or sync is not one that we made.
@@ -122,14 +178,7 @@ impl Platform for Linux {
     }
 
     fn medium(&self) -> Result<Medium> {
-        let control = self.open_file(files::CONTROL, Open::Read)?;
-        let system = rustix::fs::fstatfs(&control.file);
-        let kind = system.map_err(|error| failed("examine", &self.path, error))?.f_type as u32;
-        let found = *self.found.get_or_init(|| match Map::is_dax(&control) {
-            true => Medium::Pmem,
-            false if matches!(kind, TMPFS_MAGIC | RAMFS_MAGIC) => Medium::Memory,
-            false => Medium::Disk,
-        });
+        let found = self.found_medium()?;
         if self.wanted.unwrap_or(found) == Medium::Pmem {
             // A child forked while another thread was finding this out would wait for it for ever.
             self.flusher();
@@ -218,8 +267,11 @@ impl Platform for Linux {
 
     fn tokens(&self, writable: bool) -> Result<Box<dyn Tokens>> {
         let flags = if writable { OFlags::RDWR } else { OFlags::RDONLY };
-        let open = || self.open_at(files::CONTROL, flags);
-        Ok(Box::new(FileTokens::open(self.path.join(files::CONTROL), open)?))
+        Ok(Box::new(self.tokens_in(files::CONTROL, flags)?))
+    }
+
+    fn is_locked(&self, path: &str) -> Result<bool> {
+        self.tokens_in(path, OFlags::RDONLY)?.is_taken(0)
     }
 
     fn now_ns(&self) -> u64 {

@@ -24,7 +24,7 @@ impl Shared {
                     let mut editor = session_mut(tx).edit(*piece)?;
                     editor.write(*offset, span.length() as u64)?.copy_from_slice(span.bytes());
                 }
-                Ok(())
+                self.check_files(session_mut(tx))
             })
         };
         if own.outcome.get().is_none() {

@@ -47,6 +47,8 @@ pub(crate) struct Gate {
     /// A transaction that begins after a snapshot was taken needs a lease that knows of it.
     pin_epoch: AtomicU64,
     pub is_pinned: AtomicBool,
+    /// Lanes from an earlier connection to a daemon are of no use.
+    pub connections: AtomicU64,
 }
 
 impl Shared {
@@ -85,10 +87,13 @@ impl Shared {
             }
             if keeper.tenure == Tenure::None {
                 let is_pinned = keeper.take_lease(&self.leased_objects())?;
+                self.check_files(keeper.session()).inspect_err(|_| keeper.end_lease())?;
                 self.gate.is_pinned.store(is_pinned, Relaxed);
+                self.gate.connections.store(keeper.session().connections(), Relaxed);
                 self.open_gate(keeper.session().seen_pin_epoch());
                 self.lease_began.notify_one();
             }
+            self.gate.connections.store(keeper.session().connections(), Relaxed);
             activity.enter();
             return Ok(());
         }

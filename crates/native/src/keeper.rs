@@ -26,7 +26,8 @@ pub(crate) struct Keeper {
     /// One for each thread that has begun a transaction.
     pub activities: Vec<Arc<Activity>>,
     pub spare_lanes: Vec<Lane>,
-    lane_count: usize,
+    /// A count of connections to a daemon, and how many lanes that one has.
+    lanes_made: (u64, usize),
     /// Those of closed pools, which wait until no transaction is running.
     pub closed_regions: Vec<Region>,
     /// On disk: the bytes that were flushed with no transaction, and where they go.
@@ -44,7 +45,7 @@ impl Keeper {
             doubt: None,
             activities,
             spare_lanes,
-            lane_count: 0,
+            lanes_made: (0, 0),
             closed_regions,
             flushed,
             patience,
@@ -61,11 +62,14 @@ impl Keeper {
     }
 
     pub fn lane(&mut self) -> Result<Lane> {
+        let connections = self.session().connections();
+        self.spare_lanes.retain(|lane| lane.connections == connections);
         if let Some(lane) = self.spare_lanes.pop() {
             return Ok(lane);
         }
-        let lane = self.transaction.session().lane(self.lane_count)?;
-        self.lane_count += 1;
+        let count = if self.lanes_made.0 == connections { self.lanes_made.1 } else { 0 };
+        let lane = self.transaction.session().lane(count)?;
+        self.lanes_made = (lane.connections, count + 1);
         Ok(lane)
     }
 

@@ -23,6 +23,8 @@ pub(crate) struct Piece {
     pub readiness: OnceLock<Result<()>>,
     /// By where their slots start. Read when the piece is first allocated from or freed in.
     pub runs: OnceLock<RwLock<BTreeMap<u64, Arc<Run>>>>,
+    /// Of the file that is mapped.
+    pub inode: OnceLock<u64>,
 }
 
 impl Piece {
@@ -31,13 +33,14 @@ impl Piece {
         region: Region,
         moves: Option<(Arc<Layout>, Arc<Layout>)>,
     ) -> Arc<Self> {
-        let (readiness, runs) = Default::default();
-        Arc::new(Self { place, region: Mutex::new(Some(region)), moves, readiness, runs })
+        let (readiness, runs, inode) = Default::default();
+        Arc::new(Self { place, region: Mutex::new(Some(region)), moves, readiness, runs, inode })
     }
 
     pub fn show(&self, session: &Session, sharing: Sharing) -> Result<()> {
         let how = if sharing == Sharing::Shared { Open::Write } else { Open::Read };
         let file = session.open_file(self.place.piece, how)?;
+        let _ = self.inode.set(perdure_linux::inode(&*file)?);
         lock(&self.region).as_ref().map_or(Ok(()), |region| region.show(&*file, sharing))
     }
 

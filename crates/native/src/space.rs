@@ -8,8 +8,8 @@ use crate::piece::Piece;
 use crate::pool::State;
 use crate::{failed, lock, misuse};
 use perdure::native::{self, Place};
-use perdure::{Medium, ObjectId, Result, Store};
-use perdure_engine::Claims;
+use perdure::{Error, ErrorKind, Medium, ObjectId, Result, Store};
+use perdure_engine::{Claims, Session, platform::Open};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
 use std::sync::{Arc, Condvar, Mutex, OnceLock, Weak};
@@ -29,6 +29,8 @@ pub(crate) struct Shared {
     forks: (&'static AtomicU64, u64),
     /// Goes up whenever the registry's table changes, or a run is given back.
     pub table_version: AtomicU64,
+    /// The epoch of rights at which every piece's file was last found to be its object's.
+    pub checked_epoch: AtomicU64,
     pub is_closing: AtomicBool,
     pub has_closed_regions: AtomicBool,
     /// Whether any pool has been opened for debugging.
@@ -127,6 +129,7 @@ impl Space {
             is_in_place: store.medium() != Medium::Disk,
             forks: (forks, forks.load(Relaxed)),
             table_version,
+            checked_epoch: AtomicU64::new(engine.rights_epoch()),
             is_closing,
             has_closed_regions: AtomicBool::new(false),
             is_debugged,
@@ -191,6 +194,29 @@ impl Shared {
             true => Err(misuse("a pool does not carry over into a forked child: open it there")),
             false => Ok(()),
         }
+    }
+
+    /// Call with the pieces locked that are to change. Revoking a right gives an object a new file,
+    /// and the program's pointers lead into the old one.
+    pub fn check_files(&self, session: &Session) -> Result<()> {
+        let epoch = self.engine.rights_epoch();
+        if epoch == self.checked_epoch.load(Relaxed) {
+            return Ok(());
+        }
+        let table = lock(&self.registry).table();
+        for (piece, pool) in table.iter().filter(|(_, pool)| pool.is_writable) {
+            let Some(shown) = piece.inode.get() else { continue };
+            if perdure_linux::inode(&*session.open_file(piece.place.piece, Open::Read)?)? != *shown
+            {
+                let message = format!(
+                    "rights on pool {:?} have changed: close it, and open it again",
+                    pool.id
+                );
+                return Err(Error::new(ErrorKind::Stale, message));
+            }
+        }
+        self.checked_epoch.store(epoch, Relaxed);
+        Ok(())
     }
 
     pub fn timeout(&self) -> Duration {

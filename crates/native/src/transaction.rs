@@ -109,10 +109,14 @@ impl Worker {
     #[inline]
     pub fn begin(&mut self, space: &Shared) -> Result<()> {
         if self.changes.depth == 0 {
-            if space.is_in_place && self.lane.is_none() {
-                self.lane = Some(lock(&space.keeper).lane()?);
-            }
             space.enter(&self.activity)?;
+            let connections = space.gate.connections.load(Relaxed);
+            if space.is_in_place
+                && self.lane.as_ref().is_none_or(|it| it.connections != connections)
+            {
+                self.lane =
+                    Some(lock(&space.keeper).lane().inspect_err(|_| self.activity.leave())?);
+            }
         }
         self.changes.depth = self
             .changes
@@ -311,7 +315,10 @@ impl Worker {
         let changed = &self.changes.changed;
         match &mut self.lane {
             _ if changed.is_empty() => {}
-            Some(lane) => lane.end(changed.iter().map(|change| change.span.bytes())), // The commit point.
+            Some(lane) => {
+                lane.end(changed.iter().map(|change| change.span.bytes())); // The commit point.
+                lane.confirm().inspect_err(|_| self.changes.logged.clear())?;
+            }
             None => space.commit_on_disk(changed.clone())?,
         }
         Ok(())

@@ -4,7 +4,7 @@ use crate::{Result, Store, WriteTx};
 
 impl Store {
     /// Like [`write`](Self::write), but on disk it returns before its sync, which is many times
-    /// faster. On other media there is no difference.
+    /// faster. On other media, and through a daemon, there is no difference.
     ///
     /// Every process sees the commit at once, and it survives the death of this one. Power loss may
     /// take the latest commits, each whole, but none that is older than
@@ -26,7 +26,7 @@ impl Store {
     /// With no threads, syncing falls to the next transaction that finds a commit overdue.
     pub(crate) fn start_syncing(&self) -> Result<()> {
         #[cfg(feature = "std")]
-        if self.medium() == crate::Medium::Disk {
+        if self.medium() == crate::Medium::Disk && !self.pool.store.is_served() {
             self.syncer.start(&self.pool)?;
         }
         Ok(())

@@ -66,6 +66,8 @@ mod deferred;
 pub mod doc;
 #[doc(hidden)]
 pub mod dynamic;
+#[cfg(feature = "std")]
+pub mod gate;
 pub mod gc;
 pub mod inspect;
 pub mod kv;
@@ -75,8 +77,12 @@ mod names;
 pub mod native;
 mod options;
 mod pool;
+#[cfg(feature = "std")]
+pub mod security;
 mod snapshot;
 mod store;
+#[cfg(feature = "std")]
+pub mod stream;
 #[cfg(feature = "std")]
 mod syncer;
 mod transaction;

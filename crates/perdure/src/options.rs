@@ -2,7 +2,7 @@
 
 use crate::names::Resolvers;
 use crate::{Medium, ObjectId, ReadTx, Result, Store};
-use alloc::{boxed::Box, sync::Arc};
+use alloc::{boxed::Box, string::String, sync::Arc};
 use core::time::Duration;
 use perdure_engine::{Platform, Settings};
 
@@ -11,6 +11,7 @@ use perdure_engine::{Platform, Settings};
 pub struct Options {
     settings: Settings,
     medium: Option<Medium>,
+    context: Option<String>,
     resolvers: Resolvers,
 }
 
@@ -84,16 +85,40 @@ impl Options {
         self
     }
 
-    /// Opens the store in the directory `path`.
+    /// Picks the security context that a daemon holds this process to. Without it, the store's
+    /// owner has every right, and any other user is in its only context.
+    pub fn context(mut self, name: &str) -> Self {
+        self.context = Some(name.into());
+        self
+    }
+
+    /// Opens the store in the directory `path`, or the one behind the daemon whose socket that is.
+    /// A directory that a daemon serves is opened through it too.
     #[cfg(feature = "std")]
     pub fn open(&self, path: impl AsRef<std::path::Path>) -> Result<Store> {
-        self.open_on(Box::new(perdure_linux::Linux::new(path.as_ref(), self.medium)?))
+        self.open_waiting_by(path.as_ref(), None)
+    }
+
+    #[cfg(feature = "std")]
+    #[doc(hidden)]
+    pub fn open_waiting_by(
+        &self,
+        path: &std::path::Path,
+        waiter: Option<&'static dyn perdure_linux::Waiter>,
+    ) -> Result<Store> {
+        let linux = perdure_linux::Linux::new(path, self.medium)?.waiting_by(waiter);
+        let timeout = Duration::from_nanos(self.settings.timeout_ns);
+        self.open_on(perdure_client::open(linux, self.context.clone(), timeout)?)
+    }
+
+    #[doc(hidden)]
+    pub fn open_engine(&self, store: Arc<perdure_engine::Store>) -> Result<Store> {
+        Store::new(store, self.resolvers.clone())
     }
 
     #[doc(hidden)]
     pub fn open_on(&self, platform: Box<dyn Platform>) -> Result<Store> {
-        let store = perdure_engine::Store::open(platform, self.settings.clone())?;
-        Store::new(store, self.resolvers.clone())
+        self.open_engine(perdure_engine::Store::open(platform, self.settings.clone())?)
     }
 
     #[doc(hidden)]

@@ -19,7 +19,8 @@ pub struct Store {
 
 impl Store {
     /// Opens the store in the directory `path`, making it if need be. After a crash, this or the
-    /// first transaction that needs it recovers the store. See [`Options`](crate::Options) for more.
+    /// first transaction that needs it recovers the store. `path` may also be a daemon's socket.
+    /// See [`Options`](crate::Options) for more.
     #[cfg(feature = "std")]
     pub fn open(path: impl AsRef<std::path::Path>) -> Result<Self> {
         crate::Options::new().open(path)

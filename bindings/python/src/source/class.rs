@@ -37,9 +37,8 @@ impl Source {
             .timeout(Duration::try_from_secs_f64(timeout).unwrap_or(Duration::MAX))
             .transaction_bytes(transaction_bytes)
             .snapshot_bytes(snapshot_bytes);
-        let platform = perdure_linux::Linux::new(&path, pmem.then_some(Medium::Pmem))?
-            .waiting_by(&waiting::Waiter);
-        let store = py.detach(|| options.open_on(Box::new(platform)))?;
+        let options = if pmem { options.medium(Medium::Pmem) } else { options };
+        let store = py.detach(|| options.open_waiting_by(&path, Some(&waiting::Waiter)))?;
         let engine = native::engine(&store).clone();
         let shared = Shared {
             identity: checksum::of(path.as_os_str().as_bytes(), engine.root().bits() as u64),

@@ -157,7 +157,15 @@ impl Shared {
             return own.access(&running, |transaction| {
                 if let Some(object) = object.filter(|_| own.mode == Mode::Write) {
                     let session = transaction.session();
-                    session.try_lock(object).map_err(|error| session.doom(error))?;
+                    match session.try_lock(object) {
+                        // It may only be read, or is gone, which the read will say.
+                        Err(error)
+                            if matches!(
+                                error.kind(),
+                                ErrorKind::PermissionDenied | ErrorKind::NotFound
+                            ) => {}
+                        locked => locked.map_err(|error| session.doom(error))?,
+                    }
                 }
                 body(Reading { tx: transaction.reader(), serial: Some(own.serial()) })
             });

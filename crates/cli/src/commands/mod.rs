@@ -2,6 +2,7 @@
 
 mod check;
 mod cp;
+mod ctx;
 mod demo;
 mod gc;
 mod get;
@@ -14,6 +15,7 @@ mod mv;
 mod pack;
 mod reach;
 mod rm;
+mod serve;
 mod set;
 mod status;
 mod unpack;
@@ -57,6 +59,10 @@ pub enum Command {
     Check(check::Check),
     /// Free what no name reaches, and give space back to the file system
     Gc(gc::Gc),
+    /// Run the daemon that holds other users to their contexts
+    Serve(serve::Serve),
+    /// Say which users a daemon lets at which objects
+    Ctx(ctx::Ctx),
 }
 
 impl Command {
@@ -79,6 +85,8 @@ impl Command {
             Self::Status(command) => command.run(location, out),
             Self::Check(command) => command.run(location, out),
             Self::Gc(command) => command.run(location, out),
+            Self::Serve(command) => command.run(location),
+            Self::Ctx(command) => command.run(location, out),
         }
     }
 }

@@ -12,6 +12,7 @@ const SLOT_COUNT: usize = 8;
 pub(super) const GATE: usize = 16;
 const SETTLED: usize = 24;
 const PIN_EPOCH: usize = 32;
+const REPLACEMENTS: usize = 40;
 const TICKETS: usize = 64;
 const OBJECTS_MADE: usize = 72;
 const REDO: usize = 128;
@@ -158,6 +159,12 @@ impl Control {
     #[inline]
     pub fn pin_epoch(&self) -> &Word {
         self.0.word(PIN_EPOCH)
+    }
+
+    /// Goes up whenever an object gets a new file.
+    #[inline]
+    pub fn replacements(&self) -> &Word {
+        self.0.word(REPLACEMENTS)
     }
 
     /// The writer that holds the lock.

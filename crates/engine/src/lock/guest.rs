@@ -7,6 +7,7 @@ use super::control::{
     DRAINING, GATE, INCARNATION, REDO_APPLIED, REDO_UNLOCKED_TO, gate_patience_ns, marked_slot,
     owner_offset,
 };
+use super::membership::served_elsewhere;
 use super::wait::{check_interruption, timed_out};
 use super::{Stripe, token};
 use crate::log::{self, Patches};
@@ -33,6 +34,11 @@ impl Guest {
         let (tokens, control) =
             (platform.tokens(false)?, platform.open(files::CONTROL, Open::Read)?);
         tokens.try_take(token::GUESTS, false)?;
+        // A daemon's clients do not look for guests, and their logs are not a guest's to read.
+        let has_board = platform.open(files::BOARD, Open::Read).is_ok();
+        if has_board || tokens.is_taken(token::DAEMON)? {
+            return Err(served_elsewhere(platform));
+        }
         // Members that are already there look for guests again at the next tick.
         if tokens.is_taken(token::MEMBERS)? {
             let tick = platform.tick();

@@ -5,8 +5,9 @@ use super::wait::timed_out;
 use super::{Member, Stripe, token};
 use crate::log::{self, redo::Doubt};
 use crate::platform::{Open, Platform, Tokens};
+use crate::served::{replace::replace, takeover::Takeover};
 use crate::{Error, ErrorKind, Result, Store, snapshot};
-use alloc::{format, vec::Vec};
+use alloc::{boxed::Box, format, vec::Vec};
 use core::{mem::ManuallyDrop, sync::atomic::Ordering::*};
 use perdure_format::{ObjectId, files};
 
@@ -55,6 +56,9 @@ impl Member {
         let platform = &*store.platform;
         let tokens = platform.tokens(true)?;
         let opening = Opening::take(platform, &*tokens, store.settings.timeout_ns)?;
+        if !store.settings.is_daemon && tokens.is_taken(token::DAEMON)? {
+            return Err(served_elsewhere(platform));
+        }
         let is_first = !tokens.is_taken(token::MEMBERS)?;
         if is_first {
             recover_store(store, control)?;
@@ -133,9 +137,52 @@ fn recover_store(store: &Store, control: &Control) -> Result<()> {
     for slot in log::undo_slots(platform)? {
         log::undo::recover(platform, slot)?;
     }
+    let takeover = Takeover::begin(platform)?;
     log::redo::checkpoint(platform, control, Doubt::MayBeUnsynced)?;
     control.reset();
-    Ok(())
+    let Some(mut takeover) = takeover else { return Ok(()) };
+    takeover.end_writers(platform, store.settings.patience_ns)?;
+    if store.settings.is_daemon {
+        // Readers may be waiting to go on with this daemon.
+        *store.takeover.lock() = Some(takeover);
+        return Ok(());
+    }
+    let overdue = takeover.end_readers(platform, store.settings.patience_ns)?;
+    overdue.into_iter().try_for_each(|id| replace(platform, id))?;
+    takeover.finish(platform)?;
+    platform.remove(files::BOARD)
+}
+
+pub(super) fn served_elsewhere(platform: &dyn Platform) -> Error {
+    let message = format!(
+        "a daemon has the store at {}, or has left clients in it: open its socket instead",
+        platform.location()
+    );
+    Error::new(ErrorKind::PermissionDenied, message)
+}
+
+impl Store {
+    /// Keeps every other process out for as long as the tokens are kept. Call before any session.
+    pub fn become_daemon(&self) -> Result<Box<dyn Tokens>> {
+        let platform = &*self.platform;
+        let tokens = platform.tokens(true)?;
+        let opening = Opening::take(platform, &*tokens, self.settings.timeout_ns)?;
+        let why = if !tokens.try_take(token::DAEMON, true)? {
+            "another daemon serves it"
+        } else if tokens.is_taken(token::MEMBERS)? || tokens.is_taken(token::GUESTS)? {
+            "a process has its directory open: close that first, and open it again afterwards"
+        } else {
+            opening.release()?;
+            return Ok(tokens);
+        };
+        let message = format!("cannot serve the store at {}: {why}", platform.location());
+        Err(Error::new(ErrorKind::AlreadyExists, message))
+    }
+
+    /// For a daemon, after its first session: the readers that an earlier daemon left.
+    pub fn takeover(&self) -> Option<Takeover> {
+        self.takeover.lock().take()
+    }
 }
 
 /// Called with the dead slot's token held.

@@ -48,7 +48,7 @@ impl Stripe {
 }
 
 /// The numbers of the tokens.
-pub(crate) mod token {
+pub mod token {
     use super::Stripe;
     use crate::platform::{Platform, Tokens};
     use crate::{Error, ErrorKind, Result};
@@ -61,6 +61,11 @@ pub(crate) mod token {
     pub const GUESTS: u64 = 4;
     /// Shared by the guests that hold one lock and wait for another.
     pub const WAITING_GUESTS: u64 = 6;
+
+    /// Exclusive for a daemon. While it is held, no other process is a member or a guest.
+    pub const DAEMON: u64 = 8;
+    /// Exclusive, while a member adds to the ledger.
+    pub const LEDGER: u64 = 10;
 
     /// Exclusive, while garbage is collected.
     pub const COLLECTOR: u64 = 1 << 59;
@@ -75,12 +80,16 @@ pub(crate) mod token {
         1 << 58 | hold(id) & ((1 << 58) - 1)
     }
 
+    pub fn is_claim(token: u64) -> bool {
+        token >> 58 == 1
+    }
+
     pub fn slot(slot: usize) -> u64 {
         (1 << 16) + slot as u64
     }
 
     /// A guest's read lock.
-    pub fn stripe(stripe: Stripe) -> u64 {
+    pub(crate) fn stripe(stripe: Stripe) -> u64 {
         (2 << 16) + u64::from(stripe.0)
     }
 

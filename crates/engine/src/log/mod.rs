@@ -64,8 +64,12 @@ pub(crate) fn unrecovered(platform: &dyn Platform, slots: &[usize]) -> Result<Op
 }
 
 /// A log's salt and the records that count. Reading an empty log takes one small read.
-fn read(file: &dyn File) -> Result<Vec<u8>> {
-    let file_bytes = file.length()? as usize;
+pub(crate) fn read(file: &dyn File) -> Result<Vec<u8>> {
+    read_within(file, file.length()? as usize)
+}
+
+/// The same, of the file's first `file_bytes`.
+pub(crate) fn read_within(file: &dyn File, file_bytes: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let mut wanted = 4096;
     loop {

@@ -21,7 +21,11 @@ pub(crate) struct Patches(BTreeMap<ObjectId, BTreeMap<u64, Vec<u8>>>);
 impl Patches {
     /// The earliest before-image of a byte wins.
     pub fn add_undo(&mut self, log: &[u8]) {
-        log::records(log).flat_map(log::patches).for_each(|patch| self.fill_gaps(patch));
+        self.add_earliest(log::records(log).flat_map(log::patches));
+    }
+
+    pub fn add_earliest<'a>(&mut self, in_order: impl Iterator<Item = Patch<'a>>) {
+        in_order.for_each(|patch| self.fill_gaps(patch));
     }
 
     /// The latest after-image of a byte wins.

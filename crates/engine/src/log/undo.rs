@@ -12,8 +12,8 @@ use super::{Patches, change_salt, read};
 use crate::error::if_found;
 use crate::memory::Exclusive;
 use crate::platform::{File, Medium, Open, Platform};
-use crate::{Result, Store};
-use alloc::{boxed::Box, vec::Vec};
+use crate::{Error, ErrorKind, Result, Store};
+use alloc::{boxed::Box, format, vec::Vec};
 use core::sync::atomic::{Ordering, compiler_fence};
 use perdure_format::files;
 use perdure_format::log::{self, FIRST_RECORD, Patch, RECORD_HEADER_BYTES};
@@ -30,21 +30,31 @@ pub(crate) struct UndoLog {
     staged: Vec<u8>,
     salt: u64,
     end: usize,
+    most_bytes: usize,
 }
 
 impl UndoLog {
     /// Opens a log of a slot that has been recovered.
     pub fn open(platform: &dyn Platform, path: &str) -> Result<Self> {
-        let file = platform.open(path, Open::Create)?;
+        let log = Self::start(platform, platform.open(path, Open::Create)?, usize::MAX)?;
+        platform.sync_directory(files::UNDO).map(|()| log)
+    }
+
+    /// The same, for a file whose name is durable.
+    pub fn start(platform: &dyn Platform, file: Box<dyn File>, most_bytes: usize) -> Result<Self> {
         file.truncate(file.length()?.min(RESTING_BYTES as u64))?;
         file.reserve(RESTING_BYTES as u64)?;
         // With a new salt, no part of a record that a crash tore can be completed by a later one.
         let salt = platform.random()? as u64;
         file.write_at(0, &salt.to_le_bytes())?;
         file.sync()?;
-        platform.sync_directory(files::UNDO)?;
         let memory = Exclusive::map(&*file, RESTING_BYTES)?;
-        Ok(Self { file, memory, staged: Vec::new(), salt, end: FIRST_RECORD })
+        Ok(Self { file, memory, staged: Vec::new(), salt, end: FIRST_RECORD, most_bytes })
+    }
+
+    #[inline]
+    pub fn salt(&self) -> u64 {
+        self.salt
     }
 
     #[inline]
@@ -87,7 +97,15 @@ impl UndoLog {
 
     #[cold]
     fn grow(&mut self, end: usize) -> Result<()> {
-        let length = (end + end / 2).next_multiple_of(RESTING_BYTES);
+        if end > self.most_bytes {
+            let message = format!(
+                "a transaction through a daemon may log {} bytes of existing objects: split it, or \
+                 bulk-load the data into a new object, which has no limit",
+                self.most_bytes
+            );
+            return Err(Error::new(ErrorKind::TooLarge, message));
+        }
+        let length = (end + end / 2).next_multiple_of(RESTING_BYTES).min(self.most_bytes);
         self.file.reserve(length as u64)?;
         self.file.sync()?;
         self.memory.resize(length)

@@ -6,6 +6,7 @@
 use super::{Locks, Mode, Session, State, merge};
 use crate::log::{MANY_OBJECTS, undo};
 use crate::platform::Medium;
+use crate::served::{Entry, Notes};
 use crate::view::{Access, Object};
 use crate::{Error, Result, Scope};
 use alloc::{collections::BTreeSet, vec::Vec};
@@ -54,7 +55,13 @@ impl Session {
         if is_pinned {
             self.drafts.iter().try_for_each(|id| self.hide_from_pins(*id))?;
         }
+        // Failing to serve a pin dooms a daemon's client.
+        self.check_writing()?;
+        let ledger = if self.notes.is_empty() { None } else { self.enter_new_names()? };
         if is_on_disk { self.commit_on_disk() } else { self.commit_in_place() }?;
+        if !self.notes.is_empty() {
+            self.enter_old_names(ledger);
+        }
         if !self.drafts.is_empty() {
             self.drafts.clear();
             self.sealed.get_mut().clear();
@@ -69,32 +76,37 @@ impl Session {
 
     #[cold]
     fn remove_deleted(&self, object: &Object, is_pinned: bool) {
-        if is_pinned && self.keep_for_pins(object.id, object.header(header::RESERVED)) {
+        let is_kept = is_pinned && self.keep_for_pins(object.id, object.header(header::RESERVED));
+        if is_kept && self.link.is_none() {
             return self.close_file(object.id);
         }
         // Idle mappings would keep its blocks. They read nothing but its header before they let go.
-        if object.header(header::FROZEN) == 0 {
+        if !is_kept && object.header(header::FROZEN) == 0 {
             let _ = self.with_file(object.id, |file| file.truncate(header::SIZE_STEP));
         }
-        self.remove_file(object.id, &files::object(object.id));
+        self.remove_file(object.id, Entry::Object(object.id));
     }
 
     /// A file that stays is only rubbish: its header says that it is not alive.
     #[cold]
-    pub(super) fn remove_file(&self, id: ObjectId, path: &str) {
+    pub(super) fn remove_file(&self, id: ObjectId, entry: Entry) {
         self.close_file(id);
-        let _ = self.store.platform.remove(path);
+        let _ = match &self.link {
+            Some(link) => link.remove(entry),
+            None => self.store.platform.remove(&entry.path()),
+        };
     }
 
     #[cold]
     fn place_drafts(&mut self) -> Result<()> {
         let drafts: Vec<_> = self.drafts.iter().copied().collect();
         // A conflict comes now or never, and leaves the drafts as they were.
-        for &id in &drafts {
+        for &id in drafts.iter().filter(|_| self.link.is_none()) {
             self.as_member(|member, control| member.exclude(&self.store, control, id))?;
         }
         let store = self.store.clone();
-        let (platform, many) = (&*store.platform, drafts.len() >= MANY_OBJECTS);
+        let platform = &*store.platform;
+        let many = drafts.len() >= MANY_OBJECTS && self.link.is_none();
         for &id in &drafts {
             let size = self.finish_draft(id)?;
             if store.medium == Medium::Pmem && !id.is_volatile() {
@@ -112,9 +124,15 @@ impl Session {
         if many && any_durable {
             platform.sync_all_files()?;
         }
-        drafts.iter().try_for_each(|&id| platform.rename(&self.path_of(id), &files::object(id)))?;
-        if any_durable {
-            platform.sync_directory(files::OBJECTS)?;
+        if let Some(link) = &self.link {
+            link.place(self.draft_token()?, &drafts)?;
+            self.notice_connection();
+        } else {
+            let place = |id| platform.rename(&self.entry_of(id).path(), &files::object(id));
+            drafts.into_iter().try_for_each(place)?;
+            if any_durable {
+                platform.sync_directory(files::OBJECTS)?;
+            }
         }
         self.drafts_are_placed = true;
         Ok(())
@@ -127,6 +145,9 @@ impl Session {
         }
         if self.store.medium == Medium::Pmem {
             self.view.try_for_each_written(|object| self.flush_changes(object))?;
+        }
+        if self.link.is_some() {
+            return self.commit_in_place_served();
         }
         if let Some(log) = self.journal.get_mut().undo.as_mut().filter(|log| !log.is_empty()) {
             log.empty(&self.store);
@@ -186,6 +207,10 @@ impl Session {
     pub fn restart(&mut self, keep: impl IntoIterator<Item = ObjectId>) {
         self.roll_back(keep);
         self.finish();
+        if let (Locks::Served, Some(link)) = (self.locks.get_mut(), &self.link) {
+            link.back_off();
+            self.state.set(State::Running(Mode::Write));
+        }
         if let (Locks::Member(member), Some(control)) = (self.locks.get_mut(), &self.store.control)
         {
             member.back_off(&self.store, control);
@@ -198,6 +223,7 @@ impl Session {
         if !self.is_usable() {
             // The files and the log are the parent process's, or recovery's.
             self.drafts.clear();
+            self.notes = Notes::default();
             return;
         }
         if self.store.medium == Medium::Disk {
@@ -212,9 +238,12 @@ impl Session {
         });
         let keep: BTreeSet<_> = keep.into_iter().filter(|id| self.drafts.contains(id)).collect();
         for &id in self.drafts.difference(&keep) {
-            self.remove_file(id, &self.path_of(id));
-            self.remove_file(id, &files::object(id));
+            self.remove_file(id, self.entry_of(id));
+            if !self.drafts_are_placed && id != self.store.root().of_contexts() {
+                self.remove_file(id, Entry::Object(id));
+            }
         }
+        self.keep_notes_of(&keep);
         self.sealed.get_mut().retain(|id| keep.contains(id));
         self.drafts = keep;
     }
@@ -222,6 +251,13 @@ impl Session {
     fn undo_in_place(&mut self) -> Result<()> {
         let undo = &mut self.journal.get_mut().undo;
         let Some(log) = undo.as_mut().filter(|log| !log.is_empty()) else { return Ok(()) };
+        if let Some(link) = &self.link
+            && (self.drafts_are_placed || link.has_hung_up())
+        {
+            *undo = None;
+            link.hang_up();
+            return Ok(());
+        }
         if self.drafts_are_placed {
             // The log speaks of objects that are not mapped, so this is a job for recovery.
             *undo = None;
@@ -261,6 +297,7 @@ impl Session {
         match (self.locks.get_mut(), &self.store.control) {
             _ if is_inherited => {}
             (Locks::Member(member), Some(control)) => member.release_all(control),
+            (Locks::Served, _) => self.release_through_link(),
             (Locks::Guest(guest), _) => {
                 let released = guest.release_all();
                 if released.is_err() {

@@ -5,15 +5,14 @@
 //! It counts as only read, which sends any later change through [`Session::edit_draft`].
 
 use super::Session;
-use crate::lock::{Stripe, token};
 use crate::platform::{File, Medium, Open};
 use crate::view::{Access, Object};
 use crate::{Editor, Error, Foreign, Result, Scope};
-use alloc::{boxed::Box, vec, vec::Vec};
+use alloc::{vec, vec::Vec};
 use perdure_format::checksum::content_sum;
 use perdure_format::fot::{BUCKET_BYTES, ENTRY_BYTES, Entry};
 use perdure_format::header::{self, HEAP_START, Identity, SIZE_STEP, Tie};
-use perdure_format::{MAX_OBJECT_BYTES, ObjectId, files, word_at};
+use perdure_format::{MAX_OBJECT_BYTES, ObjectId, word_at};
 
 const CHUNK_BYTES: u64 = 256 << 10;
 
@@ -57,10 +56,7 @@ pub fn copy_by_reading(from: &dyn File, to: &(impl File + ?Sized), length: u64) 
 impl Session {
     /// Draws an ID for [`copy`](Self::copy) or [`receive`](Self::receive).
     pub fn new_object(&self, is_tied: bool) -> Result<NewObject> {
-        self.check_writing()?;
-        let count = self.as_member(|_, control| Ok(control.count_object()))?;
-        let bits = Stripe::spread(self.store.platform.random()?, count);
-        Ok(NewObject { id: ObjectId::with_class(bits, false, is_tied), owner: None })
+        self.draw_id(false, is_tied).map(|id| NewObject { id, owner: None })
     }
 
     /// The objects that the transaction has made.
@@ -94,7 +90,7 @@ impl Session {
         if self.store.medium == Medium::Disk {
             self.drain_log()?;
         }
-        let open = || self.store.platform.open(&self.path_of(source), Open::Read);
+        let open = || self.open_file(source, Open::Read);
         if access == Access::Read {
             file.copy_from(&*open()?, size)?;
         } else {
@@ -139,22 +135,6 @@ impl Session {
             file.write_at(at, chunk)
         });
         received.map_err(|error| self.doom(error))
-    }
-
-    fn start_file(&mut self, id: ObjectId) -> Result<Box<dyn File>> {
-        self.check_writing()?;
-        self.release_if_crowded();
-        let store = self.store.clone();
-        let platform = &*store.platform;
-        let token = match self.draft_token {
-            Some(token) => token,
-            None => self.with_tokens(|tokens| token::take_unique(platform, tokens))?,
-        };
-        self.draft_token = Some(token);
-        self.drafts.insert(id);
-        self.savepoints.note_creation(id);
-        *self.edits.get_mut() += 1;
-        platform.open(&files::draft(token, id), Open::Create).map_err(|error| self.doom(error))
     }
 
     /// Gives a draft its content sum, which is worked out unless it is known, and keeps its size.

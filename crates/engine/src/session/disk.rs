@@ -20,11 +20,15 @@ const BACKLOG_BYTES: u64 = 1 << 20;
 impl Session {
     /// Lets this transaction's commit return before it is synced, where that saves anything.
     pub fn defer_sync(&mut self) {
-        self.is_deferred = self.store.medium == Medium::Disk;
+        // A daemon's clients cannot see each other's records, so for them it syncs every commit.
+        self.is_deferred = self.store.medium == Medium::Disk && self.link.is_none();
     }
 
     pub(super) fn commit_on_disk(&mut self) -> Result<()> {
         let mut record = self.redo_record()?;
+        if self.link.is_some() {
+            return self.hand_record_over(&record);
+        }
         // Making and deleting objects changes files, which must not get ahead of the log.
         let is_deferred = self.is_deferred
             && self.drafts.is_empty()
@@ -81,7 +85,7 @@ impl Session {
         act(self.redo.get().ok_or_else(|| self.refusal())?, control)
     }
 
-    fn append(&mut self, record: &mut [u8], may_grow: bool) -> Result<Range<u64>> {
+    pub(super) fn append(&mut self, record: &mut [u8], may_grow: bool) -> Result<Range<u64>> {
         let (store, bytes) = (&*self.store, record.len() as u64);
         self.as_member(|member, control| member.lock_log(store, control, Stripe::LOG, |_| false))?;
         let appended = self.with_log(|log, control| {
@@ -107,6 +111,9 @@ impl Session {
 
     /// Checkpoints the log, and keeps its lock until the transaction ends.
     pub(super) fn empty_log(&self) -> Result<()> {
+        if let Some(link) = &self.link {
+            return link.empty_redo_log();
+        }
         let store = &*self.store;
         self.as_member(|member, control| member.lock_log(store, control, Stripe::LOG, |_| false))?;
         self.under_sync_lock(u64::MAX, || {
@@ -147,6 +154,9 @@ impl Session {
         self.with_log(|log, control| {
             let (state, now) = (control.redo(), self.store.platform.tick());
             let (start, end) = (state.applied.load(SeqCst), state.tail.load(SeqCst));
+            if control.replacements().load(SeqCst) != self.era.get() {
+                self.files.borrow_mut().clear();
+            }
             let read;
             let records = match own {
                 _ if start == end => return Ok(()),

@@ -5,7 +5,7 @@ use crate::platform::Open;
 use crate::view::Access;
 use crate::{Editor, Error, ErrorKind, Frozen, Result, Scope};
 use alloc::format;
-use perdure_format::header::{FROZEN, HEAP_START, TOP};
+use perdure_format::header::{APART, FROZEN, HEAP_START, TOP};
 
 impl Editor<'_> {
     /// For an object that this transaction has made.
@@ -13,13 +13,21 @@ impl Editor<'_> {
         assert!(self.scope().object.access.get() == Access::Draft);
         self.set_any(FROZEN, 1)
     }
+
+    /// Keeps rights on the object that this one is tied to from reaching it. For a new object.
+    pub fn set_apart(&mut self) -> Result<()> {
+        assert!(self.scope().object.access.get() == Access::Draft);
+        self.set_any(APART, 1)
+    }
 }
 
 impl Scope<'_> {
     #[cold]
     pub(crate) fn refuse_thawing(self) -> Error {
-        let message =
-            format!("object {:?} is an array, which never changes: replace it", self.id());
+        let message = format!(
+            "object {:?} is an array or a stream, which no transaction changes: replace it",
+            self.id()
+        );
         Error::new(ErrorKind::PermissionDenied, message)
     }
 

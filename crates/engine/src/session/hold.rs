@@ -6,10 +6,11 @@
 use super::Session;
 use crate::lock::token;
 use crate::platform::Tokens;
+use crate::served::Entry;
 use crate::{Error, ErrorKind, Result};
 use alloc::{boxed::Box, collections::BTreeMap, format, sync::Arc};
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use perdure_format::{ObjectId, files};
+use perdure_format::ObjectId;
 use spin::mutex::SpinMutex;
 
 /// The holds that one session gave out. They share a descriptor, and may outlive the session.
@@ -73,12 +74,16 @@ impl Session {
 
     /// The answer lasts only while the object is locked for writing.
     pub fn is_held(&self, id: ObjectId) -> Result<bool> {
-        self.with_tokens(|tokens| tokens.is_taken(token::hold(id)))
+        self.is_taken(token::hold(id))
     }
 
     /// Waits for any other collector, and removes the drafts of processes that died.
     pub fn become_collector(&self) -> Result<Collector> {
         self.check_writing()?;
+        if self.link.is_some() {
+            // This also tells a client that the store is not its own to collect.
+            self.sweep()?;
+        }
         let platform = &*self.store.platform;
         let (tokens, start_ns) = (platform.tokens(true)?, platform.now_ns());
         while !tokens.try_take(token::COLLECTOR, true)? {
@@ -90,12 +95,16 @@ impl Session {
             platform.pause(2_000_000);
         }
         // What cannot be removed now, on a full disk say, must not keep the rest from being freed.
-        let _ = self.sweep();
+        let _ = self.link.is_none().then(|| self.sweep());
         Ok(Collector(tokens))
     }
 
     /// Shortens the transaction's waits. With `gives_way` it is the one to lose any deadlock.
     pub fn limit_waits(&self, patience_ns: u64, gives_way: bool) -> Result<()> {
+        if let Some(link) = &self.link {
+            link.limit_waits(patience_ns, gives_way);
+            return Ok(());
+        }
         self.as_member(|member, _| {
             member.limit_waits(&self.store, patience_ns, gives_way);
             Ok(())
@@ -105,6 +114,12 @@ impl Session {
     /// Locks an object for writing without mapping it. A failure does not doom the transaction.
     pub fn try_lock(&self, id: ObjectId) -> Result<()> {
         self.check_writing()?;
+        if let Some(link) = &self.link {
+            return match self.drafts.contains(&id) {
+                true => Ok(()),
+                false => link.lock(id, true).map(|is_replaced| self.notice_files(id, is_replaced)),
+            };
+        }
         self.as_member(|member, control| member.try_exclude(&self.store, control, id))
     }
 
@@ -119,7 +134,7 @@ impl Session {
                     return Ok(false);
                 }
                 self.drain_log()?;
-                self.remove_file(id, &files::object(id));
+                self.remove_file(id, Entry::Object(id));
                 Ok(true)
             }
             other => other.map(|_| false),

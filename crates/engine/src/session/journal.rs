@@ -3,6 +3,7 @@
 use super::Session;
 use crate::log::undo::UndoLog;
 use crate::platform::Medium;
+use crate::served::MOST_LOG_BYTES;
 use crate::view::Object;
 use crate::{Error, ErrorKind, Result, Scope};
 use alloc::{format, vec::Vec};
@@ -192,6 +193,9 @@ impl Session {
 
     #[cold]
     fn open_undo_log(&self) -> Result<UndoLog> {
+        if let Some(link) = &self.link {
+            return UndoLog::start(&*self.store.platform, link.open_log(0)?, MOST_LOG_BYTES);
+        }
         self.as_member(|member, _| {
             UndoLog::open(&*self.store.platform, &files::undo(member.slot()))
         })

@@ -6,20 +6,34 @@
 use super::Session;
 use crate::log::undo::UndoLog;
 use crate::platform::Medium;
-use crate::{Result, Store};
+use crate::served::MOST_LOG_BYTES;
+use crate::served::board::{self, FORCED, Field};
+use crate::{Error, ErrorKind, Result, Store, Watched};
 use alloc::{sync::Arc, vec::Vec};
+use core::sync::atomic::{Ordering::SeqCst, fence};
 use perdure_format::{ObjectId, files, log::Patch};
 
 pub struct Lane {
     store: Arc<Store>,
     log: UndoLog,
+    /// It is of use only while [`Session::connections`] gives this.
+    pub connections: u64,
+    line: Option<(Arc<Watched>, u64)>,
 }
 
 impl Session {
     /// For memory and pmem. Lanes are numbered from 0 with no gap, and one user has each.
     pub fn lane(&self, number: usize) -> Result<Lane> {
-        let path = self.as_member(|member, _| Ok(files::lane(member.slot(), number)))?;
-        Ok(Lane { store: self.store.clone(), log: UndoLog::open(&*self.store.platform, &path)? })
+        let platform = &*self.store.platform;
+        let log = match &self.link {
+            Some(link) => UndoLog::start(platform, link.open_log(number + 1)?, MOST_LOG_BYTES)?,
+            None => {
+                let slot = self.as_member(|member, _| Ok(member.slot()))?;
+                UndoLog::open(platform, &files::lane(slot, number))?
+            }
+        };
+        let (connections, line) = (self.connections(), self.link.as_ref().and_then(|it| it.line()));
+        Ok(Lane { store: self.store.clone(), log, connections, line })
     }
 }
 
@@ -44,5 +58,19 @@ impl Lane {
             changed.into_iter().for_each(|bytes| self.store.platform.flush(bytes));
         }
         self.log.empty(&self.store);
+    }
+
+    /// Call after a commit: an error if a daemon has taken the objects away meanwhile.
+    #[inline]
+    pub fn confirm(&self) -> Result<()> {
+        let Some((board, serial)) = &self.line else { return Ok(()) };
+        fence(SeqCst);
+        let field = |field| board.load(board::offset(board::line_of(*serial), field));
+        if field(Field::Standing) < FORCED && field(Field::Serial) == *serial {
+            return Ok(());
+        }
+        let message = "the commit may or may not take effect: the daemon took the pool from this \
+                       process. Close it, and open it again";
+        Err(Error::new(ErrorKind::Stale, message))
     }
 }

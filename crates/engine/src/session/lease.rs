@@ -6,10 +6,10 @@
 
 use super::{Mode, Session, State};
 use crate::lock::token;
-use crate::platform::{File, Open, Tokens};
+use crate::platform::Tokens;
+use crate::served::Contest;
 use crate::{Editor, Error, ErrorKind, Result, Scope, Store};
-use alloc::{boxed::Box, format};
-use core::sync::atomic::Ordering::SeqCst;
+use alloc::{boxed::Box, format, sync::Arc};
 use perdure_format::{ObjectId, header::Tie};
 
 impl Session {
@@ -45,11 +45,16 @@ impl Session {
 
     /// Whether a commit of this session has failed in a way that leaves its outcome unknown.
     pub fn is_in_doubt(&mut self) -> bool {
-        self.is_in_doubt || !self.is_usable()
+        self.is_in_doubt
+            || !self.is_usable()
+            || self.link.as_ref().is_some_and(|it| it.has_hung_up())
     }
 
     /// Whether anyone may be waiting for one of the transaction's write locks.
     pub fn is_waited_for(&self) -> bool {
+        if let Some(link) = &self.link {
+            return link.is_waited_for();
+        }
         self.as_member(|member, control| member.is_waited_for(&self.store, control)).unwrap_or(true)
     }
 
@@ -58,14 +63,12 @@ impl Session {
         self.pins.epoch.get()
     }
 
-    /// An object's file, for a mapping that is the caller's own.
-    pub fn open_file(&self, id: ObjectId, how: Open) -> Result<Box<dyn File>> {
-        self.store.platform.open(&self.path_of(id), how)
-    }
-
     pub(super) fn refuse_if_claimed(&self, id: ObjectId) -> Result<()> {
         let owner = if let Tie::Object(owner) = self.scope(id)?.tie() { Some(owner) } else { None };
-        let is_claimed = |id| self.with_tokens(|tokens| tokens.is_taken(token::claim(id)));
+        let is_claimed = |id| {
+            let is_ours = self.with_tokens(|tokens| tokens.is_taken(token::claim(id)))?;
+            Ok::<_, Error>(is_ours || self.store.is_contested(id, Contest::Deleting)?)
+        };
         if !is_claimed(id)? && !owner.map_or(Ok(false), is_claimed)? {
             return Ok(());
         }
@@ -92,12 +95,19 @@ impl Scope<'_> {
 }
 
 /// Says that a process has mapped objects by itself, which may then not be deleted.
-pub struct Claims(Box<dyn Tokens>);
+pub struct Claims(Box<dyn Tokens>, Arc<Store>);
 
 impl Claims {
     /// Says whether no other holder's claim stood in the way.
     pub fn try_take(&self, id: ObjectId, is_exclusive: bool) -> Result<bool> {
-        self.0.try_take(token::claim(id), is_exclusive)
+        if !self.0.try_take(token::claim(id), is_exclusive)? {
+            return Ok(false);
+        }
+        let contest = if is_exclusive { Contest::Writing } else { Contest::Reading };
+        match self.1.is_contested(id, contest) {
+            Ok(false) => Ok(true),
+            contested => self.release(id).and(contested).map(|_| false),
+        }
     }
 
     pub fn release(&self, id: ObjectId) -> Result<()> {
@@ -106,13 +116,12 @@ impl Claims {
 }
 
 impl Store {
-    pub fn claims(&self) -> Result<Claims> {
-        self.platform.tokens(self.control.is_some()).map(Claims)
+    pub fn claims(self: &Arc<Self>) -> Result<Claims> {
+        let tokens = self.platform.tokens(self.control.is_some() || self.is_served())?;
+        Ok(Claims(tokens, self.clone()))
     }
 
-    /// Changes whenever a snapshot is taken.
-    #[inline]
-    pub fn pin_epoch(&self) -> u64 {
-        self.control.as_ref().map_or(0, |control| control.pin_epoch().load(SeqCst))
+    fn is_contested(&self, id: ObjectId, contest: Contest) -> Result<bool> {
+        self.platform.daemon().map_or(Ok(false), |daemon| daemon.is_contested(id, contest))
     }
 }

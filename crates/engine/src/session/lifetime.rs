@@ -3,11 +3,11 @@
 use super::Session;
 use crate::error::if_found;
 use crate::lock::{Stripe, token};
-use crate::platform::Open;
+use crate::platform::{File, Open, Platform};
 use crate::store::list_ids;
 use crate::view::Access;
-use crate::{Error, ErrorKind, Result};
-use alloc::{format, vec};
+use crate::{Error, ErrorKind, Result, Scope, Store};
+use alloc::{boxed::Box, format, vec};
 use perdure_format::header::{self, Identity, Tie};
 use perdure_format::{ObjectId, files};
 
@@ -49,34 +49,62 @@ impl Session {
 
     /// Makes an empty object that ends as `tie` says, and when `owner` is deleted.
     pub fn create_with_tie(&mut self, tie: Tie, owner: Option<ObjectId>) -> Result<ObjectId> {
-        self.check_writing()?;
-        let store = self.store.clone();
-        let platform = &*store.platform;
-        let count = self.as_member(|_, control| Ok(control.count_object()))?;
-        let id = ObjectId::with_class(
-            Stripe::spread(platform.random()?, count),
-            matches!(tie, Tie::Boot(_) | Tie::Process(_)),
-            owner.is_some(),
-        );
-        if self.draft_token.is_none() {
-            self.draft_token =
-                Some(self.with_tokens(|tokens| token::take_unique(platform, tokens))?);
-        }
-        self.drafts.insert(id);
-        self.savepoints.note_creation(id);
-        *self.edits.get_mut() += 1;
-        let made = self.start_draft(Identity { id, seed: self.random(), tie });
-        made.map_err(|error| self.doom(error))?;
+        let id = self.draw_id(matches!(tie, Tie::Boot(_) | Tie::Process(_)), owner.is_some())?;
+        self.create_as(id, tie)?;
         if let Some(owner) = owner {
             self.edit(owner)?.add_dependent(id).map_err(|error| self.doom(error))?;
         }
         Ok(id)
     }
 
-    fn start_draft(&self, identity: Identity) -> Result<()> {
-        let file = self.store.platform.open(&self.path_of(identity.id), Open::Create)?;
-        file.reserve(header::SIZE_STEP)?;
-        file.write_at(0, &identity.empty_header(header::UNBORN))
+    /// Makes the object that lists the store's contexts. Call with its ID locked for writing, so
+    /// that nobody else does.
+    pub fn create_contexts(&mut self) -> Result<ObjectId> {
+        let id = self.store.root().of_contexts();
+        self.create_as(id, Tie::None).map(|()| id)
+    }
+
+    fn create_as(&mut self, id: ObjectId, tie: Tie) -> Result<()> {
+        let file = self.start_file(id)?;
+        let start = Identity { id, seed: self.random(), tie }.empty_header(header::UNBORN);
+        let made = file.reserve(header::SIZE_STEP).and_then(|()| file.write_at(0, &start));
+        made.map_err(|error| self.doom(error))
+    }
+
+    pub(super) fn draw_id(&self, is_volatile: bool, is_tied: bool) -> Result<ObjectId> {
+        self.check_writing()?;
+        if let Some(link) = &self.link {
+            return link.draw(self.draft_token()?, is_volatile, is_tied);
+        }
+        let count = self.as_member(|_, control| Ok(control.count_object()))?;
+        self.store.nth_id(count, is_volatile, is_tied)
+    }
+
+    pub(super) fn draft_token(&self) -> Result<u64> {
+        let take = || self.with_tokens(|tokens| token::take_unique(&*self.store.platform, tokens));
+        self.draft_token.get().map_or_else(take, Ok).inspect(|it| self.draft_token.set(Some(*it)))
+    }
+
+    pub(super) fn start_file(&mut self, id: ObjectId) -> Result<Box<dyn File>> {
+        self.check_writing()?;
+        self.release_if_crowded();
+        self.draft_token()?;
+        self.drafts.insert(id);
+        self.savepoints.note_creation(id);
+        *self.edits.get_mut() += 1;
+        self.open_file(id, Open::Create).map_err(|error| self.doom(error))
+    }
+
+    /// Whether `id` says too that it is tied to the object whose table lists it. Whoever can write
+    /// that table could list anything. A damaged object is taken at the table's word.
+    pub fn is_tied_to(&self, id: ObjectId, owner: ObjectId) -> Result<bool> {
+        match self.scope(id).map(Scope::tie) {
+            Ok(Tie::Object(its_owner)) => Ok(its_owner == owner),
+            Ok(_) => Ok(id.is_tied() && id.is_volatile() && owner.is_volatile()),
+            Err(error) if error.kind() == ErrorKind::Damaged => Ok(id.is_tied()),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+            Err(error) => Err(error),
+        }
     }
 
     /// Deletes an object and all that are tied to it.
@@ -86,15 +114,18 @@ impl Session {
         }
         self.edit(id)?;
         self.refuse_if_claimed(id)?;
-        let mut pending = vec![id];
-        while let Some(id) = pending.pop() {
-            let dependents = if_found(self.delete_one(id)).map_err(|error| self.doom(error))?;
-            pending.extend(dependents.into_iter().flatten());
+        let mut pending = vec![(id, None)];
+        while let Some((id, owner)) = pending.pop() {
+            let deleted = if_found(self.delete_one(id, owner)).map_err(|error| self.doom(error))?;
+            pending.extend(deleted.into_iter().flatten().map(|dependent| (dependent, Some(id))));
         }
         Ok(())
     }
 
-    fn delete_one(&mut self, id: ObjectId) -> Result<vec::Vec<ObjectId>> {
+    fn delete_one(&mut self, id: ObjectId, owner: Option<ObjectId>) -> Result<vec::Vec<ObjectId>> {
+        if !owner.map_or(Ok(true), |owner| self.is_tied_to(id, owner))? {
+            return Ok(vec![]);
+        }
         let is_draft = self.drafts.contains(&id);
         let mut editor = self.edit(id)?;
         // Damage must not keep an object from being deleted. Its dependents are then left to gc.
@@ -115,44 +146,62 @@ impl Session {
 
     pub(super) fn drop_draft(&mut self, id: ObjectId) {
         self.view.untouch(&self.store, |object| object.id == id);
-        self.remove_file(id, &self.path_of(id));
+        self.remove_file(id, self.entry_of(id));
         self.drafts.remove(&id);
     }
 
     pub(super) fn has_ended(&self, tie: Tie) -> Result<bool> {
-        match tie {
-            Tie::None | Tie::Object(_) => Ok(false),
-            Tie::Boot(boot) => Ok(self.store.platform.boot_id()? != boot),
-            Tie::Process(owner) => self.is_released(owner),
-        }
+        has_ended(&*self.store.platform, tie, &|token| self.is_taken(token))
     }
 
-    fn is_released(&self, owner: u64) -> Result<bool> {
-        Ok(!token::is_unique(owner) || !self.with_tokens(|tokens| tokens.is_taken(owner))?)
-    }
-
-    /// Removes the files of drafts whose maker died, and of volatile objects that have ended.
+    /// Removes the files that dead processes left.
     pub(super) fn sweep(&self) -> Result<()> {
+        if let Some(link) = &self.link {
+            return link.sweep();
+        }
         let platform = &*self.store.platform;
         // Tools that copy a store may leave out its empty directories.
         files::DIRECTORIES.into_iter().try_for_each(|name| platform.make_directory(name))?;
         self.release_dead_pins()?;
         self.as_member(|_, control| crate::snapshot::sweep(platform, control))?;
-        for name in platform.list(files::DRAFTS)? {
-            if let Some(owner) = files::draft_owner(&name)
-                && self.is_released(owner)?
-            {
-                if_found(platform.remove(&format!("{}/{name}", files::DRAFTS)))?;
-            }
-        }
-        for path in list_ids(platform, files::VOLATILE)?.into_iter().map(files::object) {
-            let Some(file) = if_found(platform.open(&path, Open::Read))? else { continue };
-            let mut start = [0; header::IDENTITY_BYTES];
-            file.read_at(0, &mut start)?;
-            if Identity::decode(&start).map_or(Ok(true), |identity| self.has_ended(identity.tie))? {
-                if_found(platform.remove(&path))?;
-            }
-        }
-        Ok(())
+        sweep_files(platform, &|token| self.is_taken(token))
     }
+}
+
+impl Store {
+    /// A new ID for the `count`th object made.
+    pub fn nth_id(&self, count: u64, is_volatile: bool, is_tied: bool) -> Result<ObjectId> {
+        let bits = Stripe::spread(self.platform.random()?, count);
+        Ok(ObjectId::with_class(bits, is_volatile, is_tied))
+    }
+}
+
+type IsTaken<'a> = &'a dyn Fn(u64) -> Result<bool>;
+
+fn has_ended(platform: &dyn Platform, tie: Tie, is_taken: IsTaken<'_>) -> Result<bool> {
+    match tie {
+        Tie::None | Tie::Object(_) => Ok(false),
+        Tie::Boot(boot) => Ok(platform.boot_id()? != boot),
+        Tie::Process(owner) => Ok(!token::is_unique(owner) || !is_taken(owner)?),
+    }
+}
+
+/// Removes the files of drafts whose maker died, and of volatile objects that have ended.
+pub fn sweep_files(platform: &dyn Platform, is_taken: IsTaken<'_>) -> Result<()> {
+    for name in platform.list(files::DRAFTS)? {
+        if let Some(owner) = files::draft_owner(&name)
+            && has_ended(platform, Tie::Process(owner), is_taken)?
+        {
+            if_found(platform.remove(&format!("{}/{name}", files::DRAFTS)))?;
+        }
+    }
+    for path in list_ids(platform, files::VOLATILE)?.into_iter().map(files::object) {
+        let Some(file) = if_found(platform.open(&path, Open::Read))? else { continue };
+        let mut start = [0; header::IDENTITY_BYTES];
+        file.read_at(0, &mut start)?;
+        if Identity::decode(&start).map_or(Ok(true), |it| has_ended(platform, it.tie, is_taken))? {
+            if_found(platform.remove(&path))?;
+        }
+    }
+    Ok(())
 }

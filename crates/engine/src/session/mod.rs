@@ -11,7 +11,9 @@ mod journal;
 mod lane;
 mod lease;
 mod lifetime;
+mod names;
 mod savepoint;
+mod served;
 mod shrink;
 mod touch;
 
@@ -20,11 +22,12 @@ pub use hold::{Collector, Hold};
 pub(crate) use journal::{Before, PAGE_BYTES, merge};
 pub use lane::Lane;
 pub use lease::Claims;
-pub use lifetime::Lifetime;
+pub use lifetime::{Lifetime, sweep_files};
 
-use crate::lock::{Control, Guest, Holder, Member};
+use crate::lock::{Control, Guest, Holder, Member, token};
 use crate::log::redo::RedoLog;
 use crate::platform::{File, Tokens};
+use crate::served::{Link, Notes};
 use crate::snapshot::{Pin, Pins};
 use crate::view::View;
 use crate::{Error, ErrorKind, Result, Store};
@@ -47,6 +50,8 @@ pub enum Mode {
 enum Locks {
     Member(Member),
     Guest(Guest),
+    /// The session's link has them.
+    Served,
     /// The session has let its tokens go, so that others repair its work as they would a dead one's.
     Abandoned,
 }
@@ -65,11 +70,15 @@ pub struct Session {
     state: Cell<State>,
     failure: RefCell<Option<Error>>,
     locks: RefCell<Locks>,
+    pub(crate) link: Option<Box<dyn Link>>,
+    /// What the session's files date from: a count of connections, or of replaced objects.
+    era: Cell<u64>,
+    notes: Notes,
     journal: RefCell<Journal>,
     pub(crate) savepoints: savepoint::Savepoints,
     /// The objects that the transaction made, and the token that their files' names carry.
     drafts: BTreeSet<ObjectId>,
-    draft_token: Option<u64>,
+    draft_token: Cell<Option<u64>>,
     /// The drafts whose size and content sum are final.
     sealed: RefCell<BTreeSet<ObjectId>>,
     /// Whether a commit has moved them to their final names.
@@ -85,6 +94,8 @@ pub struct Session {
     is_in_doubt: bool,
     /// How much of existing objects this transaction may change on disk.
     pub transaction_bytes: u64,
+    /// Objects are read into memory, so that no file that is cut short can raise a signal.
+    pub is_wary: bool,
     pub(crate) pins: Pins,
     /// The session's own snapshot, and how much of it is in memory.
     pub(crate) pin: Option<Pin>,
@@ -101,7 +112,9 @@ impl Session {
     /// Joins the store, recovering it if no other session has it open. `host` is the caller's own.
     pub fn new(store: Arc<Store>, host: Arc<dyn Any + Send + Sync>) -> Result<Self> {
         let (forks, random) = (store.platform.forks(), store.platform.random()? as u64);
+        let link = store.platform.daemon().map(|daemon| daemon.link()).transpose()?;
         let locks = match &store.control {
+            _ if link.is_some() => Locks::Served,
             Some(control) => Locks::Member(Member::join(&store, control)?),
             None => Locks::Guest(Guest::join(&store)?),
         };
@@ -111,10 +124,13 @@ impl Session {
             state: Cell::new(State::Idle),
             failure: RefCell::default(),
             locks: RefCell::new(locks),
+            link,
+            era: Cell::new(0),
+            notes: Notes::default(),
             journal: RefCell::default(),
             savepoints: Default::default(),
             drafts: BTreeSet::new(),
-            draft_token: None,
+            draft_token: Cell::new(None),
             sealed: RefCell::default(),
             drafts_are_placed: false,
             files: RefCell::default(),
@@ -125,6 +141,7 @@ impl Session {
             has_deferred: false,
             is_in_doubt: false,
             transaction_bytes: 0,
+            is_wary: false,
             pins: Pins::default(),
             pin: None,
             copied_bytes: Cell::new(0),
@@ -178,6 +195,8 @@ impl Session {
         }
         if let Locks::Member(member) = self.locks.get_mut() {
             member.begin(mode == Mode::Write);
+        } else if let Some(link) = &self.link {
+            link.begin(mode == Mode::Write);
         }
         (self.is_deferred, self.transaction_bytes) = (false, self.store.settings.transaction_bytes);
         self.state.set(State::Running(mode));
@@ -195,7 +214,7 @@ impl Session {
             Locks::Guest(_) => "this user or mount may only read it",
             _ => {
                 // Rubbish that cannot be removed now only takes space, until the next try.
-                let _ = self.sweep();
+                let _ = self.link.is_none().then(|| self.sweep());
                 self.has_swept = true;
                 return Ok(());
             }
@@ -262,17 +281,29 @@ impl Session {
     }
 
     fn with_tokens<T>(&self, act: impl FnOnce(&dyn Tokens) -> Result<T>) -> Result<T> {
-        match &*self.locks.borrow() {
-            Locks::Member(member) => act(member.tokens()),
-            Locks::Guest(guest) => act(guest.tokens()),
-            Locks::Abandoned => Err(self.refusal()),
+        match (&*self.locks.borrow(), &self.link) {
+            (Locks::Member(member), _) => act(member.tokens()),
+            (Locks::Guest(guest), _) => act(guest.tokens()),
+            (Locks::Served, Some(link)) => act(link.tokens()?),
+            _ => Err(self.refusal()),
         }
+    }
+
+    /// A token that is held for as long as the tokens are kept, and has never been before.
+    pub fn unique_token(&self) -> Result<(u64, Box<dyn Tokens>)> {
+        let tokens = self.store.platform.tokens(true)?;
+        token::take_unique(&*self.store.platform, &*tokens).map(|token| (token, tokens))
+    }
+
+    /// Whether any other holder has this token.
+    pub fn is_taken(&self, token: u64) -> Result<bool> {
+        self.with_tokens(|tokens| tokens.is_taken(token))
     }
 
     /// The other sessions that hold locks. A guest cannot tell, and gets `None`.
     pub fn holders(&self) -> Result<Option<Vec<Holder>>> {
         if self.store.control.is_none() {
-            return Ok(None);
+            return self.link.as_ref().map(|link| Ok(link.holders()?.0)).transpose();
         }
         let objects = self.store.objects()?;
         self.as_member(|member, control| member.holders(control, &objects)).map(Some)

@@ -27,9 +27,18 @@ struct Record {
 }
 
 enum Step {
-    Change { id: ObjectId, offset: u64, length: usize },
+    Change {
+        id: ObjectId,
+        offset: u64,
+        length: usize,
+    },
     Creation(ObjectId),
-    Deletion { id: ObjectId, was_draft: bool },
+    Deletion {
+        id: ObjectId,
+        was_draft: bool,
+    },
+    /// A note of a name was added.
+    Name,
 }
 
 impl Savepoints {
@@ -57,6 +66,11 @@ impl Savepoints {
             made.insert(id, steps.len());
             steps.push(Step::Creation(id));
         }
+    }
+
+    pub fn note_name(&mut self) {
+        let step = self.are_set().then_some(Step::Name);
+        self.record.get_mut().steps.extend(step);
     }
 
     pub fn note_deletion(&self, id: ObjectId, was_draft: bool) {
@@ -132,6 +146,7 @@ impl Session {
             let is_newer = |id| record.made.get(id) >= Some(&mark);
             match &step {
                 Step::Creation(id) => self.drop_draft(*id),
+                Step::Name => drop(self.notes.names.pop()),
                 Step::Deletion { id, .. } if is_newer(id) => {}
                 Step::Deletion { was_draft: true, .. } => {
                     let message = "cannot go back to a savepoint past the deletion of a new object";

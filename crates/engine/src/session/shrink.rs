@@ -9,7 +9,7 @@ use crate::platform::Medium;
 use crate::{Editor, Layout, Result, Scope};
 use core::ops::Range;
 use perdure_format::checksum::content_sum;
-use perdure_format::header::{RESERVED, SIZE_STEP, SUM, TOP};
+use perdure_format::header::{FROZEN, RESERVED, SIZE_STEP, SUM, TOP};
 use perdure_format::heap::{SLAB_LISTS_BYTES, TYPE_SLAB_LISTS, TypeIndex};
 use perdure_format::{ObjectId, files};
 
@@ -25,7 +25,8 @@ impl Scope<'_> {
     pub fn is_oversized(self, used_bytes: u64) -> Result<bool> {
         let file_bytes = self.session.store.file_bytes(&files::object(self.id()))?;
         let spare_bytes = file_bytes - self.needed_bytes().min(file_bytes);
-        Ok(file_bytes / 2 > used_bytes + LEAST_GAIN_BYTES
+        Ok(self.header(FROZEN) == 0
+            && file_bytes / 2 > used_bytes + LEAST_GAIN_BYTES
             && (spare_bytes >= LEAST_GAIN_BYTES || !self.empty_slabs()?.is_empty()))
     }
 }
@@ -79,7 +80,7 @@ impl Session {
         let size = self.scope(id)?.header(RESERVED);
         let spare_bytes = self.with_file(id, |file| file.length())?.saturating_sub(size);
         // A snapshot from before the size was lowered would read past the cut.
-        if spare_bytes == 0 || self.is_pinned() {
+        if spare_bytes == 0 || self.scope(id)?.header(FROZEN) != 0 || self.is_pinned() {
             return Ok(0);
         }
         if self.store.medium == Medium::Disk {

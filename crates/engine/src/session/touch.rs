@@ -3,13 +3,14 @@
 use super::{Locks, Mode, Session, State};
 use crate::error::if_found;
 use crate::platform::{File, Medium, Open, Sharing};
+use crate::served::Entry;
 use crate::view::{Access, Backing, Object};
 use crate::{Error, ErrorKind, Result, Scope};
-use alloc::string::String;
+use alloc::boxed::Box;
 use core::ops::Range;
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use perdure_format::header::{self, Tie};
-use perdure_format::{MAX_OBJECT_BYTES, ObjectId, files};
+use perdure_format::{MAX_OBJECT_BYTES, ObjectId};
 
 /// A transaction can reach more objects than Linux has mappings. Those this small are then read.
 const COPIED_BYTES: u64 = 64 << 10;
@@ -44,6 +45,11 @@ impl Session {
                 member.share(&self.store, control, id).map(|()| None)
             }
             (Locks::Guest(guest), _) => guest.share(&self.store, id),
+            (Locks::Served, _) => {
+                drop(locks);
+                self.lock_through_link(id, false)?;
+                return self.admit(id, Sharing::ReadOnly);
+            }
             _ => Err(self.refusal()),
         };
         let is_writer = self.state.get() == State::Running(Mode::Write);
@@ -63,8 +69,12 @@ impl Session {
         if !self.drafts.is_empty() && self.drafts.contains(&id) {
             return self.edit_draft(id);
         }
-        self.as_member(|member, control| member.exclude(&self.store, control, id))
-            .map_err(|error| self.doom(error))?;
+        if self.link.is_some() {
+            self.lock_through_link(id, true)?;
+        } else {
+            self.as_member(|member, control| member.exclude(&self.store, control, id))
+                .map_err(|error| self.doom(error))?;
+        }
         self.admit(id, self.sharing_for_writers())
     }
 
@@ -79,6 +89,11 @@ impl Session {
             let is_deleted = object.access.get() == Access::Deleted;
             return if is_deleted { Err(Error::gone(id)) } else { Ok(object) };
         }
+        if let Some(control) = &self.store.control
+            && control.replacements().load(SeqCst) != self.era.get()
+        {
+            self.forget_files(control.replacements().load(SeqCst));
+        }
         let behind = if self.store.medium == Medium::Disk { self.follow_log(id)? } else { None };
         if self.view.anchor.is_set() {
             return self.admit_anchored(id, behind);
@@ -87,10 +102,19 @@ impl Session {
         cached.map_or_else(|| self.admit_afresh(id, sharing, behind), Ok)
     }
 
+    /// Some object has a new file, and it is not one that this transaction has locked.
+    #[cold]
+    fn forget_files(&self, era: u64) {
+        self.era.set(era);
+        self.files.borrow_mut().clear();
+        self.view.evict(&self.store, 0);
+    }
+
     /// Maps for writing even what is only read so far, since it could not be mapped again later.
     #[inline(never)]
     fn admit_anchored(&self, id: ObjectId, behind: Option<u64>) -> Result<&Object> {
-        let sharing = self.sharing_for_writers();
+        let may_write = self.link.as_ref().is_none_or(|link| link.may_write(id));
+        let sharing = if may_write { self.sharing_for_writers() } else { Sharing::ReadOnly };
         let cached = self.view.touch_cached_as(id, sharing, |tie| self.is_lasting(tie));
         match cached.map_or_else(|| self.admit_afresh(id, sharing, behind), Ok) {
             Err(error) if error.kind() == ErrorKind::PermissionDenied => {
@@ -156,7 +180,8 @@ impl Session {
             self.view.evict(store, store.settings.mappings / 4);
         }
         let map = |file: &dyn File| {
-            let file_bytes = file.length()?.min(MAX_OBJECT_BYTES);
+            let file_bytes = if self.is_wary { file.stored_bytes() } else { file.length() }?;
+            let file_bytes = file_bytes.min(MAX_OBJECT_BYTES);
             if file_bytes < header::SIZE_STEP {
                 return Err(Error::damaged(
                     id,
@@ -164,22 +189,23 @@ impl Session {
                 ));
             }
             let is_crowded = store.mappings.load(Relaxed) >= store.settings.mappings;
-            let mut backing = if is_crowded && only_reads && file_bytes <= COPIED_BYTES {
-                Backing::copy(file, file_bytes as usize)?
-            } else {
-                let mapping = file.map(file_bytes as usize, sharing).or_else(|_| {
-                    self.view.evict(store, 0);
-                    file.map(file_bytes as usize, sharing)
-                });
-                let refused =
-                    |error: Error| error.context(format_args!("cannot map object {id:?}"));
-                Backing::Mapped(mapping.map_err(refused)?, sharing)
-            };
+            let mut backing =
+                if only_reads && (self.is_wary || is_crowded && file_bytes <= COPIED_BYTES) {
+                    Backing::copy(file, file_bytes as usize)?
+                } else {
+                    let mapping = file.map(file_bytes as usize, sharing).or_else(|_| {
+                        self.view.evict(store, 0);
+                        file.map(file_bytes as usize, sharing)
+                    });
+                    let refused =
+                        |error: Error| error.context(format_args!("cannot map object {id:?}"));
+                    Backing::Mapped(mapping.map_err(refused)?, sharing)
+                };
             overlay.inspect(|overlay| overlay(backing.bytes_mut()));
             Object::new(id, backing, file_bytes)
         };
         let loaded = if only_reads || overlay.is_some() {
-            store.platform.open(&files::object(id), Open::Read).and_then(|file| map(&*file))
+            self.open_entry(Entry::Object(id), Open::Read).and_then(|file| map(&*file))
         } else {
             self.with_file(id, map)
         };
@@ -191,11 +217,24 @@ impl Session {
         }
     }
 
-    pub(super) fn path_of(&self, id: ObjectId) -> String {
-        match self.draft_token.filter(|_| !self.drafts_are_placed && self.drafts.contains(&id)) {
-            Some(token) => files::draft(token, id),
-            None => files::object(id),
+    pub(super) fn entry_of(&self, id: ObjectId) -> Entry {
+        let is_draft = !self.drafts_are_placed && self.drafts.contains(&id);
+        match self.draft_token.get().filter(|_| is_draft) {
+            Some(token) => Entry::Draft { token, id },
+            None => Entry::Object(id),
         }
+    }
+
+    pub(crate) fn open_entry(&self, entry: Entry, how: Open) -> Result<Box<dyn File>> {
+        match &self.link {
+            Some(link) => link.open(entry, how),
+            None => self.store.platform.open(&entry.path(), how),
+        }
+    }
+
+    /// An object's file, for a mapping that is the caller's own.
+    pub fn open_file(&self, id: ObjectId, how: Open) -> Result<Box<dyn File>> {
+        self.open_entry(self.entry_of(id), how)
     }
 
     /// Acts on an object's file, open for writing.
@@ -207,7 +246,7 @@ impl Session {
         let mut files = self.files.borrow_mut();
         let file = match files.iter().rposition(|(open, _)| *open == id) {
             Some(at) => files.remove(at).1,
-            None => self.store.platform.open(&self.path_of(id), Open::Write)?,
+            None => self.open_file(id, Open::Write)?,
         };
         let result = act(&*file);
         if files.len() == OPEN_FILES {

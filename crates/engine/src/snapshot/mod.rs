@@ -18,13 +18,13 @@ use crate::Result;
 use crate::error::if_found;
 use crate::lock::Control;
 use crate::platform::{Open, Platform};
-use alloc::{format, string::String};
-use perdure_format::{ObjectId, files, header};
+use alloc::{format, vec::Vec};
+use perdure_format::files::{self, DELETED};
+use perdure_format::{ObjectId, header};
 
 pub(crate) const CHUNK_BYTES: u64 = 4096;
 /// A side file is sparse: one chunk of flags, a byte for each of the chunks that follow, and again.
 const GROUP_CHUNKS: u64 = CHUNK_BYTES;
-const DELETED: &str = "deleted";
 
 /// A snapshot that some live session holds.
 #[derive(Clone, Debug)]
@@ -43,15 +43,6 @@ pub(crate) struct Pin {
     pub epoch: u64,
 }
 
-fn side_file(pin: u64, object: ObjectId) -> String {
-    format!("{}/{object}-{pin:016x}", files::SNAPSHOTS)
-}
-
-/// Where a deleted object's file waits for the pins that were taken before.
-fn deleted_file(object: ObjectId) -> String {
-    format!("{}/{object}-{DELETED}", files::SNAPSHOTS)
-}
-
 fn flag_offset(chunk: u64) -> u64 {
     chunk / GROUP_CHUNKS * (GROUP_CHUNKS + 1) * CHUNK_BYTES + chunk % GROUP_CHUNKS
 }
@@ -60,18 +51,22 @@ fn image_offset(chunk: u64) -> u64 {
     (chunk + chunk / GROUP_CHUNKS + 1) * CHUNK_BYTES
 }
 
-/// Removes the files that no pin needs.
 pub(crate) fn sweep(platform: &dyn Platform, control: &Control) -> Result<()> {
+    sweep_snapshots(platform, || control.pins().into_iter().map(|(_, pin)| pin).collect())
+}
+
+/// Removes the files that none of the live `pins` needs.
+pub fn sweep_snapshots(platform: &dyn Platform, pins: impl FnOnce() -> Vec<u64>) -> Result<()> {
     // The pins are read second, so that a file that is listed has its pin counted.
     let names = if_found(platform.list(files::SNAPSHOTS))?.unwrap_or_default();
-    let pins = control.pins();
+    let pins = pins();
     for name in &names {
         let Some((object, owner)) = name.split_once('-') else { continue };
         let mut is_needed = false;
-        for &(_, pin) in &pins {
+        for &pin in &pins {
             is_needed |= match ObjectId::from_hex(object) {
                 Some(object) if owner == DELETED => {
-                    if_found(platform.open(&side_file(pin, object), Open::Read))?.is_some()
+                    if_found(platform.open(&files::side(pin, object), Open::Read))?.is_some()
                 }
                 _ => u64::from_str_radix(owner, 16) == Ok(pin),
             };

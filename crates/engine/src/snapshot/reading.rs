@@ -1,11 +1,9 @@
 //! A reader's part in snapshots.
 
-use super::{
-    CHUNK_BYTES, GROUP_CHUNKS, Pin, PinStatus, deleted_file, flag_offset, image_offset, side_file,
-    sweep,
-};
+use super::{CHUNK_BYTES, GROUP_CHUNKS, Pin, PinStatus, flag_offset, image_offset, sweep};
 use crate::error::if_found;
 use crate::platform::{File, Medium, Open};
+use crate::served::Entry;
 use crate::view::{Backing, Object};
 use crate::{Error, ErrorKind, Mode, Result, Session};
 use alloc::{boxed::Box, format, vec::Vec};
@@ -14,18 +12,28 @@ use perdure_format::{MAX_OBJECT_BYTES, ObjectId, files};
 impl Session {
     /// Begins a transaction that reads the store as it is now, until the session is dropped.
     pub fn begin_snapshot(&mut self) -> Result<()> {
-        let Some(control) = &self.store.control else {
-            let message = "a snapshot needs the right to write to the store's directory: without \
-                           it, read in a transaction";
-            return Err(Error::new(ErrorKind::PermissionDenied, message));
+        let limit = self.store.settings.snapshot_bytes / CHUNK_BYTES;
+        let pin = match (&self.link, &self.store.control) {
+            (Some(link), _) => link.take_pin(limit).map(|id| Pin { id, epoch: id })?,
+            (_, Some(control)) => {
+                let (id, slot) =
+                    (self.random() | 1, self.as_member(|member, _| Ok(member.slot()))?);
+                Pin { id, epoch: control.take_pin(slot, id, limit) }
+            }
+            _ => {
+                let message = "a snapshot needs the right to write to the store's directory: \
+                               without it, read in a transaction";
+                return Err(Error::new(ErrorKind::PermissionDenied, message));
+            }
         };
-        let (id, limit) = (self.random() | 1, self.store.settings.snapshot_bytes / CHUNK_BYTES);
-        let epoch = self.as_member(|member, _| Ok(control.take_pin(member.slot(), id, limit)))?;
-        (self.pin, self.has_swept) = (Some(Pin { id, epoch }), false);
+        (self.pin, self.has_swept) = (Some(pin), false);
         self.begin(Mode::Read)
     }
 
     pub(crate) fn end_snapshot(&self) -> Result<()> {
+        if let Some(link) = &self.link {
+            return link.release_pin();
+        }
         self.as_member(|member, control| {
             control.release_pin(member.slot());
             sweep(&*self.store.platform, control)
@@ -34,7 +42,9 @@ impl Session {
 
     /// The snapshots that live sessions hold. A guest cannot tell, and gets `None`.
     pub fn snapshots(&self) -> Result<Option<Vec<PinStatus>>> {
-        let Some(control) = &self.store.control else { return Ok(None) };
+        let Some(control) = &self.store.control else {
+            return self.link.as_ref().map(|link| Ok(link.holders()?.1)).transpose();
+        };
         self.release_dead_pins()?;
         Ok(Some((0..control.slot_count()).filter_map(|slot| control.pin_status(slot)).collect()))
     }
@@ -43,7 +53,10 @@ impl Session {
     #[cold]
     pub(crate) fn load_past(&self, pin: Pin, id: ObjectId) -> Result<Object> {
         // A writer that has not seen the pin is either in the snapshot, or will see it.
-        self.as_member(|member, control| member.outwait(&self.store, control, id, pin.epoch))?;
+        match &self.link {
+            Some(link) => self.check_pin().and_then(|()| link.outwait(id, pin.epoch)),
+            None => self.as_member(|it, control| it.outwait(&self.store, control, id, pin.epoch)),
+        }?;
         if let Some(control) =
             self.store.control.as_ref().filter(|_| self.store.medium == Medium::Disk)
         {
@@ -63,12 +76,12 @@ impl Session {
 
     pub(crate) fn open_past(&self, id: ObjectId) -> Result<Box<dyn File>> {
         let open = |path: &str| if_found(self.store.platform.open(path, Open::Read));
-        match open(&files::object(id))?
-            .map_or_else(|| open(&deleted_file(id)), |file| Ok(Some(file)))?
-        {
-            Some(file) => Ok(file),
-            None => self.check_pin().and(Err(Error::gone(id))),
-        }
+        let found = match &self.link {
+            Some(link) => if_found(link.open_past(id))?,
+            None => open(&files::object(id))?
+                .map_or_else(|| open(&files::deleted(id)), |file| Ok(Some(file)))?,
+        };
+        found.map_or_else(|| self.check_pin().and(Err(Error::gone(id))), Ok)
     }
 
     /// Fills `out` with whole chunks of an object as they were, from `first_chunk` on.
@@ -79,7 +92,7 @@ impl Session {
         };
         read_or_zeros(&*self.open_past(id)?, first_chunk * CHUNK_BYTES, out)?;
         // A chunk that has no flag now has not changed, so the copy just made of it is right.
-        if let Some(side) = if_found(self.store.platform.open(&side_file(pin.id, id), Open::Read))?
+        if let Some(side) = if_found(self.open_entry(Entry::Side { pin: pin.id, id }, Open::Read))?
         {
             let mut flags = [0; GROUP_CHUNKS as usize];
             let end_chunk = first_chunk + out.len() as u64 / CHUNK_BYTES;
@@ -99,15 +112,17 @@ impl Session {
 
     fn check_pin(&self) -> Result<()> {
         self.check_running()?;
-        let is_held = |member_slot, control: &crate::lock::Control| {
-            self.pin.is_some_and(|pin| control.holds_pin(member_slot, pin.id))
+        let pin = self.pin.ok_or_else(|| self.refusal())?.id;
+        let (is_held, or_else) = match &self.link {
+            Some(link) => (link.has_own_pin(pin), ", or rights changed, or the daemon restarted"),
+            None => (self.as_member(|it, control| Ok(control.holds_pin(it.slot(), pin)))?, ""),
         };
-        if self.as_member(|member, control| Ok(is_held(member.slot(), control)))? {
+        if is_held {
             return Ok(());
         }
         let message = format!(
             "the snapshot has expired: what changed since took over {} bytes, or could not be \
-             saved. Take a new one, or raise that limit",
+             saved{or_else}. Take a new one, or raise that limit",
             self.store.settings.snapshot_bytes
         );
         Err(Error::new(ErrorKind::Expired, message))

@@ -1,8 +1,10 @@
-//! A writer's part in snapshots. It never fails a transaction: a pin that cannot be served expires.
+//! A writer's part in snapshots. A pin that cannot be served expires. Only if a daemon cannot be
+//! told of that does the transaction fail.
 
-use super::{CHUNK_BYTES, deleted_file, flag_offset, image_offset, side_file, sweep};
-use crate::lock::Control;
+use super::{CHUNK_BYTES, flag_offset, image_offset, sweep};
+use crate::error::if_found;
 use crate::platform::{File, Medium, Open};
+use crate::served::Entry;
 use crate::view::Object;
 use crate::{Error, ErrorKind, Result, Scope, Session};
 use alloc::{boxed::Box, collections::BTreeMap, vec, vec::Vec};
@@ -28,9 +30,8 @@ pub(crate) struct Pins {
 
 struct Side {
     of: (u64, ObjectId),
-    file: Box<dyn File>,
-    /// The object was born after the pin, which needs nothing more of it.
-    is_unborn: bool,
+    /// Absent if the pin needs nothing of the object: it was born later, or is not its to read.
+    file: Option<Box<dyn File>>,
 }
 
 fn chunks_under(range: &Range<u64>) -> Range<u64> {
@@ -42,11 +43,8 @@ impl Session {
     /// transaction's next step depends on.
     #[inline]
     pub(crate) fn notice_pins(&self) -> bool {
-        if let Some(control) = &self.store.control
-            && control.pin_epoch().load(SeqCst) != self.pins.epoch.get()
-            && !self.pins.is_frozen.get()
-        {
-            self.catch_up_with_pins(control);
+        if self.store.pin_epoch() != self.pins.epoch.get() && !self.pins.is_frozen.get() {
+            self.catch_up_with_pins();
         }
         self.pins.any.get()
     }
@@ -66,25 +64,41 @@ impl Session {
 
     /// Saves what the transaction changed before it knew of a pin, and then says that it knows.
     #[cold]
-    fn catch_up_with_pins(&self, control: &Control) {
-        let epoch = control.pin_epoch().load(SeqCst);
-        let live = control.pins();
-        // Its reader may not have raised the epoch yet, and whoever builds on this transaction
-        // must see the pin too.
-        if live.iter().any(|pin| !self.pins.live.borrow().contains(pin)) {
-            control.pin_epoch().fetch_add(1, SeqCst);
-        }
+    fn catch_up_with_pins(&self) {
+        let epoch = self.store.pin_epoch();
+        let live = match (&self.link, &self.store.control) {
+            (Some(link), _) => link.pins(epoch),
+            (_, Some(control)) => {
+                let live = control.pins();
+                // Its reader may not have raised the epoch yet, and whoever builds on this
+                // transaction must see the pin too.
+                if live.iter().any(|pin| !self.pins.live.borrow().contains(pin)) {
+                    control.pin_epoch().fetch_add(1, SeqCst);
+                }
+                live
+            }
+            _ => Vec::new(),
+        };
         self.pins.epoch.set(epoch);
         self.pins.any.set(!live.is_empty());
         self.pins.live.replace(live);
         self.pins.side.take();
         if self.pins.any.get() && self.save_earlier_changes().is_err() {
-            self.pins.live.take().into_iter().for_each(|pin| self.expire(control, pin));
+            self.pins.live.take().into_iter().for_each(|pin| self.expire(pin));
+        }
+        // One that is doomed has not saved everything, and snapshots must wait for its end.
+        if let Some(link) = self.link.as_ref().filter(|_| self.pins.epoch.get() == epoch) {
+            link.set_seen_epoch(epoch);
         }
         let _ = self.as_member(|member, control| {
             control.set_seen_epoch(member.slot(), epoch);
             Ok(())
         });
+    }
+
+    /// Has the next look for pins find them all anew.
+    pub(crate) fn forget_pins(&self) {
+        self.pins.epoch.set(u64::MAX);
     }
 
     fn save_earlier_changes(&self) -> Result<()> {
@@ -146,7 +160,7 @@ impl Session {
                 self.save(object.id, chunk, image);
             }
         }
-        Ok(())
+        self.check_writing().inspect_err(|_| saved.clear())
     }
 
     /// Saves a new object's header, which says that it is unborn.
@@ -161,10 +175,14 @@ impl Session {
     #[cold]
     pub(crate) fn keep_for_pins(&self, id: ObjectId, size: u64) -> bool {
         let (platform, is_needed) = (&*self.store.platform, Cell::new(false));
-        self.for_each_side_file(id, |control, slot, _| {
-            charge(control, slot, size / CHUNK_BYTES).inspect(|()| is_needed.set(true))
+        self.for_each_side_file(id, |pin, _| {
+            self.charge(pin, size / CHUNK_BYTES).inspect(|()| is_needed.set(true))
         });
-        if is_needed.get() && platform.rename(&files::object(id), &deleted_file(id)).is_ok() {
+        if self.link.is_some() {
+            // The daemon moves it. If that is out of reach, a pin may need it all the same.
+            return is_needed.get() || self.check_writing().is_err();
+        }
+        if is_needed.get() && platform.rename(&files::object(id), &files::deleted(id)).is_ok() {
             // The pins may have ended, and swept, before it got there.
             let _ = self.as_member(|_, control| match control.pin_epoch().load(SeqCst) {
                 epoch if epoch == self.pins.epoch.get() => Ok(()),
@@ -176,13 +194,13 @@ impl Session {
 
     #[cold]
     fn save(&self, id: ObjectId, chunk: u64, image: &[u8]) {
-        self.for_each_side_file(id, |control, slot, file| {
+        self.for_each_side_file(id, |pin, file| {
             let mut flag = [0];
             file.read_at(flag_offset(chunk), &mut flag)?;
             if flag == [0] {
                 // Zeros, such as an object grows by, are a hole and cost nothing.
                 if image.iter().any(|byte| *byte != 0) {
-                    charge(control, slot, 1)?;
+                    self.charge(pin, 1)?;
                     file.write_at(image_offset(chunk), image)?;
                 }
                 file.write_at(flag_offset(chunk), &[1])?;
@@ -191,56 +209,69 @@ impl Session {
         });
     }
 
-    /// Gives `serve` the slot and side file of each pin that has the object in its snapshot.
+    /// Gives `serve` the slot, ID and side file of each pin that has the object in its snapshot.
     fn for_each_side_file(
         &self,
         id: ObjectId,
-        serve: impl Fn(&Control, usize, &dyn File) -> Result<()>,
+        serve: impl Fn((usize, u64), &dyn File) -> Result<()>,
     ) {
-        let Some(control) = &self.store.control else { return };
         self.for_each_pin(|(slot, pin)| {
             let kept = &mut *self.pins.side.borrow_mut();
             let side = match kept.take().filter(|side| side.of == (pin, id)) {
                 Some(side) => kept.insert(side),
-                None => {
-                    let file = self.store.platform.open(&side_file(pin, id), Open::Create)?;
-                    let mut state = [0; 8];
-                    file.read_at(image_offset(0) + header::STATE, &mut state)?;
-                    let is_unborn = state == header::UNBORN.to_le_bytes();
-                    kept.insert(Side { of: (pin, id), file, is_unborn })
-                }
+                None => kept.insert(Side { of: (pin, id), file: self.open_side_file(pin, id)? }),
             };
-            if side.is_unborn { Ok(()) } else { serve(control, slot, &*side.file) }
+            side.file.as_ref().map_or(Ok(()), |file| serve((slot, pin), &**file))
         });
+    }
+
+    fn open_side_file(&self, pin: u64, id: ObjectId) -> Result<Option<Box<dyn File>>> {
+        let opened = self.open_entry(Entry::Side { pin, id }, Open::Create);
+        let found = if self.link.is_some() { if_found(opened)? } else { Some(opened?) };
+        let (Some(file), mut state) = (found, [0; 8]) else { return Ok(None) };
+        file.read_at(image_offset(0) + header::STATE, &mut state)?;
+        Ok((state != header::UNBORN.to_le_bytes()).then_some(file))
     }
 
     /// Serves each pin, and drops those that fail, have ended, or whose reader is dead.
     fn for_each_pin(&self, serve: impl Fn((usize, u64)) -> Result<()>) {
-        let Some(control) = &self.store.control else { return };
         let tick = self.store.platform.tick();
         if self.pins.checked_at.replace(tick) != tick {
             let _ = self.release_dead_pins();
         }
         self.pins.live.borrow_mut().retain(|&(slot, pin)| {
             // The second look is for a pin that ended, and swept, while its file was being made.
-            let is_held = || control.holds_pin(slot, pin);
+            let is_held = || match (&self.link, &self.store.control) {
+                (Some(link), _) => link.holds_pin(slot, pin),
+                (_, control) => control.as_ref().is_some_and(|it| it.holds_pin(slot, pin)),
+            };
             let is_served = is_held() && serve((slot, pin)).is_ok() && is_held();
-            if !is_served {
-                self.expire(control, (slot, pin));
+            if !is_served && (self.link.is_none() || is_held()) {
+                self.expire((slot, pin));
             }
             is_served
         });
     }
 
     #[cold]
-    fn expire(&self, control: &Control, (slot, pin): (usize, u64)) {
-        control.expire_pin(slot, pin);
+    fn expire(&self, (slot, pin): (usize, u64)) {
         self.pins.side.take();
-        let _ = sweep(&*self.store.platform, control);
+        if let Some(control) = &self.store.control {
+            control.expire_pin(slot, pin);
+            let _ = sweep(&*self.store.platform, control);
+        } else if let Some(Err(error)) = self.link.as_ref().map(|link| link.expire_pin(pin)) {
+            self.forget_pins();
+            self.pins.is_frozen.set(true);
+            self.doom(error);
+        }
     }
-}
 
-fn charge(control: &Control, slot: usize, chunks: u64) -> Result<()> {
-    let fits = control.charge_pin(slot, chunks);
-    fits.then_some(()).ok_or_else(|| Error::new(ErrorKind::TooLarge, "a snapshot passed its limit"))
+    fn charge(&self, (slot, pin): (usize, u64), chunks: u64) -> Result<()> {
+        let fits = match (&self.link, &self.store.control) {
+            (Some(link), _) => link.charge_pin(pin, chunks)?,
+            (_, control) => control.as_ref().is_some_and(|it| it.charge_pin(slot, chunks)),
+        };
+        let refusal = || Error::new(ErrorKind::TooLarge, "a snapshot passed its limit");
+        fits.then_some(()).ok_or_else(refusal)
+    }
 }

@@ -67,7 +67,8 @@ impl<'s> Editor<'s> {
         let limit = self.object.window.get().limit;
         let mapping = self.session.with_file(self.id(), |file| file.map(limit, sharing))?;
         if self.session.view.anchor.is_set() {
-            let message = format!("the rights on object {:?} changed: try again", self.id());
+            let message =
+                format!("the rights or the file of object {:?} changed: try again", self.id());
             return Err(self.session.doom(Error::new(ErrorKind::Conflict, message)));
         }
         self.session.view.forget_translations();

@@ -2,8 +2,8 @@
 
 use super::past::{Chunks, Past};
 use crate::platform::{File, Mapping, Sharing};
-use crate::{Error, Result};
-use alloc::{boxed::Box, vec, vec::Vec};
+use crate::{Error, ErrorKind, Result};
+use alloc::{boxed::Box, vec::Vec};
 use core::any::TypeId;
 use core::cell::{Cell, RefCell, UnsafeCell};
 use core::ops::Range;
@@ -35,7 +35,11 @@ pub(crate) enum Backing {
 
 impl Backing {
     pub fn copy(file: &dyn File, length: usize) -> Result<Self> {
-        let mut copy = Self::Copied(vec![Line([0; 64]); length.div_ceil(64)]);
+        let mut lines = Vec::new();
+        let no_room = |_| Error::new(ErrorKind::TooLarge, "not enough memory to read an object");
+        lines.try_reserve_exact(length.div_ceil(64)).map_err(no_room)?;
+        lines.resize(length.div_ceil(64), Line([0; 64]));
+        let mut copy = Self::Copied(lines);
         file.read_at(0, copy.bytes_mut())?;
         Ok(copy)
     }
@@ -191,6 +195,13 @@ impl Object {
         self.is_reusable.get()
             && self.header(header::STATE) == header::LIVE
             && self.header(header::RESERVED) == self.window.get().limit as u64
+    }
+
+    /// Its file has been replaced by one with the same bytes. This mapping serves until the
+    /// transaction ends or writes.
+    pub fn outdate(&self) {
+        self.is_reusable.set(false);
+        self.sharing.set(Sharing::ReadOnly);
     }
 
     #[inline]

@@ -115,6 +115,10 @@ impl Reach {
 
     fn add(&mut self, tx: &ReadTx, from: ObjectId, to: ObjectId) -> Result<()> {
         match tx.session.scope(to) {
+            // Whoever wrote `from` has listed an object that is not its own.
+            Ok(_) if self.owners.get(&to) == Some(&from) && !tx.session.is_tied_to(to, from)? => {
+                self.owners.remove(&to);
+            }
             Ok(_) => self.objects.extend(self.seen.insert(to).then_some(to)),
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
             Err(_) if to.is_mortal() => {}

@@ -60,7 +60,9 @@ impl<'a> Renaming<'a> {
         let places = tx.names_in(copy)?.map(|name| name.map(|(_, it)| (it.handle(), *it)));
         for (place, old) in places.collect::<Result<Vec<_>>>()? {
             let new = self.find(old.id()).unwrap_or_else(|| self.ended());
-            tx.set(place, DirectoryEntry::new(new, old.is_directory))?;
+            let new = DirectoryEntry::new(new, old.is_directory);
+            tx.set(place, new)?;
+            tx.note_renaming(copy, None, self.find(old.id()).map(|_| new));
         }
         Ok(())
     }

@@ -129,7 +129,12 @@ impl WriteTx {
         target_pointer: &str,
     ) -> Result<()> {
         let steps = path::steps(target_pointer)?;
-        let root = self.document_root(target)?;
+        let root = match self.document_root(target) {
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                return self.link_by_path(name, pointer, self.lookup(target)?, target_pointer);
+            }
+            root => root?,
+        };
         let descend = |steps| root.descend(steps).map_err(|error| error.context(target));
         let value = descend(steps.clone())?;
         let (start, path): (Slot<'_>, _) = match steps.split_last() {
@@ -144,8 +149,16 @@ impl WriteTx {
         let is_whole = target_pointer.is_empty();
         let holder = self.holder(name, pointer)?;
         let is_shared = holder == Some(to.object) && path.is_empty() && container.is_some();
+        let anchor = container.filter(|_| !is_shared && !is_whole);
+        if anchor.is_some()
+            && self
+                .session
+                .edit(to.object)
+                .is_err_and(|it| it.kind() == ErrorKind::PermissionDenied)
+        {
+            return self.link_by_path(name, pointer, self.lookup(target)?, target_pointer);
+        }
         self.whole(|tx| {
-            let anchor = container.filter(|_| !is_shared && !is_whole);
             if let Some(anchor) = anchor {
                 Writer::open(tx.session.edit(to.object)?)?.pin(&anchor)?;
             }
@@ -161,6 +174,21 @@ impl WriteTx {
                 };
                 Ok((writer, word))
             })
+        })
+    }
+
+    /// For a target that the linker may not write, and so cannot pin: the link leads to whatever is
+    /// at that place of the document when it is followed.
+    fn link_by_path(
+        &mut self,
+        name: &str,
+        pointer: &str,
+        target: ObjectId,
+        path: &str,
+    ) -> Result<()> {
+        self.set_place(name, pointer, |mut writer| {
+            let raw = writer.editor.pointer_to(target, 0, true)?;
+            writer.new_link(raw, 0, path).map(|word| (writer, word))
         })
     }
 

@@ -61,7 +61,9 @@ impl Store {
         let locked = holders.iter().flatten().flat_map(|it| it.writes.iter().copied()).collect();
         let ids = store.objects()?;
         let graph = self.graph_around(store.root(), &locked);
-        let reached: BTreeSet<_> = graph.objects.iter().map(|(id, _)| *id).collect();
+        let contexts = self.graph_around(store.root().of_contexts(), &locked).objects;
+        let reached: BTreeSet<_> =
+            graph.objects.iter().chain(&contexts).map(|(id, _)| *id).collect();
         let (mut live_bytes, mut other_bytes, mut draft_bytes) = (0, 0, 0);
         for id in &ids {
             let total = if reached.contains(id) { &mut live_bytes } else { &mut other_bytes };

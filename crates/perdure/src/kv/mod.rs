@@ -41,7 +41,8 @@ use alloc::{format, string::String, vec::Vec};
 use secondary::KvSecondary;
 use value::{KvData, Place};
 
-/// The root of the index object. All the store's other objects are tied to that one.
+/// The root of the index object. All the store's other objects are tied to that one, but for large
+/// values, which are tied to their partitions.
 #[derive(Persistent, Default)]
 #[repr(C)]
 struct KvIndex {
@@ -144,6 +145,7 @@ impl Kv {
         }
         tx.whole(|tx| {
             let data = self.tied(tx, KvData::default())?;
+            tx.session.edit(data.object())?.set_apart()?;
             data.at(|data| &data.partition).set(tx, name)?;
             let pointer = root.at(|root| &root.partitions).insert(tx, name, Ptr::null())?;
             tx.point(pointer, data).map(|()| data.object())

@@ -4,7 +4,7 @@
 use super::Kv;
 use crate::typed::describe::spec;
 use crate::typed::item::{Item, Of};
-use crate::{Error, ObjectId, PString, PVec, Persistent, Ptr, Ref, Result, WriteTx};
+use crate::{Error, Lifetime, ObjectId, PString, PVec, Persistent, Ptr, Ref, Result, WriteTx};
 use perdure_engine::{Editor, Foreign, Layout, Scope};
 use perdure_format::RawPointer;
 
@@ -187,8 +187,10 @@ impl Kv {
         value: &[u8],
         more: Option<More<'_>>,
     ) -> Result<Place> {
+        // Tied to its partition, it has that one's rights.
+        let object = tx.create_object(Lifetime::TiedTo(partition))?;
         let (data, root) =
-            (tx.root::<KvData>(partition)?.handle(), self.tied(tx, KvLarge::default())?);
+            (tx.root::<KvData>(partition)?.handle(), tx.set_root(object, KvLarge::default())?);
         #[cfg(feature = "std")]
         super::rights::inherit(tx, partition, root.object())?;
         tx.point(root.at(|root| &root.partition), data)?;

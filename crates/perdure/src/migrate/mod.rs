@@ -22,6 +22,7 @@ pub use described::DescribedMigration;
 pub use old::OldValue;
 
 use crate::dynamic::catalog;
+use crate::names::DirectoryEntry;
 use crate::{Error, ErrorKind, ObjectId, Result, Store, WriteTx};
 use alloc::{collections::BTreeMap, string::String, vec::Vec};
 use declare::Declarations;
@@ -70,8 +71,10 @@ fn migrate(tx: &mut WriteTx, declared: &Declarations<'_>) -> Result<Migrated> {
     let stale_pointers = rebuild.run(tx, &declared.closures)?;
     let objects: BTreeMap<_, _> = rebuild.moves.iter().map(|(old, to)| (*old, to.new)).collect();
     for directory in &scan.directories {
-        move_names(tx, *objects.get(directory).unwrap_or(directory), &objects)?;
+        move_names(tx, *directory, &objects)?;
     }
+    #[cfg(feature = "std")]
+    tx.move_rights(&objects)?;
     // An owner takes its dependents along.
     let has_moved_owner = |id| scan.owners.get(id).is_some_and(|owner| objects.contains_key(owner));
     for old in objects.keys().filter(|id| !has_moved_owner(id)) {
@@ -107,12 +110,18 @@ fn move_names(
     moved: &BTreeMap<ObjectId, ObjectId>,
 ) -> Result<()> {
     tx.release();
+    let (is_new, directory) = moved.get(&directory).map_or((false, directory), |new| (true, *new));
     let mut changes = Vec::new();
     for entry in tx.directory(directory)?.iter().flat_map(|entries| entries.iter()) {
         let (_, entry) = entry?;
-        changes.extend(moved.get(&entry.id()).map(|new| (entry.handle(), new.to_bytes())));
+        let new = moved.get(&entry.id()).copied().or(is_new.then_some(entry.id()));
+        changes.extend(new.map(|new| (entry.handle(), *entry, new)));
     }
-    changes.into_iter().try_for_each(|(entry, new)| tx.set(entry.at(|entry| &entry.object), new))
+    changes.into_iter().try_for_each(|(place, old, new)| {
+        let new = DirectoryEntry::new(new, old.is_directory);
+        tx.note_renaming(directory, Some(old).filter(|_| !is_new), Some(new));
+        tx.set(place, new)
+    })
 }
 
 /// The stored data needs something that the migration does not declare.

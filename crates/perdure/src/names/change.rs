@@ -3,6 +3,7 @@
 use super::{Directory, DirectoryEntry, Path};
 use crate::{Error, ErrorKind, Handle, Lifetime, ObjectId, PMap, PString, ReadTx, Result, WriteTx};
 use alloc::format;
+use perdure_format::ledger::Fact;
 
 fn invalid(message: alloc::string::String) -> Error {
     Error::new(ErrorKind::InvalidInput, message)
@@ -115,21 +116,46 @@ impl WriteTx {
                 Some(child) => child.id(),
                 None => {
                     let child = self.create_object(Lifetime::Persistent)?;
-                    self.entries(directory)?.insert(
-                        self,
-                        step,
-                        DirectoryEntry::new(child, true),
-                    )?;
+                    self.set_entry(directory, step, Some(DirectoryEntry::new(child, true)))?;
                     child
                 }
             };
         }
-        self.entries(directory)?.insert(self, last, entry).map(drop)
+        self.set_entry(directory, last, Some(entry))
+    }
+
+    fn set_entry(
+        &mut self,
+        directory: ObjectId,
+        step: &str,
+        new: Option<DirectoryEntry>,
+    ) -> Result<()> {
+        self.session.edit(directory)?;
+        let entries = self.entries(directory)?;
+        let old = self.get(entries)?.get(step)?.map(|old| *old);
+        match new {
+            Some(new) => entries.insert(self, step, new).map(drop),
+            None => entries.remove(self, step).map(drop),
+        }?;
+        self.note_renaming(directory, old, new);
+        Ok(())
+    }
+
+    /// Rights follow names, so every change to a directory's entries comes by here.
+    pub(crate) fn note_renaming(
+        &mut self,
+        directory: ObjectId,
+        old: Option<DirectoryEntry>,
+        new: Option<DirectoryEntry>,
+    ) {
+        let old = old.map(|it| Fact::Unnamed(it.in_directory(directory)));
+        let new = new.map(|it| Fact::Named(it.in_directory(directory)));
+        old.into_iter().chain(new).for_each(|fact| self.session.note_name(fact));
     }
 
     fn unbind(&mut self, path: Path<'_>) -> Result<()> {
         let (parent, last) = path.split_last()?;
         let directory = self.existing(parent)?.id();
-        self.entries(directory)?.remove(self, last).map(drop)
+        self.set_entry(directory, last, None)
     }
 }

@@ -9,6 +9,7 @@ pub(crate) use path::{Name, Path};
 
 use crate::{Error, ErrorKind, ObjectId, PMap, PString, Persistent, ReadTx, Ref, Result};
 use alloc::{format, string::String, vec::Vec};
+use perdure_format::ledger::Naming;
 
 /// The root of a directory object.
 #[derive(Persistent, Default)]
@@ -28,6 +29,10 @@ pub(crate) struct DirectoryEntry {
 impl DirectoryEntry {
     pub fn new(id: ObjectId, is_directory: bool) -> Self {
         Self { object: id.to_bytes(), is_directory }
+    }
+
+    pub fn in_directory(self, directory: ObjectId) -> Naming {
+        Naming { directory, object: self.id(), is_directory: self.is_directory }
     }
 
     pub fn id(self) -> ObjectId {
@@ -113,13 +118,13 @@ impl ReadTx {
         }
     }
 
-    /// The name of an object whose lifetime has ended goes with it. A damaged one keeps its name.
+    /// The name of an object whose lifetime has ended goes with it. One that cannot be read keeps it.
     fn is_bound(&self, entry: DirectoryEntry) -> Result<bool> {
         if !entry.id().is_mortal() {
             return Ok(true);
         }
         self.is_alive(entry.id()).or_else(|error| match error.kind() {
-            ErrorKind::Damaged | ErrorKind::Unsupported => Ok(true),
+            ErrorKind::Damaged | ErrorKind::Unsupported | ErrorKind::PermissionDenied => Ok(true),
             _ => Err(error),
         })
     }

@@ -1,0 +1,240 @@
+//! Handing out files, and making, placing and removing them.
+
+use crate::Daemon;
+use crate::connection::{Outcome, answer, reply};
+use crate::state::{Client, State};
+use perdure::security::{loans, tree};
+use perdure::{Error, ErrorKind, Medium, ObjectId, Result};
+use perdure_client::wire::{File, Refusal};
+use perdure_engine::platform::Open;
+use perdure_engine::served::board::{Field, OPEN};
+use perdure_format::{files, header, ledger::Principal};
+use perdure_linux::failed;
+use rustix::fs::OFlags;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::{collections::HashSet, fs};
+
+const MOST_LANES: usize = 1024;
+
+/// Nobody else can name it, and it is rubbish once nobody holds the token, like any other.
+fn draft_path(client: &Client, token: u64, id: ObjectId) -> String {
+    format!("{}-{}-{:x}", files::draft(token, id), client.principal.user, client.principal.context)
+}
+
+impl Daemon {
+    /// Its holder could open it anew through `/proc`, for writing too, if its mode let them.
+    pub(crate) fn open_private(&self, path: &str, flags: OFlags) -> Result<fs::File> {
+        let file = self.linux.open_at(path, flags | OFlags::NOFOLLOW)?;
+        let closed = file.metadata().and_then(|status| {
+            if status.uid() != self.user {
+                fchown(&file, Some(self.user), None)?;
+            }
+            match status.mode() & 0o077 {
+                0 => Ok(()),
+                _ => file.set_permissions(fs::Permissions::from_mode(status.mode() & 0o700)),
+            }
+        });
+        closed.map(|()| file).map_err(|error| failed("keep others out of", path.as_ref(), error))
+    }
+
+    pub(crate) fn open_edition(&self, path: &str, is_writable: bool) -> Result<(u64, fs::File)> {
+        let file =
+            self.open_private(path, if is_writable { OFlags::RDWR } else { OFlags::RDONLY })?;
+        let status = file.metadata().map_err(|error| failed("examine", path.as_ref(), error))?;
+        Ok((status.ino(), file))
+    }
+
+    pub(crate) fn hand_out(&self, path: &str, is_writable: bool) -> Outcome {
+        let (edition, file) = self.open_edition(path, is_writable)?;
+        reply(edition, [file])
+    }
+
+    fn require_whole_store(&self, client: &Client, path: &str) -> Result<()> {
+        self.require_owner(client, "work on the whole store")?;
+        let is_within = path.split('/').all(|step| !step.is_empty() && step != "..");
+        is_within
+            .then_some(())
+            .ok_or_else(|| Error::new(ErrorKind::InvalidInput, "that is no file of the store"))
+    }
+
+    pub(crate) fn list(&self, client: &Client, directory: &str) -> Outcome {
+        self.require_whole_store(client, directory)?;
+        answer(self.platform().list(directory)?)
+    }
+
+    pub(crate) fn read(&self, client: &Client, path: &str) -> Outcome {
+        self.require_whole_store(client, path)?;
+        reply((), [self.linux.open_at(path, OFlags::RDONLY)?])
+    }
+
+    pub(crate) fn open(&self, serial: u64, file: File, is_writable: bool) -> Outcome {
+        let state = &mut *self.state();
+        let session = state.session(serial)?;
+        let client = session.client.clone();
+        match file {
+            File::Object(id) => {
+                let id = ObjectId::from_bits(id);
+                if session.seats.get(&id).is_some_and(|seat| seat.is_evicted) {
+                    self.require(state, &client, id, is_writable)?;
+                    let message =
+                        format!("this transaction lost its lock on object {id:?}: run it again");
+                    return Err(Error::new(ErrorKind::Expired, message).into());
+                }
+                self.lend(state, &client, id, is_writable)?;
+                self.hand_out(&files::object(id), is_writable)
+            }
+            File::Draft { token, id } => {
+                let id = ObjectId::from_bits(id);
+                let path = draft_path(&client, token, id);
+                if client.is_unbound() && id == self.engine.root().of_contexts() {
+                    self.platform().open(&path, Open::Create)?;
+                }
+                self.hand_out(&path, true)
+            }
+            File::Side { pin, id } => {
+                self.open_side(state, serial, pin, ObjectId::from_bits(id), is_writable)
+            }
+        }
+    }
+
+    pub(crate) fn open_log(&self, serial: u64, lane: usize) -> Outcome {
+        let mut state = self.state();
+        let session = state.session(serial)?;
+        let may_log = self.engine.medium() != Medium::Disk
+            && (session.has_drawn || session.seats.values().any(|it| it.is_writer));
+        if !may_log || lane >= MOST_LANES {
+            let message =
+                format!("only a writer in memory has undo logs, and at most {MOST_LANES}");
+            return Err(self.refuse(&session.client, ErrorKind::PermissionDenied, message).into());
+        }
+        // They are found by counting from 0.
+        (0..=lane).try_for_each(|lane| {
+            self.platform().open(&files::client_log(serial, lane), Open::Create).map(drop)
+        })?;
+        self.platform().sync_directory(files::CLIENTS)?;
+        reply((), [self.open_private(&files::client_log(serial, lane), OFlags::RDWR)?])
+    }
+
+    fn creator(&self, state: &mut State, serial: u64) -> Result<Client, Refusal> {
+        let client = state.session(serial)?.client.clone();
+        if !self.may_create(state, &client) {
+            let message = format!(
+                "permission denied: {client} may write nothing, and so may make no object; the store's owner can `ctx grant` it a directory"
+            );
+            return Err(self.refuse(&client, ErrorKind::PermissionDenied, message).into());
+        }
+        state.session(serial)?.has_drawn = true;
+        Ok(client)
+    }
+
+    pub(crate) fn draw(
+        &self,
+        serial: u64,
+        token: u64,
+        is_volatile: bool,
+        is_tied: bool,
+    ) -> Outcome {
+        let mut state = self.state();
+        let client = self.creator(&mut state, serial)?;
+        state.objects_made = state.objects_made.wrapping_add(1);
+        let id = self.engine.nth_id(state.objects_made, is_volatile, is_tied)?;
+        drop(state);
+        let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL;
+        reply(id.bits(), [self.open_private(&draft_path(&client, token, id), flags)?])
+    }
+
+    pub(crate) fn place(&self, serial: u64, token: u64, drafts: &[(u128, u32)]) -> Outcome {
+        let seats =
+            Vec::from_iter(drafts.iter().map(|(id, seat)| (ObjectId::from_bits(*id), *seat)));
+        let ids = Vec::from_iter(seats.iter().map(|seat| seat.0));
+        let mut state = self.state();
+        let client = self.creator(&mut state, serial)?;
+        if self.board.get(serial, Field::Standing) != OPEN {
+            return Err(Refusal::Ended);
+        }
+        self.adopt(&mut state, &client, token, &ids)?;
+        self.seat(&mut state, serial, &seats, true)?;
+        ids.iter().try_for_each(|id| {
+            self.platform().rename(&draft_path(&client, token, *id), &files::object(*id))
+        })?;
+        drop(state);
+        answer(self.platform().sync_directory(files::OBJECTS)?)
+    }
+
+    /// Writes down whose the drafts are. Only a writer of an object may tie another to it.
+    fn adopt(
+        &self,
+        state: &mut State,
+        client: &Client,
+        token: u64,
+        ids: &[ObjectId],
+    ) -> Result<()> {
+        let (batch, mut belongings) = (HashSet::<_>::from_iter(ids), Vec::new());
+        for &id in ids {
+            let mut start = [0; header::HEAP_START as usize];
+            self.platform()
+                .open(&draft_path(client, token, id), Open::Read)?
+                .read_at(0, &mut start)?;
+            let belonging = tree::tie_in(&start).and_then(tree::belonging_of);
+            if let Some(belonging) = belonging.filter(|it| !batch.contains(&it.owner)) {
+                self.require(state, client, belonging.owner, true)?;
+            }
+            belongings.push((id, belonging));
+        }
+        if client.is_unbound() {
+            return Ok(());
+        }
+        let maker = Some(state.policy.maker(client.principal));
+        let facts = belongings
+            .iter()
+            .flat_map(|(id, belonging)| state.tree.facts_to_guard(*id, *belonging, maker))
+            .collect();
+        self.enter_in_ledger(state, facts)?;
+        belongings.into_iter().for_each(|(id, belonging)| state.tree.guard(id, belonging, maker));
+        self.record_loans(state, client, ids, true)
+    }
+
+    pub(crate) fn remove(&self, serial: u64, file: File) -> Outcome {
+        let state = &mut *self.state();
+        let client = state.session(serial)?.client.clone();
+        let id = match file {
+            File::Object(id) => ObjectId::from_bits(id),
+            File::Draft { token, id } => {
+                return answer(self.platform().remove(&draft_path(
+                    &client,
+                    token,
+                    ObjectId::from_bits(id),
+                ))?);
+            }
+            File::Side { .. } => {
+                return Err(Error::new(
+                    ErrorKind::InvalidInput,
+                    "a side file goes with its snapshot",
+                )
+                .into());
+            }
+        };
+        self.require(state, &client, id, true)?;
+        if id == self.engine.root() || state.replacing.contains(&id) {
+            // Its copy would bring the file back. `gc` takes it later.
+            return Err(
+                Error::new(ErrorKind::InvalidInput, "that object cannot be removed now").into()
+            );
+        }
+        loans::close_gate(self.platform(), id)?;
+        if state.sessions.values().any(|it| it.pin.as_ref().is_some_and(|pin| pin.needs(id))) {
+            return answer(self.platform().rename(&files::object(id), &files::deleted(id))?);
+        }
+        self.platform().remove(&files::object(id))?;
+        state.tree.forget(id);
+        let lent = state.loans.range((id, Principal { user: 0, context: 0 })..);
+        Vec::from_iter(lent.map(|it| *it.0).take_while(|key| key.0 == id))
+            .iter()
+            .for_each(|key| _ = state.loans.remove(key));
+        if self.is_untidy(state) {
+            state.needs_sweep = true;
+            self.chores.notify_one();
+        }
+        answer(())
+    }
+}
