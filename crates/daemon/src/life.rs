@@ -84,12 +84,11 @@ pub(crate) fn die(why: impl std::fmt::Display) -> ! {
 
 /// Becomes readable on a signal to stop.
 fn on_signals() -> io::Result<Unforked> {
-    let [heard, told] = sockets::pair()?;
-    let told = told.into_owned()?;
+    let (heard, told) = std::os::unix::net::UnixStream::pair()?;
     for signal in [SIGTERM, SIGINT] {
         signal_hook::low_level::pipe::register(signal, told.try_clone()?)?;
     }
-    Ok(heard)
+    Unforked::open(|| Ok(heard.into()))
 }
 
 fn listen(path: &Path, platform: &dyn Platform) -> Result<Listener> {
