@@ -10,14 +10,15 @@ use std::sync::Arc;
 
 pub(crate) struct UserTokens {
     own: FileTokens,
+    user: u32,
     shared: Arc<Shared>,
 }
 
 impl UserTokens {
     pub fn new(shared: &Arc<Shared>) -> Result<Self> {
-        let ((), mut descriptors) = shared.ask(&Request::Tokens)?;
+        let (user, mut descriptors) = shared.ask(&Request::Tokens)?;
         let own = FileTokens::new(descriptors.next()?, shared.address.socket.clone());
-        Ok(Self { own, shared: shared.clone() })
+        Ok(Self { own, user, shared: shared.clone() })
     }
 }
 
@@ -28,6 +29,10 @@ impl Tokens for UserTokens {
 
     fn release(&self, token: u64) -> Result<()> {
         self.own.release(token)
+    }
+
+    fn user(&self) -> Option<u32> {
+        Some(self.user)
     }
 
     /// Another user's claim counts only with its rights, so the engine asks for that by itself.

@@ -28,7 +28,7 @@ pub enum Request {
     Read {
         path: String,
     },
-    /// The file that this user's tokens lie in.
+    /// Whose tokens the client's count as, and the file that they lie in.
     Tokens,
     /// Whether another user has it.
     IsTaken {

@@ -6,7 +6,7 @@ use crate::life::die;
 use crate::state::{Client, State};
 use crate::{Daemon, lock};
 use perdure::dynamic::Transaction;
-use perdure::security::policy::Policy;
+use perdure::security::{Rights, policy::Policy};
 use perdure::{Error, ErrorKind, Medium, ObjectId, Result};
 use perdure_client::wire::Refusal;
 use perdure_engine::platform::Open;
@@ -66,6 +66,14 @@ impl Daemon {
         state.commits_under_way -= 1;
         committed?;
         let vouched = HashSet::from_iter(vouched.iter().map(|it| it.directory));
+        // A right that was revoked meanwhile must not come back by a name that it allowed.
+        let is_void = |(it, is_new): &Change| {
+            *is_new
+                && !self.rights(state, &client, it.object).is_ok_and(|it| it == Rights::ReadWrite)
+        };
+        let voided =
+            Vec::from_iter(changes.iter().filter(|it| is_void(it)).map(|it| (it.0, false)));
+        changes.extend(voided);
         self.follow_names(state, &changes, &vouched);
         if let Some(policy) = policy {
             (state.policy, state.needs_review) = (policy, true);
@@ -86,7 +94,7 @@ impl Daemon {
     ) -> Result<Client, Refusal> {
         let session = state.session(serial)?;
         let client = session.client.clone();
-        let is_seated = |id| session.seats.get(&id).is_some_and(|seat| seat.is_writer);
+        let is_seated = |id| session.may_write(id);
         if let Some(id) = objects.iter().find(|id| !is_seated(**id)) {
             let message =
                 format!("permission denied: {client} has not locked object {id:?} for writing");
@@ -95,7 +103,7 @@ impl Daemon {
         // A directory that the transaction made and deleted again has no seat.
         changes.retain(|it| is_seated(it.0.directory));
         // A name that was forged gains nothing by being moved, even by the owner.
-        let (mut given, mut forged) = (HashSet::new(), HashSet::new());
+        let (mut given, mut forged, mut gone) = (HashSet::new(), HashSet::new(), HashSet::new());
         for &(naming, is_new) in changes.iter() {
             if is_new {
                 given.insert((naming.directory, naming.object));
@@ -106,15 +114,16 @@ impl Daemon {
                 forged.insert(naming.object);
             }
         }
-        changes.retain(|it| !forged.contains(&it.0.object));
         for (naming, _) in changes.iter().filter(|it| it.1) {
             match self.require(state, &client, naming.object, true) {
-                Err(error) if error.kind() != ErrorKind::NotFound => {
-                    return Err(error.context("cannot name it").into());
-                }
-                _ => {}
+                // Snapshots may have its file, and what it once named may be there still.
+                Err(error) if error.kind() == ErrorKind::NotFound => _ = gone.insert(naming.object),
+                allowed => drop(allowed.map_err(|error| error.context("cannot name it"))?),
             }
         }
+        changes.retain(|(it, is_new)| {
+            !(forged.contains(&it.object) || *is_new && gone.contains(&it.object))
+        });
         Ok(client)
     }
 

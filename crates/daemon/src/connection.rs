@@ -1,7 +1,7 @@
 //! One connection: its requests, one at a time.
 
+use crate::Daemon;
 use crate::state::Client;
-use crate::{Daemon, lock};
 use perdure::security::policy::OWNER;
 use perdure::{Error, ErrorKind, ObjectId};
 use perdure_client::frame::{self, Frame};
@@ -19,7 +19,7 @@ const STACK_BYTES: usize = 256 << 10;
 const HELLO_PATIENCE: Duration = Duration::from_secs(10);
 /// A busy client's next request comes sooner than a sleeper wakes.
 const SPIN: Duration = Duration::from_micros(50);
-/// Only a writer may send more, and each user one such request at a time.
+/// Only a writer may send more, and each user only as much at once as one request may have.
 const SHORT_BYTES: usize = 16 << 10;
 
 /// An encoded answer, and the descriptors that go with it.
@@ -44,6 +44,19 @@ struct Connection {
     client: Client,
     has_greeted: bool,
     serial: Option<u64>,
+}
+
+/// Memory that a user's request is allowed, until this is dropped.
+struct Room {
+    daemon: Arc<Daemon>,
+    user: u32,
+    bytes: usize,
+}
+
+impl Drop for Room {
+    fn drop(&mut self) {
+        self.daemon.state().usage.entry(self.user).or_default().request_bytes -= self.bytes;
+    }
 }
 
 impl Daemon {
@@ -107,9 +120,8 @@ impl Connection {
     fn exchange(&mut self) -> io::Result<()> {
         let mut wait = self.waiting(if self.has_greeted { Duration::MAX } else { HELLO_PATIENCE });
         let mut frame = Frame::begin(&self.socket, false, &mut wait)?;
-        let turn =
-            (frame.length() > SHORT_BYTES).then(|| self.turn_for(frame.length())).transpose()?;
-        let _turn = turn.as_deref().map(lock);
+        let _room =
+            (frame.length() > SHORT_BYTES).then(|| self.room_for(frame.length())).transpose()?;
         frame.finish(&self.socket, &mut wait)?;
         drop(wait);
         let (message, trailer) = frame.parts();
@@ -121,7 +133,7 @@ impl Connection {
         self.send(outcome, Duration::MAX)
     }
 
-    fn turn_for(&self, bytes: usize) -> io::Result<Arc<std::sync::Mutex<()>>> {
+    fn room_for(&self, bytes: usize) -> io::Result<Room> {
         let mut state = self.daemon.state();
         let session = self.serial.and_then(|serial| state.sessions.get(&serial));
         let writes =
@@ -130,7 +142,17 @@ impl Connection {
         if bytes > wire::MOST_BYTES || !may_write {
             return Err(io::ErrorKind::InvalidData.into());
         }
-        Ok(state.usage.entry(self.client.user).or_default().long_request.clone())
+        let user = self.client.user;
+        while state.usage.entry(user).or_default().request_bytes + bytes > wire::MOST_BYTES {
+            drop(state);
+            if sockets::is_hung_up(&self.socket) {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
+            thread::sleep(Duration::from_millis(10));
+            state = self.daemon.state();
+        }
+        state.usage.entry(user).or_default().request_bytes += bytes;
+        Ok(Room { daemon: self.daemon.clone(), user, bytes })
     }
 
     fn send(&self, outcome: Outcome, limit: Duration) -> io::Result<()> {

@@ -128,9 +128,10 @@ impl Daemon {
         let session = state.session(serial)?;
         let (client, is_own) =
             (session.client.clone(), session.pin.as_ref().is_some_and(|it| it.id == pin));
-        let may_save = session.seats.get(&id).is_some_and(|seat| seat.is_writer);
+        let may_save = session.may_write(id);
         if !if is_writable { may_save } else { is_own } {
-            return Err(expired());
+            let message = "a side file is for the snapshot's reader, and the object's writers";
+            return Err(self.refuse(&client, ErrorKind::PermissionDenied, message.into()).into());
         } else if !is_writable {
             // It has been opened as the past, which checked the right to it.
             find(state, pin).filter(|(_, it)| it.needs(id)).ok_or_else(expired)?;

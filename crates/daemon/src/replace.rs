@@ -4,13 +4,13 @@
 //! 2. Their writers finish. One that is overdue, or has lost the right, is forced.
 //! 3. Each gets a new file, and opens again.
 
-use crate::connection::Outcome;
+use crate::connection::{Outcome, answer};
 use crate::seats::BARRED;
 use crate::state::{Session, State};
 use crate::{Daemon, lock};
 use perdure::security::{Rights, loans};
 use perdure::{ErrorKind, ObjectId, Result};
-use perdure_client::slot::READ;
+use perdure_client::{slot::READ, wire::Seated};
 use perdure_engine::served::board::{CLOSING, FORCED, Field, RIGHTS_EPOCH};
 use perdure_engine::served::replace;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -24,7 +24,8 @@ pub(crate) type Surgery<'a> = MutexGuard<'a, ()>;
 
 impl Daemon {
     pub(crate) fn evict(&self, serial: u64, id: ObjectId) -> Outcome {
-        let surgery = lock(&self.surgery);
+        // Whoever has it may be waiting for this writer's flag.
+        let Ok(surgery) = self.surgery.try_lock() else { return answer(None::<Seated>) };
         let mut state = self.state();
         let session = state.session(serial)?;
         let client = session.client.clone();
@@ -92,10 +93,11 @@ impl Daemon {
         }
         for (&(id, who), &(was_writable, rights)) in &lost {
             was_writable.then(|| loans::close_gate(self.platform(), id)).transpose()?;
-            let theirs = state.members(id).filter(|(_, it)| it.client.principal == who);
-            for (serial, is_writer) in
-                Vec::from_iter(theirs.map(|(serial, it)| (serial, it.seats[&id].is_writer)))
-            {
+            // One that was evicted is no member, but may have a log and a seat to commit by.
+            let theirs = state.sessions.iter().filter(|(_, it)| it.client.principal == who);
+            let theirs =
+                theirs.filter_map(|(serial, it)| Some((*serial, it.seats.get(&id)?.is_writer)));
+            for (serial, is_writer) in Vec::from_iter(theirs) {
                 condemned.extend(is_writer.then_some(serial));
                 if rights == Rights::None {
                     self.shut_out(&mut state, serial, id);
@@ -174,6 +176,7 @@ impl Daemon {
         let (start, mut fresh, mut condemned) =
             (Instant::now(), Vec::from_iter(objects.iter().copied()), condemned.to_vec());
         let (mut forced, mut written, mut writing) = (Vec::new(), BTreeSet::new(), Vec::new());
+        let mut hurried = BTreeSet::new();
         condemned.iter().for_each(|serial| self.board.demote(*serial, CLOSING));
         loop {
             let mut state = self.state();
@@ -189,6 +192,13 @@ impl Daemon {
             let live = |serial| state.sessions.get(&serial).filter(|it| !it.is_forced);
             writing.retain(|(serial, id, _)| live(*serial).is_some_and(|it| it.is_writing(*id)));
             condemned.retain(|serial| live(*serial).is_some());
+            let awaited = BTreeSet::from_iter(writing.iter().map(|it| it.0));
+            for &serial in
+                hurried.symmetric_difference(&awaited).filter(|it| state.sessions.contains_key(it))
+            {
+                self.board.set(serial, Field::Hurry, awaited.contains(&serial).into());
+            }
+            hurried = awaited;
             let is_done = |serial: &&u64| {
                 start.elapsed() > GRACE
                     || live(**serial).is_some_and(|it| it.written().next().is_none())

@@ -4,7 +4,7 @@ use crate::connection::{Outcome, Reply, answer, reply};
 use crate::state::{Client, Seat, Session, State};
 use crate::{Daemon, lock};
 use perdure::security::{Rights, policy::OWNER};
-use perdure::{ErrorKind, Medium, ObjectId, Result};
+use perdure::{Error, ErrorKind, Medium, ObjectId, Result};
 use perdure_client::slot::{READ, SLOT_BYTES};
 use perdure_client::wire::{self, Attached, Holders, Notice, Peer, Refusal, Seated};
 use perdure_engine::Watched;
@@ -69,6 +69,7 @@ impl Daemon {
             Field::Evictions,
             Field::Verdict,
             Field::Pin,
+            Field::Hurry,
         ] {
             self.board.set(serial, field, 0);
         }
@@ -138,6 +139,12 @@ impl Daemon {
             return Err(Refusal::Ended);
         }
         self.require(state, &client, id, is_writer)?;
+        // Its peers would have to be told again, as often as it liked.
+        if state.session(serial)?.seats.get(&id).is_some_and(|seat| seat.index != index) {
+            return Err(
+                Error::new(ErrorKind::InvalidInput, "a session has one seat at an object").into()
+            );
+        }
         let is_barred =
             state.evicted_at.get(&(id, client.principal)).is_some_and(|at| at.elapsed() < BARRED);
         if state.replacing.contains(&id) || if is_writer { state.is_taking_over } else { is_barred }
@@ -192,8 +199,7 @@ impl Daemon {
             let members = state.seated.entry(id).or_default();
             let is_member = members.contains(&serial);
             members.extend((!is_member).then_some(serial));
-            if !is_member || old.is_none_or(|old| (old.index, old.is_writer) != (index, is_writer))
-            {
+            if !is_member || old.is_none_or(|old| old.is_writer != is_writer) {
                 self.introduce(state, serial, id);
             }
         }

@@ -64,6 +64,10 @@ impl Session {
         self.seats.get(&id).map_or(0, |seat| slot::flag(&self.slot, seat.index))
     }
 
+    pub fn may_write(&self, id: ObjectId) -> bool {
+        self.seats.get(&id).is_some_and(|seat| seat.is_writer && !seat.is_evicted)
+    }
+
     pub fn is_writing(&self, id: ObjectId) -> bool {
         self.seats.get(&id).is_some_and(|seat| seat.is_writer) && self.flag(id) & WRITE != 0
     }
@@ -78,8 +82,8 @@ impl Session {
 pub(crate) struct Usage {
     pub connections: usize,
     pub seats: usize,
-    /// Held while it sends a long request.
-    pub long_request: Arc<Mutex<()>>,
+    /// The long requests that it is sending, or that are being carried out.
+    pub request_bytes: usize,
 }
 
 #[derive(Default)]

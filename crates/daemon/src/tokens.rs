@@ -41,7 +41,7 @@ impl Daemon {
         if !state.token_files.contains_key(&user) {
             state.token_files.insert(user, self.linux.tokens_in(&path(user), OFlags::RDONLY)?);
         }
-        reply((), [file])
+        reply(user, [file])
     }
 
     /// A hold counts only from a user that has been lent the object.
@@ -49,7 +49,8 @@ impl Daemon {
         for (&user, file) in state.token_files.iter().filter(|(user, _)| Some(**user) != but_by) {
             let is_lent =
                 || state.loans.keys().any(|(id, to)| to.user == user && token::hold(*id) == token);
-            if file.is_taken(token)? && (user == OWNER || token::is_unique(token) || is_lent()) {
+            let is_own = token::is_unique(token) && token::of_user(token, user) == token;
+            if file.is_taken(token)? && (user == OWNER || is_own || is_lent()) {
                 return Ok(true);
             }
         }

@@ -161,4 +161,8 @@ pub trait Tokens: Send {
     fn release(&self, token: u64) -> Result<()>;
     /// Whether any other holder, in this process or another, has it.
     fn is_taken(&self, token: u64) -> Result<bool>;
+    /// The user whose holders these are, where users' tokens lie apart.
+    fn user(&self) -> Option<u32> {
+        None
+    }
 }

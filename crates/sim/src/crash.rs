@@ -149,14 +149,27 @@ impl CrashPoint {
         Image { boot: self.frame.boot + 1, control_pages, ..self.image(fates) }
     }
 
-    fn image(&self, fates: &[Fate]) -> Image {
-        let (file_fates, name_fates) = fates.split_at(self.file_changes.len());
+    /// Whether a file would lose its old name and not get its new one, which no file system does.
+    pub fn splits_a_rename(&self, fates: &[Fate]) -> bool {
+        let left = self.names_after(&fates[self.file_changes.len()..]);
+        let latest = self.names_after(&vec![Fate::Kept; self.name_changes.len()]);
+        let has = |names: &Names, node: &Node| names.values().any(|it| it == node);
+        self.names.values().any(|node| has(&latest, node) && !has(&left, node))
+    }
+
+    fn names_after(&self, name_fates: &[Fate]) -> Names {
         let mut names = Names::clone(&self.names);
         for ((path, node), fate) in self.name_changes.iter().zip(name_fates) {
             if *fate != Fate::Dropped {
                 set_entry(&mut names, path.clone(), *node);
             }
         }
+        names
+    }
+
+    fn image(&self, fates: &[Fate]) -> Image {
+        let (file_fates, name_fates) = fates.split_at(self.file_changes.len());
+        let names = self.names_after(name_fates);
         let is_reachable = |path: &str| parent(path).is_empty() || names.contains_key(parent(path));
         let entries = names.iter().filter(|(path, _)| is_reachable(path)).map(|(path, node)| {
             let Node::File(inode) = node else { return (path.clone(), None) };

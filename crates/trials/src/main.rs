@@ -7,6 +7,8 @@
 mod background;
 mod bank;
 mod data;
+mod protection;
+mod raw;
 #[allow(unsafe_code)]
 mod system;
 
@@ -16,9 +18,11 @@ use std::{fmt::Debug, io::Write, path::PathBuf, str::FromStr, time::Duration};
 
 struct Worker {
     path: PathBuf,
+    medium: Medium,
     options: Options,
     store: Option<Store>,
     background: Background,
+    raw: raw::Raw,
 }
 
 fn main() {
@@ -27,7 +31,15 @@ fn main() {
     let media = [Medium::Memory, Medium::Pmem, Medium::Disk];
     let medium = media.into_iter().find(|it| it.to_string() == *medium).expect("a medium");
     let (options, background) = (Options::new().medium(medium), Background::default());
-    Worker { path: path.into(), options, store: None, background }.serve();
+    Worker {
+        path: path.into(),
+        medium,
+        options,
+        store: None,
+        background,
+        raw: raw::Raw::default(),
+    }
+    .serve();
 }
 
 fn reply(outcome: Result<String>) {
@@ -72,6 +84,12 @@ impl Worker {
             ["timeout-ms", time] => {
                 self.options = self.options.clone().timeout(Duration::from_millis(number(time)));
             }
+            ["use-socket"] => self.path.set_file_name("socket"),
+            ["context", name] => self.options = self.options.clone().context(name),
+            ["serve", patience_ms, connections] => {
+                protection::serve(&self.path, self.medium, number(patience_ms), number(connections))
+            }
+            ["raw", ref command @ ..] => return self.raw.run(&self.path, command),
             ["become-user", id] => system::become_user(number(id)).map_err(Error::other)?,
             ["take-addresses"] => _ = std::hint::black_box(vec![0u8; 64 << 20].leak()),
             ["fork"] => return system::fork_and_wait().map_err(Error::other),
@@ -113,6 +131,24 @@ impl Worker {
                 self.hold();
                 Ok(value.to_string())
             }),
+            ["hold-reading-then", name, other] => store.read(|tx| {
+                let value = tx.open::<u64>(name)?;
+                self.hold();
+                Ok(format!("{} {}", *value, *tx.open::<u64>(other)?))
+            }),
+            ["hold-snapshot-of", name] => {
+                let snapshot = store.snapshot()?;
+                self.hold();
+                Ok(snapshot.open::<u64>(name)?.to_string())
+            }
+            ["hold-adding", name] => {
+                let mut is_first = true;
+                let add = |tx: &mut perdure::WriteTx| {
+                    tx.update(tx.open::<u64>(name)?.handle(), |value| *value += 1)?;
+                    Ok(std::mem::take(&mut is_first).then(|| self.hold()))
+                };
+                store.write(add).map(|held| if held.is_some() { "once" } else { "again" }.into())
+            }
             ["hold-bytes", name] => store.read(|tx| {
                 let bytes = data::bytes(tx, name)?;
                 self.hold();
@@ -159,7 +195,7 @@ impl Worker {
                 self.background.start_auditor(store);
                 Ok(String::new())
             }
-            _ => panic!("unknown command {command:?}"),
+            _ => protection::run(store, command),
         }
     }
 

@@ -39,3 +39,10 @@ pub fn page_faults() -> i64 {
     };
     usage.ru_minflt + usage.ru_majflt
 }
+
+/// Asks for the right to write to the page at `address`.
+pub fn make_writable(address: *mut u8) -> io::Result<()> {
+    // SAFETY: a wider protection makes no existing access invalid.
+    checked(unsafe { libc::mprotect(address.cast(), 1, libc::PROT_READ | libc::PROT_WRITE) })
+        .map(drop)
+}

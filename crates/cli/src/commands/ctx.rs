@@ -141,8 +141,9 @@ impl Ctx {
             Action::Default { subject, rights } => all.set_default(&subject.find(&store)?, rights),
             Action::Show { context, json } => return show(&store, &context.ctx, json, out),
             Action::Ls { json: true } => {
-                return out
-                    .json(&json!({"contexts": all.list()?, "defaults": as_json(&all.defaults()?)}));
+                return out.json(
+                    &json!({"contexts": all.list()?, "defaults": as_json(&all.defaults()?)}),
+                );
             }
             Action::Ls { json: false } => {
                 return all.list()?.iter().try_for_each(|name| out.line(name));

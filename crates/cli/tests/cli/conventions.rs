@@ -75,9 +75,10 @@ fn wrong_usage_exits_with_two() {
 #[test]
 fn only_a_directory_of_ours_is_a_store() {
     let place = Place::in_memory();
-    let _listener = UnixListener::bind(place.path().join("socket")).unwrap();
+    drop(UnixListener::bind(place.path().join("socket")).unwrap());
     place.write("file", "mine");
-    place.fails(&["ls", "--store", "socket"], "is a socket");
+    place.fails(&["ls", "--store", "socket", "--timeout", "0"], "no daemon answers");
+    place.fails(&["set", "/a", "", "1", "--store", "absent.sock"], "there is no daemon");
     place.fails(&["set", "/a", "", "1", "--store", "file"], "is a file");
     place.fails(&["set", "/a", "", "1", "--store", "."], "is not a store");
     assert_eq!(fs::read_dir(place.path()).unwrap().count(), 2);

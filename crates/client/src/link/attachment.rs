@@ -64,6 +64,8 @@ pub(super) struct Attachment {
     /// The file that came with the last seat that was fetched, and whether it is writable.
     pub arrived: Option<(ObjectId, bool, fs::File)>,
     pub commits: u64,
+    /// Other threads may be writing under its locks, so only a release says that it is idle.
+    pub has_lanes: bool,
 }
 
 impl Attachment {
@@ -97,6 +99,7 @@ impl Attachment {
             slots,
             arrived,
             commits,
+            has_lanes: false,
         })
     }
 

@@ -27,7 +27,7 @@ impl State {
             Err(Failure::Error(error)) => Err(Uncommitted::Refused(error)),
             Err(Failure::Ended) => Err(Uncommitted::Refused(self.interrupted())),
             Err(Failure::Unanswered) => self.await_verdict(|verdict| match commit {
-                Commit::InPlace { salt } => verdict != salt,
+                Commit::InPlace { salt } => verdict == salt.wrapping_add(1),
                 Commit::OnDisk { .. } => verdict == number,
             }),
         }
@@ -39,7 +39,7 @@ impl State {
         fence(SeqCst);
         match &self.attachment {
             Some(it) if !self.has_hung_up && it.field(Field::Standing) < FORCED => Ok(()),
-            _ => self.await_verdict(|verdict| verdict != salt),
+            _ => self.await_verdict(|verdict| verdict == salt.wrapping_add(1)),
         }
     }
 
@@ -48,7 +48,9 @@ impl State {
     fn await_verdict(&mut self, is_committed: impl Fn(u64) -> bool) -> Result<(), Uncommitted> {
         let (address, start) = (&self.shared.address, Instant::now());
         let verdict = self.attachment.as_ref().filter(|_| !self.has_hung_up).and_then(|it| {
-            it.set_state(IDLE);
+            if !it.has_lanes {
+                it.set_state(IDLE);
+            }
             while it.field(Field::Standing) != SETTLED {
                 let is_waiting = start.elapsed() < address.patience();
                 address.pause(Duration::from_millis(1)).ok().filter(|()| is_waiting)?;

@@ -25,13 +25,14 @@ impl State {
                 return Ok(std::mem::take(&mut it.seats[at as usize].is_replaced));
             } else if !(it.is_evicted || self.has_hung_up || self.contest.has_lessons()) {
                 it.show(at, held | wanted, self.is_writing);
-                let (is_quiet, missed) = (!it.has_news(), it.missed);
-                let seat = &mut it.seats[at as usize];
-                if is_quiet
-                    && seat.fresh_at == Some(missed)
+                let seat = &it.seats[at as usize];
+                // The news comes last, since a writer may evict this session and go meanwhile.
+                if seat.fresh_at == Some(it.missed)
                     && (seat.is_writer || !is_exclusive)
                     && seat.peers.iter().all(|peer| peer.flag() & barring == 0)
+                    && !it.has_news()
                 {
+                    let seat = &mut it.seats[at as usize];
                     seat.held = held | wanted;
                     self.held.extend((held == 0).then_some(at));
                     self.is_writing |= is_exclusive;
@@ -91,7 +92,8 @@ impl State {
                 other => other.map(|_| Some(Blocker::Daemon)),
             };
             let Some(it) = &mut self.attachment else { return Err(Failure::Ended) };
-            if let Ok(None) = blocker {
+            it.notice_evictions();
+            if matches!(blocker, Ok(None)) && !it.is_evicted {
                 it.seats[at as usize].held = held | wanted;
                 self.held.extend((held == 0).then_some(at));
                 self.is_writing |= wanted == WRITE;
@@ -134,7 +136,7 @@ impl State {
                     it.read_news()?;
                     // The daemon may be waiting for this flag to go.
                     if it.is_evicted || it.seats[at as usize].fresh_at != Some(it.missed) {
-                        return Ok(Some(Blocker::Daemon));
+                        return Ok(Some(Blocker::Reader(reader)));
                     }
                 }
                 wait.step(
@@ -191,7 +193,10 @@ impl State {
         if !std::mem::take(&mut self.is_active) {
             return;
         }
-        (self.is_writing, self.has_hung_up) = (false, false);
+        self.is_writing = false;
+        if std::mem::take(&mut self.has_hung_up) {
+            self.parked = None;
+        }
         self.contest.end();
         self.files.end_transaction();
         if let Some(it) = &mut self.attachment {
@@ -210,7 +215,10 @@ impl State {
 
     /// The old slot keeps its flags, so nobody sees the objects until the daemon has rolled them back.
     pub fn hang_up(&mut self) {
-        self.attachment.take().inspect(|it| it.set_state(IDLE));
+        match self.attachment.take() {
+            Some(it) if it.has_lanes && self.parked.is_none() => self.parked = Some(it),
+            other => other.iter().for_each(|it| it.set_state(IDLE)),
+        }
         self.held.clear();
         self.files.end_transaction();
         (self.is_writing, self.has_hung_up, self.is_active) = (false, true, true);

@@ -30,6 +30,8 @@ pub(crate) struct SessionLink {
 struct State {
     shared: Arc<Shared>,
     attachment: Option<Attachment>,
+    /// One that has been hung up on, and has lanes. It goes when the transaction ends.
+    parked: Option<Attachment>,
     connections: u64,
     /// The seats that the transaction has locked.
     held: Vec<u32>,
@@ -50,6 +52,7 @@ impl SessionLink {
         let state = State {
             shared,
             attachment,
+            parked: None,
             connections,
             held,
             is_writing: false,
@@ -145,6 +148,7 @@ impl Link for SessionLink {
     fn open_log(&self, lane: usize) -> Result<Box<dyn File>> {
         let state = &mut *self.state.borrow_mut();
         let ((), mut files) = state.ask(&Request::OpenLog { lane: lane as u32 })?;
+        state.attached()?.has_lanes |= lane != 0;
         Ok(state.shared.address.linux.adopt(files.next_file()?, "an undo log", Open::Write))
     }
 

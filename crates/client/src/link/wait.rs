@@ -3,6 +3,7 @@
 use super::attachment::{Attachment, Peer};
 use crate::remote::Shared;
 use crate::slot::{TICKET, WAITS_FOR, WRITE};
+use perdure_engine::served::board::Field;
 use perdure_engine::{Error, ErrorKind, Platform, Result};
 use perdure_format::ObjectId;
 use perdure_linux::Linux;
@@ -154,7 +155,8 @@ impl Wait {
             Some(self.timed_out(timeout, blocker))
         } else if contest.is_writer
             && holds_any
-            && peer.is_some_and(|it| self.is_circle(me, contest, it))
+            && (me.field(Field::Hurry) != 0
+                || peer.is_some_and(|it| self.is_circle(me, contest, it)))
         {
             let message = format!("gave way to another transaction over object {:?}", self.id);
             Some(Error::new(ErrorKind::Conflict, message))

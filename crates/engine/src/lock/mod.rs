@@ -96,10 +96,16 @@ pub mod token {
     /// Takes a token that nobody has had before.
     pub fn take_unique(platform: &dyn Platform, tokens: &dyn Tokens) -> Result<u64> {
         let token = 1 << 61 | platform.random()? as u64 >> 3;
+        let token = tokens.user().map_or(token, |user| of_user(token, user));
         let taken = tokens.try_take(token, true)?;
         taken.then_some(token).ok_or_else(|| {
             Error::new(ErrorKind::Io, "another program has locked the store's control file")
         })
+    }
+
+    /// Marks a unique token as one user's, so that no other can make it seem to be held.
+    pub fn of_user(token: u64, user: u32) -> u64 {
+        token >> 20 << 20 | u64::from(user ^ user >> 20) & ((1 << 20) - 1)
     }
 
     pub fn is_unique(token: u64) -> bool {

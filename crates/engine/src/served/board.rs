@@ -40,6 +40,8 @@ pub enum Field {
     Verdict,
     /// The ID of its snapshot's pin, or 0.
     Pin,
+    /// Not 0 while the daemon waits for its write locks, so that it must wait for nothing itself.
+    Hurry,
 }
 
 pub const OPEN: u64 = 0;

@@ -19,8 +19,6 @@ use alloc::{boxed::Box, collections::BTreeSet, format, string::String, vec, vec:
 use perdure_format::{ObjectId, files, header, word_at};
 
 const COPY: &str = "copy-";
-/// An honest session empties its log once more at most.
-const MOST_ROUNDS: usize = 3;
 
 fn copy_path(id: ObjectId) -> String {
     format!("{}/{COPY}{id}", files::CLIENTS)
@@ -73,7 +71,8 @@ pub fn force(
     let read_logs =
         || serials.iter().map(|it| Logs::read(platform, *it)).collect::<Result<Vec<_>>>();
     let mut logs = read_logs()?;
-    for _ in 0..MOST_ROUNDS {
+    // An honest session empties each log twice more at most: by an abort, and by a commit.
+    for _ in 0..=2 * logs.iter().map(|it| it.salts.len()).sum::<usize>() {
         objects.iter().try_for_each(|id| stage(platform, *id).map(drop))?;
         let earlier = core::mem::replace(&mut logs, read_logs()?);
         if earlier.iter().zip(&logs).all(|(one, other)| one.salts == other.salts && other.is_whole)

@@ -6,7 +6,9 @@
 //! Whoever takes over tells every session to lock nothing more, and lets transactions finish. The
 //! objects of one that is overdue get [new files](super::replace).
 
-use super::board::{self, Board, CLOSING, Field, IDLE, PIN_EPOCH, READING, RIGHTS_EPOCH, SETTLED};
+use super::board::{
+    self, Board, CLOSING, FORCED, Field, IDLE, PIN_EPOCH, READING, RIGHTS_EPOCH, SETTLED,
+};
 use super::{MOST_LOG_BYTES, ledger, replace};
 use crate::Result;
 use crate::error::if_found;
@@ -70,6 +72,7 @@ pub(super) fn remove_logs(platform: &dyn Platform, serial: u64) -> Result<()> {
 
 /// Rolls back a session that changes nothing any more, and removes its files.
 pub fn settle(platform: &dyn Platform, board: &Board, serial: u64) -> Result<()> {
+    board.demote(serial, FORCED);
     let logs = Logs::read(platform, serial)?;
     logs.patches.apply(platform)?;
     if board.get(serial, Field::Serial) == serial {
@@ -158,14 +161,15 @@ impl Takeover {
     /// After this the objects hold what was committed. Call once the redo log is emptied.
     pub fn end_writers(&mut self, platform: &dyn Platform, patience_ns: u64) -> Result<()> {
         let overdue = self.outwait(platform, READING, patience_ns)?;
-        if overdue.is_empty() {
-            return Ok(());
-        }
         let mut objects = BTreeSet::new();
         for &serial in &overdue {
             objects.extend(objects_of(platform, serial, true)?);
         }
-        replace::force(platform, &self.board, &overdue, &objects)
+        if !overdue.is_empty() {
+            replace::force(platform, &self.board, &overdue, &objects)?;
+        }
+        // One that says that it only reads must not get to write a log for later.
+        self.serials.iter().try_for_each(|serial| remove_logs(platform, *serial))
     }
 
     /// The objects that overdue readers may have. Nobody may write until each has a new file.

@@ -281,6 +281,10 @@ impl Session {
         if self.journal.get_mut().has_changes() {
             self.journal.get_mut().reset();
         }
+        // A transaction may take a note, and then turn out to change nothing.
+        if !self.notes.is_empty() && self.drafts.is_empty() {
+            self.notes = Notes::default();
+        }
         self.trim_backlog();
         self.drafts_are_placed = false;
     }

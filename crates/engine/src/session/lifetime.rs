@@ -74,7 +74,8 @@ impl Session {
     pub(super) fn draw_id(&self, is_volatile: bool, is_tied: bool) -> Result<ObjectId> {
         self.check_writing()?;
         if let Some(link) = &self.link {
-            return link.draw(self.draft_token()?, is_volatile, is_tied);
+            let drawn = link.draw(self.draft_token()?, is_volatile, is_tied);
+            return drawn.map_err(|error| self.give_way(error));
         }
         let count = self.as_member(|_, control| Ok(control.count_object()))?;
         self.store.nth_id(count, is_volatile, is_tied)

@@ -81,8 +81,12 @@ impl Session {
         assert!(self.view.find_touched(id).is_none());
         self.try_lock(id).map_err(|error| self.doom(error))?;
         self.drain_log()?;
-        self.as_member(|_, control| Ok(control.replacements().fetch_add(1, SeqCst)))?;
+        // Before, in case this process dies, and after, for those who look with no lock.
+        let announce =
+            || self.as_member(|_, control| Ok(control.replacements().fetch_add(1, SeqCst)));
+        announce()?;
         let replaced = replace(&*self.store.platform, id);
+        announce()?;
         self.close_file(id);
         replaced.map_err(|error| error.context(format!("cannot take object {id:?} back")))
     }

@@ -4,6 +4,7 @@ use super::{Mode, Session, State};
 use crate::platform::Medium;
 use crate::served::{Commit, Uncommitted};
 use crate::{Error, ErrorKind, Result};
+use alloc::string::ToString;
 use core::ops::Range;
 use perdure_format::ObjectId;
 
@@ -24,6 +25,16 @@ impl Session {
                 Err(error)
             }
             Err(error) => Err(self.doom(error)),
+        }
+    }
+
+    /// Has a writer run again if the error says that it has lost its locks or its daemon.
+    #[cold]
+    pub(super) fn give_way(&self, error: Error) -> Error {
+        let has_lost = matches!(error.kind(), ErrorKind::Conflict | ErrorKind::Expired);
+        match self.state.get() == State::Running(Mode::Write) && has_lost {
+            true => self.doom(Error::new(ErrorKind::Conflict, error.to_string())),
+            false => error,
         }
     }
 
@@ -105,7 +116,10 @@ impl Session {
     pub fn log_record(&mut self, record: &mut [u8]) -> Result<Range<u64>> {
         let logged = self.append(record, false);
         self.files.get_mut().clear();
-        logged
+        // No transaction's end will release the log's lock.
+        logged.inspect_err(|_| {
+            drop(self.as_member(|member, control| Ok(member.release_all(control))))
+        })
     }
 
     /// The other steps. After a failure the outcome is unknown until the store is recovered.

@@ -227,7 +227,7 @@ impl Session {
 
     pub(crate) fn open_entry(&self, entry: Entry, how: Open) -> Result<Box<dyn File>> {
         match &self.link {
-            Some(link) => link.open(entry, how),
+            Some(link) => link.open(entry, how).map_err(|error| self.give_way(error)),
             None => self.store.platform.open(&entry.path(), how),
         }
     }

@@ -178,9 +178,9 @@ impl Session {
         self.for_each_side_file(id, |pin, _| {
             self.charge(pin, size / CHUNK_BYTES).inspect(|()| is_needed.set(true))
         });
-        if self.link.is_some() {
+        if let Some(link) = &self.link {
             // The daemon moves it. If that is out of reach, a pin may need it all the same.
-            return is_needed.get() || self.check_writing().is_err();
+            return is_needed.get() || link.has_hung_up() || self.check_writing().is_err();
         }
         if is_needed.get() && platform.rename(&files::object(id), &files::deleted(id)).is_ok() {
             // The pins may have ended, and swept, before it got there.

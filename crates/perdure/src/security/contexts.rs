@@ -6,8 +6,11 @@ use super::tree::Tree;
 use super::{Rights, loans};
 use crate::{Error, ErrorKind, Handle, ObjectId, ReadTx, Result, Store, WriteTx};
 use alloc::{format, string::String, vec::Vec};
+use core::any::Any;
+use perdure_client::Remote;
 use perdure_format::header::Tie;
 use perdure_format::ledger::{Principal, context_key};
+use perdure_linux::Linux;
 
 const MOST_NAME_BYTES: usize = 255;
 
@@ -105,11 +108,10 @@ impl Contexts<'_> {
     /// there go, and if that is not enough, as when a directory above is granted, it gets a mask.
     pub fn revoke(self, context: &str, name: &str) -> Result<()> {
         self.0.read(|tx| tx.policy())?;
-        let (tree, key) = (Tree::load(self.0)?, context_key(context));
-        self.change(|tx| {
+        let (tree, key, engine) = (Tree::load(self.0)?, context_key(context), &*self.0.pool.store);
+        let (id, is_reached) = self.change(|tx| {
             let (stored, id) = (tx.edit_context(context)?, subject(tx, name, false)?);
-            let (engine, mut policy) = (&*self.0.pool.store, tx.policy()?);
-            let mut is_reached = !tree.knows_all_above(engine, id)?;
+            let (mut policy, mut is_reached) = (tx.policy()?, tree.is_partial());
             for (other, _) in policy.defaults.iter() {
                 is_reached |= tree.is_under(engine, other, id)?;
             }
@@ -121,10 +123,20 @@ impl Contexts<'_> {
             let who = Principal { user: OWNER, context: key };
             is_reached |= tree.rights(engine, &tx.policy()?, who, id)? != Rights::None;
             if is_reached {
-                set(tx, stored.at(|it| &it.masks), id, Some(Rights::None))
-            } else {
-                Ok(())
+                set(tx, stored.at(|it| &it.masks), id, Some(Rights::None))?;
             }
+            Ok((id, is_reached))
+        })?;
+        // A daemon knows names that no directory shows: old ones, and those that a client made up.
+        let daemon =
+            (engine.platform() as &dyn Any).downcast_ref::<Remote>().filter(|_| !is_reached);
+        let left = daemon.map(|it| it.rights_of(id, Linux::user(), Some(context.into()), id));
+        if left.transpose()?.is_none_or(|rights| rights == 0) {
+            return Ok(());
+        }
+        self.change(|tx| {
+            let masks = tx.edit_context(context)?.at(|it| &it.masks);
+            set(tx, masks, id, Some(Rights::None))
         })
     }
 
@@ -174,13 +186,14 @@ impl Contexts<'_> {
         self.0.read(|tx| Ok(described(tx, &tx.policy()?.defaults)))
     }
 
-    fn change(self, edit: impl Fn(&mut WriteTx) -> Result<()>) -> Result<()> {
-        self.0.write(|tx| edit(tx).and_then(|()| tx.note_policy()))?;
+    fn change<T>(self, edit: impl Fn(&mut WriteTx) -> Result<T>) -> Result<T> {
+        let value =
+            self.0.write(|tx| edit(tx).and_then(|value| tx.note_policy().map(|()| value)))?;
         let reviewed = match self.0.pool.store.is_served() {
             true => self.0.read(|tx| tx.session.review()),
             false => loans::review(self.0),
         };
-        reviewed.map_err(|error| {
+        reviewed.map(|()| value).map_err(|error| {
             error.context("the change is made, but old mappings still work until it is repeated")
         })
     }

@@ -243,9 +243,8 @@ impl Tree {
         Ok(seen.contains(&above))
     }
 
-    /// False for an object with no name, which a running daemon may know more about.
-    pub fn knows_all_above(&self, store: &Engine, id: ObjectId) -> Result<bool> {
-        Ok(!self.is_partial && self.is_under(store, id, store.root())?)
+    pub fn is_partial(&self) -> bool {
+        self.is_partial
     }
 
     /// What grants and defaults give, and the right to read each directory on the way to those, all

@@ -20,6 +20,7 @@ mod model;
 mod operations;
 mod run;
 mod scenario;
+mod takeovers;
 mod trees;
 #[path = "../../../perdure/tests/common/twins.rs"]
 mod twins;

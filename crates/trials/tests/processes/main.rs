@@ -16,5 +16,6 @@ mod full;
 mod limits;
 mod read_only;
 mod rig;
+mod served;
 mod sharing;
 mod snapshots;

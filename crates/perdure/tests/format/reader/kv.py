@@ -22,7 +22,9 @@ def contents(store: Files, index: Object) -> Any:
 
     def follow(holder: Object, at: int) -> tuple[Object, int]:
         target, offset = store.by_id(holder, holder.number(at))
-        require(target.owner == index.id, "an object is not tied to its key-value store")
+        is_large = target.root_schema()[0].name == "KvLarge"
+        owner = follow(target, target.root)[0].id if is_large else index.id
+        require(target.owner == owner, "an object is not tied to its key-value store or partition")
         return target, target.allocated(offset)
 
     def record(holder: Object, at: int) -> str:

@@ -2,12 +2,14 @@
 
 mod bank;
 mod mount;
+mod served;
 mod site;
 mod trace;
 mod worker;
 
 pub use bank::Tellers;
 pub use mount::{Mount, unshare};
+pub use served::Served;
 pub use site::Site;
 pub use trace::{Call, Trace};
 pub use worker::Worker;

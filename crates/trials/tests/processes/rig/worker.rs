@@ -116,6 +116,12 @@ impl Worker {
         }
     }
 
+    #[track_caller]
+    pub fn terminate(&self) {
+        self.signal(Signal::TERM);
+        assert_eq!(self.wait_for_end(), "exit 0");
+    }
+
     pub fn suspend(&self) {
         self.signal(Signal::STOP);
         eventually("the worker stops", || self.state(WaitIdOptions::STOPPED).is_some());
