@@ -48,6 +48,9 @@ pub fn install(built: &Built, prefix: &Path) -> Result<()> {
     link(&shared, &soname)?;
     link(&soname, "libperdure.so")?;
 
+    let unit = built.root.join("crates/daemon/package/perdure.service");
+    copy(&unit, "lib/systemd/system/perdure.service", 0o644)?;
+
     let source = built.root.join("bindings/c");
     write(&header(&source.join("include/parts"))?, "include/perdure.h")?;
     for (name, directory) in [
