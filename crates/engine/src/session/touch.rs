@@ -69,13 +69,27 @@ impl Session {
         if !self.drafts.is_empty() && self.drafts.contains(&id) {
             return self.edit_draft(id);
         }
+        self.lock_for_writing(id)?;
+        self.admit(id, self.sharing_for_writers())
+    }
+
+    /// Locks an object as a writer does, but only to read it, so that a wary session maps nothing.
+    /// For a write transaction that goes on to abort.
+    pub fn scope_alone(&self, id: ObjectId) -> Result<Scope<'_>> {
+        self.check_running()?;
+        self.lock_for_writing(id)?;
+        Ok(Scope::new(self, self.admit(id, Sharing::ReadOnly)?))
+    }
+
+    #[inline]
+    fn lock_for_writing(&self, id: ObjectId) -> Result<()> {
         if self.link.is_some() {
             self.lock_through_link(id, true)?;
         } else {
             self.as_member(|member, control| member.exclude(&self.store, control, id))
                 .map_err(|error| self.doom(error))?;
         }
-        self.admit(id, self.sharing_for_writers())
+        Ok(())
     }
 
     pub(crate) fn sharing_for_writers(&self) -> Sharing {
