@@ -50,6 +50,8 @@ pub struct Service {
     last: usize,
     /// The tick at which it last looked at its sockets.
     looked_at: u64,
+    /// The epoch of rights at which it last made sure that the gate is its own.
+    epoch: u64,
     request: Message,
     _hold: crate::Hold,
 }
@@ -82,11 +84,8 @@ impl Service {
         // What a running service has declared stays as it is.
         store.write(|tx| if tx.exists(name)? { Ok(()) } else { declare(tx) })?;
         let hold = store.read(|tx| tx.hold(declared(tx, name)?.0))?;
-        let listener = match Broker::of(store)? {
-            Broker::Daemon(daemon) => daemon.listen(hold.object()),
-            Broker::Directory(linux) => perdure_client::gate::listen(linux, hold.object()),
-        };
-        let listener = listener.map_err(|error| error.context(name))?;
+        let epoch = store.pool.store.rights_epoch();
+        let listener = listen(store, hold.object()).map_err(|error| error.context(name))?;
         store.write(declare)?;
         let (strangers, guests, last, looked_at, request) = Default::default();
         let (store, entries) = (store.clone(), entries.iter().map(|it| it.to_string()).collect());
@@ -99,12 +98,16 @@ impl Service {
             guests,
             last,
             looked_at,
+            epoch,
             request,
             _hold: hold,
         })
     }
 
     /// The next call, or `None` if there is none within `timeout`. It uses no processor meanwhile.
+    ///
+    /// A service that has lost the right to write its gate gets
+    /// [`PermissionDenied`](ErrorKind::PermissionDenied), once it wakes.
     pub fn next(&mut self, timeout: Duration) -> Result<Option<Call<'_>>> {
         let (mut start, mut was_busy) = (None, true);
         loop {
@@ -113,7 +116,10 @@ impl Service {
                     ErrorKind::InvalidInput,
                     "a service does not carry over into a forked child",
                 ));
-            } else if self.store.pool.store.platform().tick() != self.looked_at {
+            } else if self.store.pool.store.rights_epoch() != self.epoch {
+                self.confirm_gate()?;
+            }
+            if self.store.pool.store.platform().tick() != self.looked_at {
                 self.look_at_sockets(Duration::ZERO)?;
             }
             if self.find_mail()
@@ -135,6 +141,23 @@ impl Service {
             self.guests.iter().for_each(|guest| guest.channel.set_sleeping(false));
             slept?;
         }
+    }
+
+    /// A gate's socket goes when a right to serve it does, be that this service's or another's.
+    #[cold]
+    fn confirm_gate(&mut self) -> Result<()> {
+        let epoch = self.store.pool.store.rights_epoch();
+        match listen(&self.store, self.id) {
+            Ok(listener) => self.listener = listener,
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                self.guests.clear();
+                return Err(error);
+            }
+            // It has its socket still, or the daemon is away.
+            Err(_) => {}
+        }
+        self.epoch = epoch;
+        Ok(())
     }
 
     #[inline]
@@ -229,6 +252,13 @@ impl Service {
                 epoch,
             }));
         }
+    }
+}
+
+fn listen(store: &Store, gate: ObjectId) -> Result<Unforked> {
+    match Broker::of(store)? {
+        Broker::Daemon(daemon) => daemon.listen(gate),
+        Broker::Directory(linux) => perdure_client::gate::listen(linux, gate),
     }
 }
 

@@ -3,7 +3,7 @@
 
 use super::as_io;
 use super::ring::{self, BYTES, CLOSED, READER, Ring, SPIN, WORDS_BYTES, WRITER};
-use crate::{Error, ErrorKind, Result, Store};
+use crate::{Error, ErrorKind, ObjectId, Result, Store};
 use core::fmt;
 use core::sync::atomic::{Ordering::SeqCst, fence};
 use perdure_engine::Watched;
@@ -28,7 +28,12 @@ pub struct Reader {
 impl Reader {
     /// Opens the stream that bears `name`, and goes on where the last reader stopped.
     pub fn open(store: &Store, name: &str) -> Result<Self> {
-        let (ring, position) = Ring::open(store, name, READER)?;
+        Self::open_object(store, store.read(|tx| tx.lookup(name))?).map_err(|it| it.context(name))
+    }
+
+    /// The same by ID, as for a stream that came through a [gate](crate::gate).
+    pub fn open_object(store: &Store, stream: ObjectId) -> Result<Self> {
+        let (ring, position) = Ring::open(store, stream, READER)?;
         let memory = Watched::map(&*ring.file, ring.start + BYTES)?;
         Ok(Self { timeout: ring.default_timeout(), ring, memory, position })
     }

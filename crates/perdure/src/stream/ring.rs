@@ -6,10 +6,11 @@
 use super::{LEAST_BYTES, MOST_BYTES, Stream};
 use crate::dynamic::Transaction;
 use crate::typed::describe::spec;
-use crate::{Error, ErrorKind, Hold, ObjectId, Result, Store};
+use crate::{Error, ErrorKind, ObjectId, Result, Store};
 use alloc::{boxed::Box, format};
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use perdure_engine::platform::{File, Open, Tokens};
-use perdure_engine::{Mode, token};
+use perdure_engine::{Hold, Mode, token};
 use perdure_format::{checksum::mix, header, id_at, word_at};
 use std::time::{Duration, Instant};
 
@@ -51,70 +52,66 @@ pub(super) struct Ring {
     /// Where the ring starts in the file.
     pub start: usize,
     pub capacity: u32,
-    hold: Hold,
+    id: ObjectId,
+    _hold: Hold,
     own: End,
     tokens: Box<dyn Tokens>,
     epoch: u64,
-    forks: (&'static core::sync::atomic::AtomicU64, u64),
+    forks: (&'static AtomicU64, u64),
 }
 
 impl Ring {
     /// Takes one end, and gives that end's position.
-    pub fn open(store: &Store, name: &str, own: End) -> Result<(Self, u32)> {
-        let (engine, platform) = (&store.pool.store, store.pool.store.platform());
-        let epoch = engine.rights_epoch();
-        let hold = store.read(|tx| tx.hold(tx.lookup(name)?))?;
-        let id = hold.object();
-        let (file, start, capacity, tokens, position) = store.write(|tx| {
-            let scope = tx.session.edit(id).map(drop).and_then(|()| tx.session.scope(id))?;
-            let capacity =
-                scope.root_if(spec::<Stream>())?.map(|root| scope.word(root)).transpose()?;
-            let is_sound = |it: &u64| {
-                it.is_power_of_two() && (LEAST_BYTES..=MOST_BYTES).contains(&(*it as usize))
-            };
-            let Some(capacity) =
-                capacity.filter(|it| is_sound(it) && scope.header(header::FROZEN) == 1)
-            else {
-                return Err(Error::new(ErrorKind::TypeMismatch, format!("{name} is not a stream")));
-            };
-            let (file, start, mut words) =
-                (tx.session.open_file(id, Open::Write)?, scope.size(), [0; WORDS_BYTES]);
-            file.reserve(start + BYTES as u64 + capacity)?;
-            file.read_at(start, &mut words)?;
-            let boot = ObjectId::from_bits(platform.boot_id()?);
-            if id_at(&words, BOOT) != Some(boot) {
-                words.fill(0);
-                words[BOOT..][..16].copy_from_slice(&boot.to_bytes());
-                file.write_at(start, &words)?;
-            }
-            let word = |at| word_at(&words, at).unwrap_or(0);
-            if token::is_unique(word(own.token)) && tx.session.is_taken(word(own.token))? {
-                let role = if own.token == WRITER.token { "writer" } else { "reader" };
-                return Err(Error::new(
-                    ErrorKind::AlreadyExists,
-                    format!("{name} has a {role} already"),
-                ));
-            }
-            let position = decode(word(own.position)).ok_or_else(|| noise(id))?;
-            let (token, tokens) = tx.session.unique_token()?;
-            file.write_at(start + own.token as u64, &token.to_le_bytes())?;
-            Ok((file, start as usize, capacity as u32, tokens, position))
-        })?;
-        let forks =
-            (platform.forks(), platform.forks().load(core::sync::atomic::Ordering::Relaxed));
-        Ok((
-            Self { store: store.clone(), file, start, capacity, hold, own, tokens, epoch, forks },
-            position,
-        ))
+    pub fn open(store: &Store, id: ObjectId, own: End) -> Result<(Self, u32)> {
+        let (epoch, platform) = (store.pool.store.rights_epoch(), store.pool.store.platform());
+        // A reader maps nothing, since the writer could cut the file short under it. The lock
+        // keeps two from taking the same end, and goes with the session.
+        let mut session = store.pool.new_session()?;
+        session.is_wary = own.token == READER.token;
+        session.begin(Mode::Write)?;
+        let scope = session.scope_alone(id)?;
+        let capacity = scope.root_if(spec::<Stream>())?.map(|root| scope.word(root)).transpose()?;
+        let is_sound =
+            |it: &u64| it.is_power_of_two() && (LEAST_BYTES..=MOST_BYTES).contains(&(*it as usize));
+        let Some(capacity) =
+            capacity.filter(|it| is_sound(it) && scope.header(header::FROZEN) == 1)
+        else {
+            let message = format!("object {id:?} is not a stream");
+            return Err(Error::new(ErrorKind::TypeMismatch, message));
+        };
+        let (hold, file) = (session.hold(id)?, session.open_file(id, Open::Write)?);
+        let (start, mut words) = (scope.size(), [0; WORDS_BYTES]);
+        file.reserve(start + BYTES as u64 + capacity)?;
+        file.read_at(start, &mut words)?;
+        let boot = ObjectId::from_bits(platform.boot_id()?);
+        if id_at(&words, BOOT) != Some(boot) {
+            words.fill(0);
+            words[BOOT..][..16].copy_from_slice(&boot.to_bytes());
+            file.write_at(start, &words)?;
+        }
+        let word = |at| word_at(&words, at).unwrap_or(0);
+        if token::is_unique(word(own.token)) && session.is_taken(word(own.token))? {
+            let role = if own.token == WRITER.token { "writer" } else { "reader" };
+            let message = format!("stream {id:?} has a {role} already");
+            return Err(Error::new(ErrorKind::AlreadyExists, message));
+        }
+        let position = decode(word(own.position)).ok_or_else(|| noise(id))?;
+        let (token, tokens) = session.unique_token()?;
+        file.write_at(start + own.token as u64, &token.to_le_bytes())?;
+        let forks = (platform.forks(), platform.forks().load(Relaxed));
+        let (store, start, capacity) = (store.clone(), start as usize, capacity as u32);
+        let ring =
+            Self { store, id, file, start, capacity, _hold: hold, own, tokens, epoch, forks };
+        Ok((ring, position))
     }
 
     pub fn noise(&self) -> Error {
-        noise(self.hold.object())
+        noise(self.id)
     }
 
     #[inline]
     pub fn is_inherited(&self) -> bool {
-        self.forks.0.load(core::sync::atomic::Ordering::Relaxed) != self.forks.1
+        self.forks.0.load(Relaxed) != self.forks.1
     }
 
     /// An error if the file is no longer the stream's.
@@ -135,10 +132,9 @@ impl Ring {
                 "a stream's end does not carry over into a forked child",
             ));
         }
-        let (epoch, id) = (self.store.pool.store.rights_epoch(), self.hold.object());
+        let (epoch, id) = (self.store.pool.store.rights_epoch(), self.id);
         let mut transaction = Transaction::new(&self.store)?;
         transaction.begin(Mode::Read)?;
-        transaction.session().scope(id)?;
         if perdure_linux::inode(&*transaction.session().open_file(id, Open::Write)?)?
             != perdure_linux::inode(&*self.file)?
         {

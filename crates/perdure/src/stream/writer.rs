@@ -2,7 +2,7 @@
 
 use super::as_io;
 use super::ring::{self, BYTES, READER, Ring, SPIN, WRITER};
-use crate::{Error, ErrorKind, Result, Store};
+use crate::{Error, ErrorKind, ObjectId, Result, Store};
 use core::fmt;
 use core::sync::atomic::{Ordering::SeqCst, fence};
 use perdure_engine::Published;
@@ -23,7 +23,12 @@ pub struct Writer {
 impl Writer {
     /// Opens the stream that bears `name`, and goes on after what is in it. No reader need be there.
     pub fn open(store: &Store, name: &str) -> Result<Self> {
-        let (ring, position) = Ring::open(store, name, WRITER)?;
+        Self::open_object(store, store.read(|tx| tx.lookup(name))?).map_err(|it| it.context(name))
+    }
+
+    /// The same by ID, as for a stream that came through a [gate](crate::gate).
+    pub fn open_object(store: &Store, stream: ObjectId) -> Result<Self> {
+        let (ring, position) = Ring::open(store, stream, WRITER)?;
         let memory = Published::map(&*ring.file, ring.start + BYTES + ring.capacity as usize)?;
         Ok(Self { timeout: ring.default_timeout(), ring, memory, position, room: 0 })
     }
