@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use perdure_benches::machine::Machine;
 use perdure_benches::suite::Suite;
-use perdure_benches::workloads::{self, commit, processes};
+use perdure_benches::workloads::{self, commit, daemon, processes};
 use perdure_benches::{report, scratch};
 
 fn main() -> ExitCode {
@@ -23,6 +23,7 @@ fn main() -> ExitCode {
         ["--trial", filter] => try_out(filter),
         [processes::WRITER_FLAG, store, name, count] => processes::serve(store, name, count),
         [commit::TRACED_FLAG, contestant, rounds] => commit::run_traced(contestant, rounds),
+        [daemon::PART_FLAG, ref part @ ..] => daemon::play(part),
         _ => {
             eprintln!("Usage: cargo xtask bench [FILTER]");
             return ExitCode::from(2);
@@ -55,7 +56,7 @@ fn run(filter: &str) -> Result<()> {
     Ok(())
 }
 
-/// Runs the workloads of collections and pools at a size that shows only whether they work.
+/// Runs the workloads of collections, pools and the daemon at a size that shows only whether they work.
 fn try_out(filter: &str) -> Result<()> {
     let mut suite = Suite::trial(filter);
     workloads::run_trial(&mut suite)?;

@@ -168,7 +168,7 @@ fn ycsb_has_its_standard_shares_and_skew() {
 
 /// A race fails if its contestants disagree.
 #[test]
-fn collections_and_pools_agree_with_their_peers() {
+fn collections_pools_and_the_daemon_agree_with_their_peers() {
     let output =
         Command::new(env!("CARGO_BIN_EXE_perdure-benches")).arg("--trial").output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

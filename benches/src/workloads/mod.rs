@@ -4,6 +4,7 @@ mod aggregation;
 pub mod commit;
 mod copy;
 mod counters;
+pub mod daemon;
 mod deferred;
 mod document;
 mod field;
@@ -48,6 +49,7 @@ pub fn run_all(suite: &mut Suite) -> Result<()> {
     }
     // Before the documents, because syncs are slow for a while after heavy writing.
     commit::run(suite)?;
+    daemon::run(suite, daemon::Scale::FULL)?;
     copy::run(suite)?;
     deferred::run(suite)?;
     space::run(suite)?;
@@ -60,6 +62,7 @@ pub fn run_all(suite: &mut Suite) -> Result<()> {
 pub fn run_trial(suite: &mut Suite) -> Result<()> {
     run_in_memory(suite, Size::TRIAL)?;
     aggregation::run(suite, 3, 20)?;
+    daemon::run(suite, daemon::Scale::TRIAL)?;
     load::run(suite, Size::TRIAL)
 }
 

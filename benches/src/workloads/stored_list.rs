@@ -22,7 +22,10 @@ pub enum Layout {
 }
 
 pub fn start(dir: &Path, layout: Layout, node_count: u64, walks: u64) -> Result<Contestant> {
-    let store = Store::open(dir)?;
+    start_in(Store::open(dir)?, layout, node_count, walks)
+}
+
+pub fn start_in(store: Store, layout: Layout, node_count: u64, walks: u64) -> Result<Contestant> {
     let head = store.write(|tx| build(tx, layout, node_count))?;
     Ok(Box::new(move || {
         Round::time(|| {
