@@ -18,3 +18,7 @@ struct Collections;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/migration.md")]
 struct Migration;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/gates.md")]
+struct Gates;

@@ -1,6 +1,7 @@
 //! The example programs, each run as a process of its own.
 
 mod list;
+mod logger;
 mod wordnet;
 
 use std::process::Command;
