@@ -6,6 +6,7 @@ use perdure::ErrorKind::{AlreadyExists, Disconnected, Timeout, TooLarge, TypeMis
 use perdure::stream::{self, Reader, Writer};
 use perdure::{CopyOptions, Result, UnpackOptions};
 use std::io::Read;
+use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
 const CAPACITY: usize = 4096;
@@ -17,6 +18,7 @@ crate::both_ways!(
     a_killed_writer_leaves_whole_messages,
     a_dead_reader_is_an_error_once_the_stream_is_full,
     each_end_has_one_owner,
+    a_file_that_is_cut_at_any_moment_gives_a_reader_no_signal,
     upkeep_leaves_an_open_stream_alone,
 );
 
@@ -110,6 +112,31 @@ fn each_end_has_one_owner(site: Site) -> Result<()> {
     fails(TypeMismatch, Reader::open(&site.store, "/number"));
     fails(TooLarge, site.store.write(|tx| stream::create(tx, "/vast", usize::MAX)));
     Ok(())
+}
+
+fn a_file_that_is_cut_at_any_moment_gives_a_reader_no_signal(site: Site) -> Result<()> {
+    create(&site)?;
+    Writer::open(&site.store, "/stream")?.send(b"sound")?;
+    let id = site.store.read(|tx| tx.lookup("/stream"))?;
+    let path = site.path.with_file_name(format!("store/objects/{id}"));
+    let whole = std::fs::read(&path).unwrap();
+    let file = std::fs::File::options().write(true).open(path).unwrap();
+    let read = || take(&mut Reader::open_object(&site.store, id).map(impatient)?);
+    std::thread::scope(|scope| {
+        let reading = scope.spawn(|| (0..1000).for_each(|_| drop(read())));
+        while !reading.is_finished() {
+            file.set_len(0).and_then(|()| file.write_all_at(&whole, 0)).unwrap();
+            std::thread::sleep(Duration::from_micros(20));
+        }
+    });
+    file.write_all_at(&whole, 0).unwrap();
+    assert_eq!(read()?, "sound");
+    Ok(())
+}
+
+fn impatient(mut reader: Reader) -> Reader {
+    reader.set_timeout(Duration::ZERO);
+    reader
 }
 
 fn upkeep_leaves_an_open_stream_alone(site: Site) -> Result<()> {
