@@ -3,12 +3,17 @@
 use crate::error::invalid;
 use perdure::{ObjectId, Result};
 use std::ffi::{CStr, c_char, c_void};
-use std::mem::MaybeUninit;
+use std::{mem::MaybeUninit, time::Duration};
 
 /// The argument that the header calls `name`, which may not be null.
 #[inline]
 pub fn given<T>(argument: Option<T>, name: &str) -> Result<T> {
     argument.ok_or_else(|| invalid(format!("`{name}` is NULL")))
+}
+
+/// The largest number is for ever.
+pub fn milliseconds(count: u64) -> Duration {
+    if count == u64::MAX { Duration::MAX } else { Duration::from_millis(count) }
 }
 
 /// Where to put a result.
@@ -119,6 +124,49 @@ impl From<ObjectId> for Id {
 impl From<Id> for ObjectId {
     fn from(id: Id) -> Self {
         Self::from_bytes(id.0)
+    }
+}
+
+/// `perdure_handle`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Handle {
+    pub object: Id,
+    pub offset: u64,
+}
+
+/// Items whose number comes in another argument or field.
+#[repr(transparent)]
+pub struct Items<T>(*const T);
+
+impl<T> Items<T> {
+    /// `count` must be the number that goes with it.
+    pub fn get(&self, count: usize, name: &str) -> Result<&[T]> {
+        // SAFETY: the header asks for this many items.
+        unsafe { array(self.0, count, name) }
+    }
+}
+
+impl<T> From<&[T]> for Items<T> {
+    fn from(items: &[T]) -> Self {
+        Self(items.as_ptr())
+    }
+}
+
+/// Room for bytes, whose size comes in another argument.
+#[repr(transparent)]
+pub struct Room(*mut u8);
+
+impl Room {
+    /// `size` must be the argument that goes with it.
+    pub fn get(&mut self, size: usize, name: &str) -> Result<&mut [u8]> {
+        // SAFETY: the header asks for this many bytes, which nothing else uses during the call.
+        unsafe {
+            match array(self.0, size, name)?.len() {
+                0 => Ok(&mut []),
+                size => Ok(std::slice::from_raw_parts_mut(self.0, size)),
+            }
+        }
     }
 }
 

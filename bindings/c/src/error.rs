@@ -7,9 +7,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub type Status = c_int;
 pub const OK: Status = 0;
+const OTHER: Status = -15;
 
-/// The statuses from -1 down. Any other kind is the last.
-const KINDS: [ErrorKind; 15] = [
+/// The statuses from -1 down. Any other kind is `OTHER`.
+const KINDS: [ErrorKind; 16] = [
     ErrorKind::NotFound,
     ErrorKind::AlreadyExists,
     ErrorKind::Stale,
@@ -25,6 +26,7 @@ const KINDS: [ErrorKind; 15] = [
     ErrorKind::Unsupported,
     ErrorKind::Io,
     ErrorKind::Other,
+    ErrorKind::Disconnected,
 ];
 
 thread_local!(static LAST: RefCell<(Status, CString)> = RefCell::default());
@@ -47,10 +49,15 @@ pub fn gone_as_stale(error: Error) -> Error {
 #[cold]
 pub fn report(error: &Error) -> Status {
     let place = KINDS.iter().position(|kind| *kind == error.kind());
-    let status = -1 - place.unwrap_or(KINDS.len() - 1) as Status;
+    let status = place.map_or(OTHER, |place| -1 - place as Status);
     let message = CString::new(error.to_string().replace('\0', "\\0")).unwrap_or_default();
     let _ = LAST.try_with(|last| last.replace((status, message)));
     status
+}
+
+pub fn kind_of(status: Status) -> ErrorKind {
+    let kind = usize::try_from(-1 - status).ok().and_then(|place| KINDS.get(place));
+    kind.copied().unwrap_or(ErrorKind::Other)
 }
 
 /// What a callback's status means. One that it passes on from a failed call keeps its message.
@@ -58,13 +65,12 @@ pub fn from_callback(status: Status) -> Result<()> {
     if status == OK {
         return Ok(());
     }
-    let kind = usize::try_from(-1 - status).ok().and_then(|place| KINDS.get(place));
     let passed_on = LAST.try_with(|last| {
         let (last, message) = &*last.borrow();
         (*last == status).then(|| message.to_string_lossy().into_owned())
     });
     let message = passed_on.ok().flatten().unwrap_or_else(|| format!("a callback gave {status}"));
-    Err(Error::new(kind.copied().unwrap_or(ErrorKind::Other), message))
+    Err(Error::new(kind_of(status), message))
 }
 
 /// Turns a panic into an error of the kind `Other`.
@@ -91,7 +97,7 @@ pub fn guard_or<T>(failed: T, body: impl FnOnce() -> Result<T>) -> T {
 
 #[unsafe(no_mangle)]
 extern "C" fn perdure_status() -> Status {
-    LAST.try_with(|last| last.borrow().0).unwrap_or(-(KINDS.len() as Status))
+    LAST.try_with(|last| last.borrow().0).unwrap_or(OTHER)
 }
 
 #[unsafe(no_mangle)]

@@ -5,11 +5,13 @@
 
 mod addresses;
 mod border;
+mod contexts;
 mod copies;
 mod debug;
 mod direct;
 mod documents;
 mod error;
+mod gates;
 mod kv;
 mod maps;
 mod migrations;
@@ -17,6 +19,7 @@ mod names;
 mod pointers;
 mod pools;
 mod store;
+mod streams;
 mod transaction;
 mod tx;
 mod types;

@@ -1,12 +1,12 @@
 //! Opening a store.
 
-use crate::border::{Context, Id, Text, given};
+use crate::border::{Context, Id, Text, given, milliseconds};
 use crate::error::{Status, from_callback, guard, guard_or, invalid};
 use crate::tx::Tx;
 use perdure::{Medium, ObjectId, Result};
 use rustix::process::{Resource, getrlimit};
 use std::ffi::{CString, OsStr, c_char, c_int};
-use std::{os::unix::ffi::OsStrExt, time::Duration};
+use std::os::unix::ffi::OsStrExt;
 
 /// The numbers from 1 up.
 const MEDIA: [Medium; 3] = [Medium::Memory, Medium::Pmem, Medium::Disk];
@@ -45,7 +45,7 @@ extern "C" fn perdure_options_set(
     guard(|| {
         let options = given(options, "options")?;
         let inner = options.inner.clone();
-        let time = if value == u64::MAX { Duration::MAX } else { Duration::from_millis(value) };
+        let time = milliseconds(value);
         options.inner = match option {
             1 => inner.create(value != 0),
             2 => inner.read_only(value != 0),
@@ -61,6 +61,15 @@ extern "C" fn perdure_options_set(
             }
             _ => return Err(invalid(format!("there is no option {option}"))),
         };
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn perdure_options_set_context(options: Option<&mut Options>, name: Text) -> Status {
+    guard(|| {
+        let options = given(options, "options")?;
+        options.inner = options.inner.clone().context(name.get("name")?);
         Ok(())
     })
 }

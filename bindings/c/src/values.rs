@@ -1,6 +1,6 @@
 //! Declaring, allocating and freeing values; strings and boxes.
 
-use crate::border::{Address, Buffer, Id, Out, Slice, given, utf8};
+use crate::border::{Address, Buffer, Handle, Out, Slice, given, utf8};
 use crate::error::{Status, invalid};
 use crate::tx::{Tx, act, ask, fetch};
 use crate::types::{self, Described};
@@ -8,14 +8,6 @@ use perdure::dynamic::{Item, KeyForm, Of, Part};
 use perdure::{PBytes, Result};
 use perdure_engine::Editor;
 use std::ffi::c_void;
-
-/// `perdure_handle`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Handle {
-    object: Id,
-    offset: u64,
-}
 
 /// The size of an array, which the header does not allow to be empty.
 pub fn bytes_of(of: Part<'_>, count: usize) -> Result<u64> {

@@ -11,7 +11,9 @@ copies it, and assigning a view links to it. `to_python` gives a plain copy.
 
 from perdure import _list, _map, _native, _set  # noqa: F401  They add the views' methods.
 from perdure._classes import Unregistered, register
-from perdure._errors import ConflictError, DamagedError, Error, StaleError
+from perdure._contexts import Context, Contexts, Grant
+from perdure._errors import ConflictError, DamagedError, Disconnected, Error, StaleError
+from perdure._gates import Call, Caller, Gate, Pointer, Reply, Service
 from perdure._kv import KeyValue
 from perdure._link import Link
 from perdure._native import List, Map, Set, View
@@ -24,14 +26,24 @@ from perdure._views import identity
 __version__: str = _native.version
 
 __all__ = [
+    "Call",
+    "Caller",
     "Collected",
     "ConflictError",
+    "Context",
+    "Contexts",
     "DamagedError",
+    "Disconnected",
     "Error",
+    "Gate",
+    "Grant",
     "KeyValue",
     "Link",
     "List",
     "Map",
+    "Pointer",
+    "Reply",
+    "Service",
     "Set",
     "Snapshot",
     "StaleError",

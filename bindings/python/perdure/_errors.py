@@ -17,6 +17,10 @@ class DamagedError(Error):
     """Stored bytes are not what Perdure wrote. `perdure check` says which."""
 
 
+class Disconnected(Error, ConnectionError):
+    """The process at the other side of a gate or stream has gone, or none is there."""
+
+
 class ClosedError(StaleError, ValueError):
     pass
 
@@ -62,6 +66,7 @@ _BY_KIND: dict[str, type[Error]] = {
     "Closed": ClosedError,
     "Conflict": ConflictError,
     "Damaged": DamagedError,
+    "Disconnected": Disconnected,
     "Expired": StaleError,
     "InvalidInput": InvalidError,
     "Io": StorageError,

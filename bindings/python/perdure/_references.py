@@ -7,7 +7,7 @@ from typing import Any
 from perdure._errors import NotFoundError, StaleError, WrongTypeError
 from perdure._native import Source
 
-Settings = tuple[bool, float, bool, int, int]
+Settings = tuple[bool, float, bool, int, int, str | None]
 Address = tuple[str, bool, Settings, int]
 
 # A worker gets many views of one store, and keeps it open for the next.

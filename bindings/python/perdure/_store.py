@@ -1,13 +1,17 @@
 """A store as a mapping of names."""
 
+import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from typing import Any, Literal, NamedTuple, ParamSpec, Self, TypeVar
 
-from perdure import _references
+from perdure import _native, _references
+from perdure._contexts import Contexts
 from perdure._errors import InvalidError, WrongTypeError
+from perdure._gates import Gate, Handler, Service
 from perdure._kv import KeyValue
 from perdure._native import Kv, Source
+from perdure._streams import RawReader, RawWriter, seconds
 from perdure._transaction import Transaction, atomically
 from perdure._typed import wrap
 
@@ -24,15 +28,20 @@ def open(
     create: bool = True,
     deferred: bool = False,
     timeout: float = 30.0,
+    context: str | None = None,
     medium: Literal["pmem"] | None = None,
     transaction_bytes: int = 1 << 30,
     snapshot_bytes: int = 4 << 30,
 ) -> "Store":
     """Opens the store in the directory `path`, and makes it if there is none.
 
+    `path` may also be the socket of a daemon, `perdure serve`.
+
     readonly: change nothing. Like `create=False`, it raises `FileNotFoundError` for no store.
     deferred: let commits return before they are on disk. See `Store.transaction`.
     timeout: how many seconds to wait for a lock before raising `TimeoutError`.
+    context: the security context that a daemon holds this to. Without one, the store's owner has
+        every right, and any other user is in its only context.
     medium: "pmem" forces cache-line flushes on tmpfs, for tests and benchmarks.
     transaction_bytes: how much of existing objects one transaction may change.
     snapshot_bytes: how much space one snapshot may take before it expires.
@@ -44,7 +53,10 @@ def open(
         raise InvalidError("timeout, transaction_bytes and snapshot_bytes must be 0 or more")
     if not os.fspath(path):
         raise InvalidError("the path of the store is empty")
-    settings = (bool(deferred), timeout, medium is not None, transaction_bytes, snapshot_bytes)
+    if not isinstance(context, str | None):
+        raise WrongTypeError(f"context must be None or a name, not {type(context).__name__}")
+    is_pmem = medium is not None
+    settings = (bool(deferred), timeout, is_pmem, transaction_bytes, snapshot_bytes, context)
     may_create = bool(create and not readonly)
     return Store(_references.open_source(os.fsdecode(path), bool(readonly), may_create, settings))
 
@@ -84,12 +96,15 @@ class _Names(Mapping[str, Any]):
         return len(self.names())
 
     def names(self, directory: str = "/") -> list[str]:
-        """The full names of all objects under a directory, at any depth, in order."""
+        """The full names of all objects under a directory, at any depth, in order.
+
+        A directory in it that this context may not read is left out.
+        """
         return self._source.names(_name(directory))
 
     @property
     def path(self) -> str:
-        """The store's directory."""
+        """The store's directory, or its daemon's socket."""
         return self._source.path
 
     @property
@@ -231,6 +246,51 @@ class Store(_Names, MutableMapping[str, Any]):
     def gc(self) -> Collected:
         """Frees what no name reaches and no view holds, and gives the space back."""
         return Collected(*self._source.gc())
+
+    @property
+    def contexts(self) -> Contexts:
+        """The security contexts, which bind those who come through a daemon."""
+        return Contexts(self._source)
+
+    def serve(self, name: str, handlers: Mapping[str, Handler]) -> Service:
+        """Takes the gate that bears a name, or makes it. Callers wait for `run` or `handle`.
+
+        handlers: a function for each entry point. It gets a `Call`, and gives bytes, a `Reply` or
+            `None`. If it raises `PermissionError`, `LookupError`, `ValueError`, `TypeError`,
+            `TimeoutError` or `FileExistsError`, the caller gets that with its message. Any other
+            exception is logged, and the caller learns only its class.
+        """
+        return Service(self._source, _name(name), handlers)
+
+    def gate(self, name: str) -> Gate:
+        """Connects to the service at a gate, or raises `Disconnected` if there is none."""
+        return Gate(self._source, _name(name))
+
+    def create_stream(self, name: str, capacity: int = 1 << 20) -> None:
+        """Makes a stream, in which `capacity` bytes can wait, under a name that is not taken."""
+        if not (isinstance(capacity, int) and 0 <= capacity <= 1 << 30):
+            raise InvalidError(f"capacity must be a number of bytes up to 1 GiB, not {capacity!r}")
+        _native.create_stream(self._source, _name(name), capacity)
+
+    def stream_reader(self, name: str, *, timeout: float | None = None) -> io.BufferedReader:
+        """A stream's one reader, as a binary file. It goes on after what the last one took.
+
+        The file ends when the writer closes. If that one dies, a read raises `Disconnected`.
+
+        timeout: how many seconds to wait for bytes before raising `TimeoutError`.
+        """
+        end = _native.Reader(self._source, _name(name), seconds(timeout))
+        return io.BufferedReader(RawReader(end), 1 << 16)
+
+    def stream_writer(self, name: str, *, timeout: float | None = None) -> io.RawIOBase:
+        """A stream's one writer, as a binary file with no buffer. No reader need be there.
+
+        A write takes all of its bytes, and up to the stream's capacity they go in whole or not at
+        all. It raises `Disconnected` if it would wait for a reader that has died.
+
+        timeout: how many seconds to wait for room before raising `TimeoutError`.
+        """
+        return RawWriter(_native.Writer(self._source, _name(name), seconds(timeout)))
 
     @property
     def readonly(self) -> bool:

@@ -7,8 +7,11 @@
 
 #[allow(unsafe_code)]
 mod buffer;
+mod contexts;
 mod document;
+mod exclusive;
 mod failure;
+mod gate;
 mod hooks;
 mod iterator;
 mod key;
@@ -17,8 +20,10 @@ mod list;
 mod load;
 mod map;
 mod names;
+mod route;
 mod save;
 mod source;
+mod stream;
 mod transaction;
 mod typed;
 mod view;
@@ -42,15 +47,22 @@ fn run_command(py: Python<'_>, launcher: Vec<OsString>, arguments: Vec<OsString>
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("version", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<buffer::Buffer>()?;
+    module.add_class::<contexts::Contexts>()?;
+    module.add_class::<gate::Gate>()?;
+    module.add_class::<gate::Service>()?;
     module.add_class::<iterator::Iterator>()?;
     module.add_class::<kv::Kv>()?;
     module.add_class::<list::List>()?;
     module.add_class::<map::Map>()?;
     module.add_class::<map::Set>()?;
     module.add_class::<source::Source>()?;
+    module.add_class::<stream::Reader>()?;
+    module.add_class::<stream::Writer>()?;
     module.add_class::<transaction::Open>()?;
     module.add_class::<typed::Place>()?;
     module.add_class::<view::View>()?;
+    module.add_function(wrap_pyfunction!(gate::follow, module)?)?;
+    module.add_function(wrap_pyfunction!(stream::create_stream, module)?)?;
     module.add_function(wrap_pyfunction!(run_command, module)?)?;
     module.add_function(wrap_pyfunction!(transaction::forget_transactions, module)?)
 }

@@ -22,15 +22,19 @@ pub fn find(tx: &ReadTx, name: &str) -> perdure::Result<Option<ObjectId>> {
     }
 }
 
-/// The names of all objects under a directory, in order.
-pub fn list(tx: &ReadTx, directory: &str) -> perdure::Result<Vec<String>> {
+/// The names of all objects under a directory, in order. With `skips_denied`, a directory in it
+/// that may not be read is left out.
+pub fn list(tx: &ReadTx, directory: &str, skips_denied: bool) -> perdure::Result<Vec<String>> {
     let (mut names, mut pending, mut seen) =
         (Vec::new(), tx.list(directory)?, hashbrown::HashSet::new());
     while let Some(entry) = pending.pop() {
         if !entry.is_directory {
             names.push(entry.name);
         } else if seen.insert(entry.object) {
-            pending.extend(tx.list(&entry.name)?);
+            match tx.list(&entry.name) {
+                Err(error) if skips_denied && error.kind() == ErrorKind::PermissionDenied => {}
+                entries => pending.extend(entries?),
+            }
         }
     }
     names.sort_unstable();
@@ -73,7 +77,7 @@ pub fn get<'py>(
 /// Says whether there was such a name, or a directory with no objects under it.
 pub fn remove(tx: &mut WriteTx, name: &str) -> perdure::Result<bool> {
     let is_removable = find(tx, name)?.is_some()
-        || tx.is_directory(name) == Ok(true) && list(tx, name)?.is_empty();
+        || tx.is_directory(name) == Ok(true) && list(tx, name, false)?.is_empty();
     is_removable.then(|| tx.remove_all(name)).transpose().map(|done| done.is_some())
 }
 

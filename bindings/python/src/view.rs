@@ -6,10 +6,10 @@ use crate::list::List;
 use crate::map::{Map, Set};
 use crate::save::Saver;
 use crate::source::Source;
-use crate::{load, names};
+use crate::{load, names, route};
 use perdure::doc::raw::{self, Anchor, Container, Slot, Writer};
 use perdure::dynamic::session;
-use perdure::{ObjectId, ReadTx, WriteTx};
+use perdure::{ErrorKind, ObjectId, ReadTx, WriteTx};
 use perdure_engine::Scope;
 use perdure_format::document::{Class, Kind, Word};
 use pyo3::prelude::*;
@@ -140,7 +140,10 @@ impl View {
             .into());
         }
         source.write(py, |tx| {
-            session(tx).try_lock(*id).map_err(|error| session(tx).doom(error))?;
+            session(tx).try_lock(*id).map_err(|error| match error.kind() {
+                ErrorKind::PermissionDenied => error,
+                _ => session(tx).doom(error),
+            })?;
             self.find(tx)?;
             document::tidy(tx, source.identity, *id)?;
             let container = self.find(tx)?.1;
@@ -158,7 +161,27 @@ impl View {
     pub fn word_for(&self, tx: &mut WriteTx, holder: ObjectId) -> Outcome<Word> {
         self.document.source.check_open()?;
         self.find(tx)?;
-        Ok(raw::word_for(tx, holder, self.document.id, self.anchor, !self.is_read_only)?)
+        match raw::word_for(tx, holder, self.document.id, self.anchor, !self.is_read_only) {
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                self.link_by_path(tx, holder)
+            }
+            word => Ok(word?),
+        }
+    }
+
+    /// For a value that this process may not write, and so cannot pin: the link leads to whatever is
+    /// at its place in the document when it is followed.
+    #[cold]
+    fn link_by_path(&self, tx: &mut WriteTx, holder: ObjectId) -> Outcome<Word> {
+        let (scope, container) = self.find(tx)?;
+        let path = route::to(scope, &container)?.ok_or_else(|| {
+            let message = "a link into a document that may only be read goes by string keys, integer \
+                           keys and indexes, and none lead to this value: assign perdure.to_python of it";
+            raise("PermissionDenied", message)
+        })?;
+        let mut writer = document::writer(tx, holder)?;
+        let pointer = writer.editor.pointer_to(self.document.id, 0, !self.is_read_only)?;
+        Ok(writer.new_link(pointer, 0, &path)?)
     }
 
     /// Whether it is the whole value of the document that bears a name.

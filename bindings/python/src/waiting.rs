@@ -33,6 +33,11 @@ impl perdure_linux::Waiter for Waiter {
     }
 }
 
+/// Too many to count are for ever.
+pub fn seconds(seconds: f64) -> Duration {
+    Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)
+}
+
 /// Call before this thread uses a store.
 #[inline]
 pub fn enter(_: Python<'_>) {

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import perdure
 import pytest
-from rig import command
+from rig import Daemon, command
 
 
 @pytest.fixture
@@ -27,3 +27,33 @@ def store(path):
         yield opened
     if os.path.exists(path):
         command(path, "check")
+
+
+@pytest.fixture
+def daemon(path):
+    # A socket's path must be short.
+    with tempfile.TemporaryDirectory(prefix="perdure-") as directory:
+        served = Daemon(path, Path(directory))
+        served.start()
+        yield served
+        served.stop()
+    command(path, "check")
+
+
+@pytest.fixture
+def owner(daemon):
+    with perdure.open(daemon.socket, timeout=20) as opened:
+        yield opened
+
+
+@pytest.fixture
+def guest(daemon, owner):
+    """In a context that may read /public and write /shared, and has no right to /private."""
+    owner["/public/cities"] = {"Oslo": {"twins": ["Vilnius"]}}
+    owner["/shared/notes"] = {}
+    owner["/private/pay"] = {"Ada": [100]}
+    owner.contexts.create("guests")
+    owner.contexts.grant("guests", "/public", "r")
+    owner.contexts.grant("guests", "/shared", "rw")
+    with perdure.open(daemon.socket, context="guests", timeout=20) as opened:
+        yield opened

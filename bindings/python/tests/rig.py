@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -39,6 +40,30 @@ def elsewhere(path, code):
 def start(path, code):
     pipe = subprocess.PIPE
     return subprocess.Popen(_python(path, code), stdin=pipe, stdout=pipe, text=True)
+
+
+class Daemon:
+    """`perdure serve` for the store at `path`, with its socket and its log in `directory`."""
+
+    def __init__(self, path, directory):
+        self.path, self.socket, self.log = path, directory / "socket", directory / "log"
+
+    def start(self):
+        arguments = "-m", "perdure", "--store", self.path, "serve", "--socket", self.socket
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen([sys.executable, *arguments], stderr=log)
+        deadline = time.monotonic() + PATIENCE
+        while "serving" not in self.log.read_text():
+            assert self.process.poll() is None and time.monotonic() < deadline, self.log.read_text()
+            time.sleep(0.005)
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(PATIENCE) == 0, self.log.read_text()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait(PATIENCE)
 
 
 def built(program):

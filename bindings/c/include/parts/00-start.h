@@ -87,7 +87,8 @@ enum {
     PERDURE_DAMAGED = -12,       /* Stored bytes are not what Perdure wrote. */
     PERDURE_UNSUPPORTED = -13,   /* The format is newer than the library, or the system lacks something. */
     PERDURE_IO = -14,            /* The operating system reported some other failure. */
-    PERDURE_OTHER = -15          /* A callback's own status, or a bug in the library. */
+    PERDURE_OTHER = -15,         /* A callback's own status, or a bug in the library. */
+    PERDURE_DISCONNECTED = -16   /* The other side of a gate or stream has gone, or is not there. */
 };
 
 /* The status and the message of this thread's last failure. Both last until its next. */

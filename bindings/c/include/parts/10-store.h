@@ -32,7 +32,8 @@ typedef int perdure_resolver(perdure_tx *tx, const char *name, perdure_id *objec
 int perdure_options_add_resolver(perdure_options *options, const char *resolver,
                                  perdure_resolver *resolve, void *context);
 
-/* Opens the store in the directory `path`, recovering it if need be. `options` may be NULL. */
+/* Opens the store in the directory `path`, recovering it if need be, or the one behind the daemon
+ * whose socket that is. `options` may be NULL. */
 perdure_store *perdure_store_open(const char *path, const perdure_options *options) PERDURE_CHECK_;
 
 /* Syncs deferred commits, once the store's last transaction has ended. NULL is allowed. */

@@ -8,14 +8,14 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Stdio};
 use std::{fs, sync::LazyLock, thread, time::Duration};
 
-static LIST: LazyLock<Program> = LazyLock::new(|| {
+pub static LIST: LazyLock<Program> = LazyLock::new(|| {
     let walker = source("walker.c");
     assert!(!walker.contains("#include"));
     Program::build(&[("pool_list.c", &source("pool_list.c")), ("walker.c", &walker)], SANITIZED)
 });
-static BANK: LazyLock<Program> = LazyLock::new(|| Program::new("pool_bank.c"));
+pub static BANK: LazyLock<Program> = LazyLock::new(|| Program::new("pool_bank.c"));
 
-fn kills() -> u64 {
+pub fn kills() -> u64 {
     4 * std::env::var("PERDURE_SOAK").map_or(1, |factor| factor.parse().unwrap())
 }
 
@@ -24,11 +24,15 @@ fn case(program: &Program, site: &Site, name: &str) -> String {
 }
 
 /// A case that runs until this is dropped, and must still be running then.
-struct Running(Child);
+pub struct Running(Child);
 
 impl Running {
     fn new(program: &Program, site: &Site, name: &str) -> Self {
-        let mut child = program.command(site).arg(name).stdout(Stdio::piped()).spawn().unwrap();
+        Self::of(program.command(site), name)
+    }
+
+    pub fn of(mut command: Command, name: &str) -> Self {
+        let mut child = command.arg(name).stdout(Stdio::piped()).spawn().unwrap();
         let line = BufReader::new(child.stdout.as_mut().unwrap()).lines().next();
         assert!(line.is_some(), "{name} ended at once");
         Self(child)

@@ -89,7 +89,7 @@ impl<'py> Saver<'_, 'py> {
         let mut copied = Ok(());
         let object = match known {
             Some(Known::Array(object)) => object,
-            _ => raw::create_buffer(self.tx, length as u64, |room| {
+            _ => raw::create_buffer(self.tx, self.document, length as u64, |room| {
                 copied = bytes.copy_to_slice(py, room)
             })?,
         };

@@ -11,9 +11,9 @@ use perdure_engine::Mode;
 use perdure_format::checksum;
 use pyo3::prelude::*;
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, Weak};
-use std::{path::PathBuf, time::Duration};
 
 #[pyclass(frozen, module = "perdure._native")]
 pub struct Source(pub Arc<Shared>);
@@ -30,18 +30,20 @@ impl Source {
         settings: Settings,
     ) -> Outcome<Self> {
         waiting::enter(py);
-        let (deferred, timeout, pmem, transaction_bytes, snapshot_bytes) = settings;
+        let (deferred, timeout, pmem, transaction_bytes, snapshot_bytes, ref context) = settings;
         let options = Options::new()
             .read_only(read_only)
             .create(create)
-            .timeout(Duration::try_from_secs_f64(timeout).unwrap_or(Duration::MAX))
+            .timeout(waiting::seconds(timeout))
             .transaction_bytes(transaction_bytes)
             .snapshot_bytes(snapshot_bytes);
         let options = if pmem { options.medium(Medium::Pmem) } else { options };
+        let options = context.iter().fold(options, |options, name| options.context(name));
         let store = py.detach(|| options.open_waiting_by(&path, Some(&waiting::Waiter)))?;
         let engine = native::engine(&store).clone();
+        let way_in = [path.as_os_str().as_bytes(), context.as_deref().unwrap_or("").as_bytes()];
         let shared = Shared {
-            identity: checksum::of(path.as_os_str().as_bytes(), engine.root().bits() as u64),
+            identity: checksum::of(&way_in.join(&0), engine.root().bits() as u64),
             path,
             is_read_only: read_only,
             snapshot: None,
@@ -79,7 +81,7 @@ impl Source {
     /// What the constructor takes after `create`.
     #[getter]
     fn settings(&self) -> Settings {
-        self.0.settings
+        self.0.settings.clone()
     }
 
     #[getter]
@@ -116,6 +118,7 @@ impl Source {
             path,
             is_read_only: true,
             snapshot,
+            settings: self.0.settings.clone(),
             forks_at_start: self.0.forks.load(Relaxed),
             state,
             documents: Mutex::default(),
@@ -164,7 +167,7 @@ impl Source {
     }
 
     fn names(&self, py: Python<'_>, directory: &str) -> Outcome<Vec<String>> {
-        self.0.read(py, None, |reading| Ok(crate::names::list(reading.tx, directory)?))
+        self.0.read(py, None, |reading| Ok(crate::names::list(reading.tx, directory, true)?))
     }
 
     fn put(&self, name: &str, value: &Bound<'_, PyAny>) -> Outcome<()> {

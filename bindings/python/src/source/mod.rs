@@ -27,12 +27,12 @@ enum State {
     Closed,
 }
 
-/// Whether commits are deferred, the time-out in seconds, whether pmem is forced, and the limits in
-/// bytes of a transaction and of a snapshot.
-type Settings = (bool, f64, bool, u64, u64);
+/// Whether commits are deferred, the time-out in seconds, whether pmem is forced, the limits in
+/// bytes of a transaction and of a snapshot, and the security context.
+type Settings = (bool, f64, bool, u64, u64, Option<String>);
 
 pub struct Shared {
-    /// The same for all that have one store open.
+    /// The same for all that have one store open in one context, and so can share a transaction.
     pub identity: u64,
     pub path: PathBuf,
     pub is_read_only: bool,
@@ -71,6 +71,20 @@ impl Shared {
             None
         };
         store.ok_or_else(|| self.closed())
+    }
+
+    /// Runs, without the GIL, what makes transactions of its own and so could wait for this thread's.
+    pub fn apart<T: Send>(
+        &self,
+        py: Python<'_>,
+        doing: &str,
+        act: impl FnOnce(&Store) -> perdure::Result<T> + Send,
+    ) -> Outcome<T> {
+        waiting::enter(py);
+        transaction::refuse_inside(self.identity, doing)?;
+        let store = self.store()?;
+        let value = py.detach(|| act(&store))?;
+        Ok(waiting::check_interruption().map(|()| value)?)
     }
 
     #[inline]

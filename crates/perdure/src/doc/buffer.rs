@@ -44,9 +44,19 @@ impl<'t> Slot<'t> {
     }
 }
 
-/// Makes the object for an array of `length` bytes, which `fill` writes.
-pub fn create(tx: &mut WriteTx, length: u64, fill: impl FnOnce(&mut [u8])) -> Result<ObjectId> {
-    let id = tx.create_object(Lifetime::Persistent)?;
+pub fn is_buffer(scope: Scope<'_>) -> Result<bool> {
+    Ok(scope.root_if(spec::<Buffer>())?.is_some())
+}
+
+/// Makes the object for an array of `length` bytes, which `fill` writes. Tied to its document, it has
+/// that one's rights.
+pub fn create(
+    tx: &mut WriteTx,
+    document: ObjectId,
+    length: u64,
+    fill: impl FnOnce(&mut [u8]),
+) -> Result<ObjectId> {
+    let id = tx.create_object(Lifetime::TiedTo(document))?;
     let root = tx.set_root(id, Buffer { lines: PVec::new(), bytes: length })?;
     let (mut editor, count) = (tx.session.edit(id)?, length.div_ceil(64).max(1));
     let layout = Of::<BufferLine>::IT.layout(&mut editor, count)?;

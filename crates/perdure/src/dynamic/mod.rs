@@ -19,7 +19,7 @@ pub use describe::{Describer, Parameter};
 pub use transaction::Transaction;
 pub use types::{Part, Type};
 
-use crate::{ReadTx, Result, WriteTx};
+use crate::{Handle, ObjectId, ReadTx, Result, WriteTx};
 use perdure_engine::{Scope, Session};
 use perdure_format::RawPointer;
 
@@ -29,6 +29,11 @@ pub fn session(tx: &ReadTx) -> &Session {
 
 pub fn session_mut(tx: &mut WriteTx) -> &mut Session {
     &mut tx.session
+}
+
+/// The caller vouches that a `T` lies there.
+pub fn handle<T>(object: ObjectId, offset: u64) -> Handle<T> {
+    Handle::new(object, offset, false)
 }
 
 /// Runs a change of several steps, and dooms the transaction if it fails after the first.

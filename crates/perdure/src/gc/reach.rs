@@ -1,6 +1,7 @@
 //! What objects may lead to, going by their tables and names alone.
 
 use super::run::is_busy;
+use crate::doc::raw::is_buffer;
 use crate::names::{Name, resolve_late};
 use crate::{Error, ErrorKind, ObjectId, ReadTx, Result};
 use alloc::{vec, vec::Vec};
@@ -14,6 +15,10 @@ pub(super) struct Reach {
     pub targets: HashMap<ObjectId, Vec<ObjectId>>,
     /// Deleting an owner deletes what is tied to it, so a tied object that stays keeps its owner.
     owners: HashMap<ObjectId, ObjectId>,
+    /// A large array is tied to its document only for its rights, so it takes a pointer to keep it.
+    arrays: HashSet<ObjectId>,
+    /// The tied objects that some object points to.
+    pointed_to: HashSet<ObjectId>,
     /// The objects that may lead anywhere.
     pub unknown: HashMap<ObjectId, Error>,
     pub tied_to_a_process: Vec<ObjectId>,
@@ -49,9 +54,15 @@ impl Reach {
         if let Tie::Process(_) = scope.tie() {
             self.tied_to_a_process.push(id);
         }
+        if id.is_tied() && is_buffer(scope)? {
+            self.arrays.insert(id);
+        }
         for (foreign, _) in scope.foreigners()? {
             match foreign {
-                Foreign::Id(target) => targets.push(target),
+                Foreign::Id(target) => {
+                    targets.push(target);
+                    self.pointed_to.extend(target.is_tied().then_some(target));
+                }
                 Foreign::Dependent(tied) => {
                     targets.push(tied);
                     self.owners.insert(tied, id);
@@ -79,13 +90,20 @@ impl Reach {
         id.is_mortal() && !id.is_volatile() && !self.owners.contains_key(&id)
     }
 
+    fn is_unused_array_of(&self, owner: ObjectId, id: ObjectId) -> bool {
+        self.arrays.contains(&id)
+            && self.owners.get(&id) == Some(&owner)
+            && !self.pointed_to.contains(&id)
+    }
+
     /// Adds to `marked` all that `roots` reach.
     pub fn mark(&self, mut roots: Vec<ObjectId>, marked: &mut HashSet<ObjectId>) {
         while let Some(id) = roots.pop() {
             if marked.insert(id)
                 && let Some(targets) = self.targets.get(&id)
             {
-                roots.extend(targets.iter().chain(self.owners.get(&id)));
+                let is_kept = |it: &&ObjectId| !self.is_unused_array_of(id, **it);
+                roots.extend(targets.iter().filter(is_kept).chain(self.owners.get(&id)));
             }
         }
     }

@@ -27,9 +27,10 @@ static Bank *bank;
 static pthread_mutex_t locks[ACCOUNTS];
 static pthread_barrier_t meeting;
 static long rounds;
+static const char *bank_name = "/bank";
 
 static void open_bank(perdure_store *store) {
-    CHECK((pool = perdure_pool_open(store, "/bank", PERDURE_POOL_CREATE)));
+    CHECK((pool = perdure_pool_open(store, bank_name, PERDURE_POOL_CREATE)));
     CHECK((bank = PERDURE_POOL_ROOT(pool, Bank)));
 }
 
@@ -420,6 +421,78 @@ static void undeclared(perdure_store *store) {
     perdure_pool_close(pool);
 }
 
+static int pay_one(void) {
+    int status = perdure_pool_begin(pool);
+    if (status) return status;
+    pay(&bank->accounts[0], 1, false);
+    pay(&bank->accounts[1], -1, false);
+    return perdure_pool_commit(pool);
+}
+
+static void await_restart(void) {
+    puts("restart"), fflush(stdout);
+    CHECK(getchar() == '\n');
+}
+
+/* The daemon restarts between transactions, and then inside one, which takes effect or says not. */
+static void restarts(perdure_store *store) {
+    open_bank(store);
+    OK(pay_one());
+    await_restart();
+    OK(pay_one());
+    OK(perdure_pool_begin(pool));
+    pay(&bank->accounts[0], 1, false);
+    await_restart();
+    pay(&bank->accounts[1], -1, false);
+    int64_t expected = perdure_pool_commit(pool) ? 3 : 4;
+    OK(pay_one());
+    for (int pass = 0; pass < 2; pass++, reopen(store)) {
+        check_bank();
+        CHECK(bank->accounts[0].balance == expected);
+    }
+    rounds = 30;
+    run_threads(transfer);
+    check_bank();
+    perdure_pool_close(pool);
+}
+
+/* A clerk makes and grows the pool, and keeps it open while its right goes and comes back. */
+static void revoked(perdure_store *owner) {
+    perdure_tx *tx = begin(owner, PERDURE_WRITE);
+    OK(perdure_stream_create(tx, "/office/filler", 0));
+    OK(perdure_commit(tx));
+    OK(perdure_context_create(owner, "clerks"));
+    OK(perdure_context_grant(owner, "clerks", "/office", PERDURE_RIGHTS_READ_WRITE));
+    perdure_store *clerk = open_in_context(arguments, "clerks");
+    bank_name = "/office/bank";
+    open_bank(clerk);
+    OK(perdure_pool_begin(pool));
+    CHECK(perdure_pool_alloc(pool, PERDURE_TYPE(char), 8 << 20));
+    OK(perdure_pool_commit(pool));
+    OK(pay_one());
+
+    OK(perdure_context_mask(owner, "clerks", bank_name, PERDURE_RIGHTS_READ));
+    CHECK(pay_one() == PERDURE_DENIED);
+    bank->accounts[0].balance = 99;
+    perdure_pool_close(pool);
+    NONE(perdure_pool_open(clerk, bank_name, 0), PERDURE_DENIED, "clerks");
+    CHECK((pool = perdure_pool_open(clerk, bank_name, PERDURE_POOL_READ_ONLY)));
+    CHECK(PERDURE_POOL_ROOT(pool, Bank)->accounts[0].balance == 1);
+    perdure_pool_close(pool);
+
+    open_bank(owner);
+    OK(pay_one());
+    OK(perdure_context_revoke(owner, "clerks", "/office"));
+    for (int twice = 0; twice < 2; twice++) FAILS(pay_one(), PERDURE_STALE, "open it again");
+    reopen(owner);
+    OK(pay_one());
+    check_bank();
+    CHECK(bank->accounts[0].balance == 3);
+    perdure_pool_close(pool);
+    NONE(perdure_pool_open(clerk, bank_name, PERDURE_POOL_READ_ONLY), PERDURE_DENIED, "clerks");
+    perdure_store_close(clerk);
+}
+
 int main(int argc, char **argv) {
     CHECK(argc == 4);
     perdure_options *options = options_for(arguments = argv);
@@ -427,6 +500,6 @@ int main(int argc, char **argv) {
     perdure_store *store = open_with(argv, options);
     CASE(transfers_until_killed) CASE(verify) CASE(side_by_side) CASE(drafts) CASE(own_entries)
     CASE(room_is_reused) CASE(a_new_type_in_a_hole) CASE(a_late_fence) CASE(no_migration) CASE(misuse)
-    CASE(undeclared) CASE(repeats) CASE(too_long) CASE(forked)
+    CASE(undeclared) CASE(repeats) CASE(too_long) CASE(forked) CASE(restarts) CASE(revoked)
     return 2;
 }

@@ -39,6 +39,12 @@ static inline perdure_store *open_with(char **argv, perdure_options *options) {
 
 static inline perdure_store *open_store(char **argv) { return open_with(argv, options_for(argv)); }
 
+static inline perdure_store *open_in_context(char **argv, const char *context) {
+    perdure_options *options = options_for(argv);
+    OK(perdure_options_set_context(options, context));
+    return open_with(argv, options);
+}
+
 static inline perdure_tx *begin(perdure_store *store, int kind) {
     perdure_tx *tx = perdure_begin(store, kind);
     CHECK(tx);
