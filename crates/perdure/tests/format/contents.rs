@@ -1,6 +1,6 @@
 //! All that the golden store holds, as JSON: from each name to its value.
 
-use crate::{collections, documents, kv, pools, typed};
+use crate::{collections, documents, kv, pools, security, typed};
 use perdure::{ReadTx, Result};
 use serde_json::{Map, Value, json};
 
@@ -24,7 +24,7 @@ pub fn expected(variant: &str) -> Contents {
         (extra, json!(21)),
     ];
     let all = documents::expected(&note).into_iter().chain(pools::expected()).chain(rest);
-    all.map(|(name, value)| (name.into(), value)).collect()
+    all.chain(security::expected()).map(|(name, value)| (name.into(), value)).collect()
 }
 
 /// Parses JSON. Integers too large for `serde_json` become strings, and every `$ref` the same.
@@ -56,6 +56,7 @@ pub fn read(tx: &ReadTx) -> Result<Contents> {
             collections::NAME => collections::read(tx)?,
             kv::NAME => kv::read(tx)?,
             pools::FIRST | pools::LINKED => pools::read(tx, name)?,
+            security::GATE | security::STREAM => security::read(tx, name)?,
             "/counter" | "/owner" | "/tied" | "/born" => json!(*tx.open::<u64>(name)?),
             _ => parse(&tx.to_json(name, "")?),
         };

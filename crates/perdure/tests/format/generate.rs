@@ -1,7 +1,7 @@
 //! Making the golden store. IDs and seeds are random, so no two runs give the same bytes.
 
 use crate::common::Scratch;
-use crate::{collections, copy, documents, files, golden, here, kv, pools, typed, write};
+use crate::{collections, copy, documents, files, golden, here, kv, pools, security, typed, write};
 use perdure::{Error, Lifetime, Medium, ObjectId, Result, Store, WriteTx};
 use perdure_format::{files::object, header, log};
 use serde_json::json;
@@ -56,6 +56,7 @@ fn closed() -> Result<()> {
         create(tx, "/of a process", Lifetime::Process, 22)?;
         create(tx, "/of a boot", Lifetime::Volatile, 23)
     })?;
+    security::fill(&store)?;
     store.write(|tx| set_counter(tx, 1))?;
     drop(store);
     // A change in place leaves an object with no content sum.

@@ -17,6 +17,7 @@ mod library;
 mod pinned;
 mod pools;
 mod second_reader;
+mod security;
 mod typed;
 
 use common::Scratch;
@@ -27,13 +28,13 @@ fn here(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format").join(path)
 }
 
-/// A store's files, relative to it. `control` means nothing in a copy.
+/// A store's files, relative to it. `control` and the gates' sockets mean nothing in a copy.
 fn files(store: &Path) -> Vec<PathBuf> {
     let list = |path: &Path| fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path());
     let all =
         list(store).flat_map(|path| if path.is_dir() { list(&path).collect() } else { vec![path] });
     let relative = all.map(|path| path.strip_prefix(store).unwrap().to_owned());
-    relative.filter(|path| path != Path::new("control")).collect()
+    relative.filter(|path| path != Path::new("control") && !path.starts_with("gates")).collect()
 }
 
 fn write(path: &Path, bytes: &[u8]) {

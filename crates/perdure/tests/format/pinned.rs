@@ -4,6 +4,7 @@ use perdure::{PBox, PMap, PString, PVec, Ptr};
 use perdure_format::document::{Class, Form, Kind, Node, Word};
 use perdure_format::document::{buffer, link, root, sequence, shape, table};
 use perdure_format::header::{self, Identity, Tie};
+use perdure_format::ledger::{self, Belonging, Fact, Naming, Principal};
 use perdure_format::schema::{Field, Schema, Shape, Type, Variant};
 use perdure_format::{ObjectId, RawPointer, checksum, document, files, fot, heap, log};
 
@@ -157,5 +158,28 @@ fn logs() {
     pin! {
         log::FIRST_RECORD => 64, log::RECORD_HEADER_BYTES => 16, log::PATCH_HEADER_BYTES => 32,
         record => [&checksum::of(rest, 5).to_le_bytes()[..], rest].concat(),
+    }
+}
+
+#[test]
+fn the_ledger() {
+    let (other, who) = (ObjectId::from_bits(7), Principal { user: 0x0403_0201, context: 9 });
+    let record = |start: &[u8; 16], second: ObjectId| {
+        with_checksum(&[start, b"0123456789abcdef", &second.to_bytes()])
+    };
+    let encode = |fact: Fact| fact.encode().to_vec();
+    let naming = Naming { directory: other, object: ID, is_directory: true };
+    let belonging = Some(Belonging { owner: other, is_apart: true });
+    pin! {
+        header::APART => 200, ID.of_contexts().bits() => ID.bits() ^ 1,
+        files::LEDGER => "ledger", files::client_seats(10) => "clients/000000000000000a.seats",
+        files::client_log(10, 2) => "clients/000000000000000a.undo-2",
+        ledger::context_key("staff") => checksum::of(b"staff", 0) | 1,
+        encode(Fact::Named(naming)) => record(&[1, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0], other),
+        encode(Fact::Unnamed(naming)) => record(&[2, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0], other),
+        encode(Fact::Guarded { object: ID, belonging, maker: Some(who) }) =>
+            record(&[3, 7, 0, 0, 1, 2, 3, 4, 9, 0, 0, 0, 0, 0, 0, 0], other),
+        encode(Fact::Lent { object: ID, to: who, is_writable: true }) =>
+            record(&[4, 1, 0, 0, 1, 2, 3, 4, 9, 0, 0, 0, 0, 0, 0, 0], ObjectId::from_bits(0)),
     }
 }

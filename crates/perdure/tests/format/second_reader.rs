@@ -6,8 +6,8 @@ use crate::{files, golden, here, kv, python_golden};
 use perdure::{Lifetime, Medium};
 use std::{collections::BTreeSet, fs, path::Path, process::Command};
 
-/// The contents and the parts of the format that were met, or the reader's complaint.
-pub fn read(store: &Scratch) -> Result<(Contents, Vec<String>), String> {
+/// What the reader prints, or its complaint.
+pub fn report(store: &Scratch) -> Result<serde_json::Value, String> {
     // Debian's python3-xxhash serves the system's Python, which need not be first on the path.
     let python = Some("/usr/bin/python3").filter(|path| Path::new(path).exists());
     let mut command = Command::new(python.unwrap_or("python3"));
@@ -15,7 +15,12 @@ pub fn read(store: &Scratch) -> Result<(Contents, Vec<String>), String> {
     if !output.status.success() {
         return Err(String::from_utf8(output.stderr).unwrap());
     }
-    let mut report = contents::parse(str::from_utf8(&output.stdout).unwrap());
+    Ok(contents::parse(str::from_utf8(&output.stdout).unwrap()))
+}
+
+/// The contents, and the parts of the format that were met.
+pub fn read(store: &Scratch) -> Result<(Contents, Vec<String>), String> {
+    let mut report = report(store)?;
     let names = serde_json::from_value(report["names"].take()).unwrap();
     Ok((names, serde_json::from_value(report["seen"].take()).unwrap()))
 }
@@ -72,7 +77,8 @@ fn the_golden_store_holds_every_kind_of_thing() {
                  BTreeSetRoot branch of fixed keys,BTreeSetRoot branch of varying keys,\
                  short record,long record,named partition,unnamed partition,secondary index,\
                  current layout,earlier layout,linked pool,pointer to nowhere,\
-                 alias that is its identity,small numpy,small buffer,large numpy,large buffer,frozen";
+                 alias that is its identity,small numpy,small buffer,large numpy,large buffer,frozen,\
+                 apart,SecurityContexts";
     let numbered = numbered.map(|(part, range)| range.map(move |at| format!("{part} {at}")));
     let all: BTreeSet<_> =
         numbered.into_iter().flatten().chain(named.split(',').map(String::from)).collect();

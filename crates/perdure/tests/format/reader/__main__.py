@@ -11,6 +11,7 @@ from typing import Any
 
 import documents
 import kv
+import security
 import typed
 from objects import Object, Refused, seen
 from schema import Code
@@ -34,8 +35,9 @@ def main(path: str) -> None:
     store = typed.Store(Path(path))
     named = dict(store.names(store.top))
     names = {name: contents(store, named[name]) for name in sorted(named)}
+    policy = security.policy(store)
     store.close()
-    print(json.dumps({"names": names, "seen": sorted(seen)}))
+    print(json.dumps({"names": names, "policy": policy, "seen": sorted(seen)}))
 
 
 if __name__ == "__main__":

@@ -35,6 +35,8 @@ class Files:
         except BlockingIOError:
             raise Refused("the store is being opened or closed: try again") from None
         require(not self.is_held(2), "the store is open: close it first")
+        is_settled = not (path / "clients/board").exists()
+        require(is_settled, "a daemon has left clients: open the store with Perdure first")
         meta = (path / "meta").read_bytes()
         check_seal(meta, b"PERDURES", 32)
         self.top = number(meta, 16, 16)

@@ -58,6 +58,7 @@ def contents(store: Files, index: Object) -> Any:
     for name, at in [(b"", index.root + 24), *tree(index, "partitions")]:
         data = follow(index, at)[0]
         require(data.string(data.root_of("KvData")) == name, "wrong name of partition")
+        require(data.is_apart == bool(name), "exactly the named partitions must be apart")
         names[data.id] = name.decode()
     indexes = {name.decode(): follow(index, at)[0] for name, at in tree(index, "indexes")}
     return {

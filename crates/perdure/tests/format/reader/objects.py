@@ -37,6 +37,8 @@ class Object:
         self.data = data[:size]
         self.id, self.seed, self.root = self.number(16, 16), self.number(32), self.number(120)
         self.owner = self.number(48, 16) if self.number(40) == 3 else None
+        self.is_apart = self.number(200) == 1
+        require(not self.number(200) or (self.is_apart and self.owner), "wrongly marked as apart")
         self.check_sum()
         self.allocations: set[int] = set()
         # From each taken slot of a run to its type number.
@@ -45,6 +47,8 @@ class Object:
         self.check_chains()
         if self.number(184):
             seen.add("frozen")
+        if self.is_apart:
+            seen.add("apart")
 
     def number(self, at: int, size: int = 8) -> int:
         return number(self.data, at, size)
