@@ -58,12 +58,13 @@ pub fn serve(mut config: Config) -> Result<()> {
     let engine = Engine::open(Box::new(Linux::new(&config.store, config.medium)?), settings)?;
     let _owning = engine.become_daemon()?;
     // Clients that come early wait for the recovery, and find the socket rather than nothing.
-    let mut listeners = vec![listen(&config.socket, engine.platform())?];
-    keep_to_owner(&config.store, engine.platform())?;
+    // The store's own goes first, so that its directory leads here once the other has appeared.
     let within = config.store.join(files::SOCKET);
+    let mut listeners = vec![listen(&within, engine.platform())?];
     if fs::canonicalize(&within).ok() != fs::canonicalize(&config.socket).ok() {
-        listeners.push(listen(&within, engine.platform())?);
+        listeners.push(listen(&config.socket, engine.platform())?);
     }
+    keep_to_owner(&config.store, engine.platform())?;
     let daemon = Arc::new(Daemon::recover(config, engine)?);
     let chores = daemon.clone();
     let spawned =

@@ -92,18 +92,35 @@ impl State {
             return Ok(());
         }
         old.set_state(READING);
-        let (mut new, mut held) = (self.attach(self.shared.address.timeout)?, Vec::new());
+        // The next daemon may go too. The one after it still waits for the old locks.
+        for _ in 0..MOST_TRIES {
+            let new = self.attach(self.shared.address.timeout)?;
+            match self.move_locks_to(new) {
+                Ok(()) => return Ok(()),
+                Err(Failure::Error(error)) => return Err(error),
+                Err(Failure::Ended | Failure::Unanswered) => {}
+            }
+        }
+        Err(self.shared.keeps_hanging_up())
+    }
+
+    fn move_locks_to(&mut self, mut new: Attachment) -> Result<(), Failure> {
         let Some(old) = &mut self.attachment else { return Ok(()) };
+        let mut held = Vec::new();
         for &at in &self.held {
             let (seat, id) = (&old.seats[at as usize], old.seats[at as usize].id);
             let at = new.seat_for(id)?;
             new.show(at, READ, false);
             // A writer may be waiting for the old lock alone, so this must not wait for it.
-            let is_kept = new.refresh(&self.shared, at, false).is_ok_and(|is_known| is_known)
-                && new.peer_with(at, WRITE).next().is_none()
-                && new.seats[at as usize].edition == seat.edition;
-            if !is_kept {
-                return Err(self.interrupted());
+            let is_known = match new.refresh(&self.shared, at, false) {
+                Err(Failure::Error(_)) => false,
+                other => other?,
+            };
+            if !is_known
+                || new.peer_with(at, WRITE).next().is_some()
+                || new.seats[at as usize].edition != seat.edition
+            {
+                return Err(self.interrupted().into());
             }
             new.seats[at as usize].held = READ;
             held.push(at);
