@@ -26,7 +26,7 @@ fn run_examples(page: &str, expected_count: usize) {
 
 #[test]
 fn the_tutorial_runs() {
-    run_examples("c.md", 4);
+    run_examples("c.md", 5);
 }
 
 #[test]
