@@ -209,7 +209,8 @@ impl Shared {
             if perdure_linux::inode(&*session.open_file(piece.place.piece, Open::Read)?)? != *shown
             {
                 let message = format!(
-                    "rights on pool {:?} have changed: close it, and open it again",
+                    "rights on pool {:?} have changed, or a new daemon could not wait for it: \
+                     close it, and open it again",
                     pool.id
                 );
                 return Err(Error::new(ErrorKind::Stale, message));

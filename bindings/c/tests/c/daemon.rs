@@ -19,11 +19,15 @@ struct Daemon {
     directory: TempDir,
 }
 
-fn start(site: &Site, directory: &TempDir) -> Child {
+/// In seconds. No honest client is overdue by this, even on a loaded machine.
+const PATIENT: &str = "200";
+
+fn start(site: &Site, directory: &TempDir, patience: &str) -> Child {
     let (socket, log) = (directory.path().join("socket"), directory.path().join("log"));
     let mut command = Command::new(prefix().join("bin/perdure"));
     command.arg("--store").arg(site.path()).args(["--medium", &site.medium.to_string()]);
-    command.args(["serve", "--socket"]).arg(socket).stderr(fs::File::create(&log).unwrap());
+    command.args(["serve", "--patience", patience, "--socket"]).arg(socket);
+    command.stderr(fs::File::create(&log).unwrap());
     let (mut process, start) = (command.spawn().unwrap(), Instant::now());
     loop {
         let said = fs::read_to_string(&log).unwrap();
@@ -38,7 +42,7 @@ fn start(site: &Site, directory: &TempDir) -> Child {
 impl Daemon {
     fn new(medium: Medium) -> Self {
         let (site, directory) = (Site::new(medium), tempfile::tempdir().unwrap());
-        Self { process: start(&site, &directory), site, directory }
+        Self { process: start(&site, &directory, PATIENT), site, directory }
     }
 
     fn kill(&mut self) {
@@ -46,9 +50,8 @@ impl Daemon {
         self.process.wait().unwrap();
     }
 
-    fn restart(&mut self) {
-        self.kill();
-        self.process = start(&self.site, &self.directory);
+    fn start(&mut self, patience: &str) {
+        self.process = start(&self.site, &self.directory, patience);
     }
 
     fn command(&self, program: &Program) -> Command {
@@ -116,7 +119,8 @@ fn a_killed_pool_writer_leaves_whole_transactions() {
             thread::sleep(Duration::from_micros(random.u64(..40_000)));
             drop(writer);
             if round % 2 == 1 {
-                daemon.restart();
+                daemon.kill();
+                daemon.start(PATIENT);
             }
             daemon.case(&BANK, "verify");
         }
@@ -134,9 +138,17 @@ fn a_pool_stays_open_across_a_restart() {
         command.arg("restarts").stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = command.spawn().unwrap();
         let lines = BufReader::new(child.stdout.take().unwrap()).lines();
-        for _ in lines.filter(|line| line.as_ref().unwrap() == "restart") {
-            daemon.restart();
-            child.stdin.as_ref().unwrap().write_all(b"\n").unwrap();
+        for how in lines.map(Result::unwrap) {
+            let go_on = || child.stdin.as_ref().unwrap().write_all(b"\n").unwrap();
+            daemon.kill();
+            // A new daemon serves only once the old one's writers have finished or are overdue.
+            if how == "meanwhile" {
+                go_on();
+                daemon.start(PATIENT);
+            } else {
+                daemon.start(if how == "impatiently" { "0.2" } else { PATIENT });
+                go_on();
+            }
         }
         assert!(child.wait().unwrap().success(), "on {medium}");
     }

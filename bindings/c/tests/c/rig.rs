@@ -20,7 +20,7 @@ fn is_current(command: &Path, libraries: &Path) -> bool {
     let changed = |path: &Path| fs::metadata(path).and_then(|it| it.modified()).ok();
     let Some(linked) = changed(command) else { return false };
     let files = Vec::from_iter(fs::read_dir(libraries).unwrap().map(|it| it.unwrap().path()));
-    let crates = ["", "_derive", "_engine", "_format", "_import", "_linux"];
+    let crates = ["", "_client", "_daemon", "_derive", "_engine", "_format", "_import", "_linux"];
     crates.iter().all(|name| {
         let start = format!("libperdure{name}-");
         let is_build = |file: &&PathBuf| {

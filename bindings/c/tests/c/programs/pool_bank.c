@@ -429,26 +429,41 @@ static int pay_one(void) {
     return perdure_pool_commit(pool);
 }
 
-static void await_restart(void) {
-    puts("restart"), fflush(stdout);
+static void await_restart(const char *how) {
+    puts(how), fflush(stdout);
     CHECK(getchar() == '\n');
 }
 
-/* The daemon restarts between transactions, and then inside one, which takes effect or says not. */
+static int pay_one_across(const char *restart) {
+    OK(perdure_pool_begin(pool));
+    pay(&bank->accounts[0], 1, false);
+    await_restart(restart);
+    pay(&bank->accounts[1], -1, false);
+    return perdure_pool_commit(pool);
+}
+
+/* The daemon restarts between transactions, then inside one, and then inside one that is overdue. */
 static void restarts(perdure_store *store) {
     open_bank(store);
     OK(pay_one());
-    await_restart();
+    await_restart("between");
     OK(pay_one());
-    OK(perdure_pool_begin(pool));
-    pay(&bank->accounts[0], 1, false);
-    await_restart();
-    pay(&bank->accounts[1], -1, false);
-    int64_t expected = perdure_pool_commit(pool) ? 3 : 4;
+    OK(pay_one_across("meanwhile"));
+    OK(pay_one());
+    await_restart("between");
+    /* On disk a pool's transaction holds no lock until it commits. */
+    bool is_on_disk = !strcmp(arguments[2], "disk");
+    if (is_on_disk) {
+        OK(pay_one_across("impatiently"));
+    } else {
+        FAILS(pay_one_across("impatiently"), PERDURE_STALE, "open it again");
+        FAILS(pay_one(), PERDURE_STALE, "open it again");
+        reopen(store);
+    }
     OK(pay_one());
     for (int pass = 0; pass < 2; pass++, reopen(store)) {
         check_bank();
-        CHECK(bank->accounts[0].balance == expected);
+        CHECK(bank->accounts[0].balance == 5 + is_on_disk);
     }
     rounds = 30;
     run_threads(transfer);
