@@ -112,7 +112,10 @@ impl Connection {
         let start = Instant::now();
         move |until| match start.elapsed() {
             waited if waited >= limit => Err(io::ErrorKind::TimedOut.into()),
-            waited if waited < SPIN && self.serial.is_some() => Ok(thread::yield_now()),
+            waited if waited < SPIN && self.serial.is_some() => {
+                thread::yield_now();
+                Ok(())
+            }
             waited => sockets::wait(&[&self.socket], until, limit - waited).map(drop),
         }
     }
@@ -220,7 +223,10 @@ impl Connection {
             Request::Review => as_owner("manage contexts", Daemon::review),
             Request::Holders => daemon.holders(client, serial),
             Request::TakePin { limit_chunks } => daemon.take_pin(serial, limit_chunks),
-            Request::ReleasePin => done(Ok(daemon.release_pin(&mut daemon.state(), serial))),
+            Request::ReleasePin => {
+                daemon.release_pin(&mut daemon.state(), serial);
+                done(Ok(()))
+            }
             Request::Charge { pin, chunks } => daemon.charge(serial, pin, chunks),
             Request::Expire { pin } => daemon.expire(serial, pin),
             _ => return None,

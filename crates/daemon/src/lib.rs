@@ -1,7 +1,7 @@
 //! Internal to Perdure: the daemon. It owns a store, and hands its clients descriptors that are no
 //! stronger than their contexts allow. `docs/security.md` says what that does and does not stop.
 //!
-//! Each connection has a thread, and all share one [`State`]. Once it serves, the daemon maps no
+//! Each connection has a thread, and all share one `State`. Once it serves, the daemon maps no
 //! file that a client can shorten, and believes no byte that a client can write.
 
 #![forbid(unsafe_code)]

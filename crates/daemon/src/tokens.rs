@@ -11,7 +11,7 @@ use perdure_format::files;
 use perdure_format::ledger::{Principal, context_key};
 use perdure_linux::Linux;
 use rustix::fs::OFlags;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, btree_map::Entry};
 use std::time::{Duration, Instant};
 
 const PREFIX: &str = "tokens-";
@@ -38,8 +38,8 @@ impl Daemon {
     pub(crate) fn tokens(&self, client: &Client) -> Outcome {
         let (mut state, user) = (self.state(), client.principal.user);
         let file = self.open_private(&path(user), OFlags::RDWR | OFlags::CREATE)?;
-        if !state.token_files.contains_key(&user) {
-            state.token_files.insert(user, self.linux.tokens_in(&path(user), OFlags::RDONLY)?);
+        if let Entry::Vacant(entry) = state.token_files.entry(user) {
+            entry.insert(self.linux.tokens_in(&path(user), OFlags::RDONLY)?);
         }
         reply(user, [file])
     }

@@ -86,8 +86,10 @@ impl Raw {
     }
 
     pub fn run(&mut self, path: &Path, command: &[&str]) -> Result<String> {
-        let slot =
-            |raw: &Self, act: &dyn Fn(&Published)| Ok(raw.slot.as_ref().into_iter().for_each(act));
+        let slot = |raw: &Self, act: &dyn Fn(&Published)| {
+            raw.slot.iter().for_each(act);
+            Ok(())
+        };
         match *command {
             ["attach", context] => attach(path, context).and_then(|(socket, files)| {
                 self.slot = Some(Published::map(&*plain(&files[2]), SLOT_BYTES)?);
@@ -109,7 +111,8 @@ impl Raw {
                 let to_write =
                     is_writer.then(|| Published::map(&*plain(&file), 4096)).transpose()?;
                 let to_read = Watched::map(&*plain(&file), 4096)?;
-                Ok(self.object = Some((file, to_read, to_write)))
+                self.object = Some((file, to_read, to_write));
+                Ok(())
             }
             ["open", object, rights] => {
                 let file = File::Object(id(object).bits());
@@ -168,13 +171,14 @@ impl Raw {
 
             ["load", offset] => return Ok(self.object().1.load(number(offset)).to_string()),
             ["store", offset, value] => {
-                Ok(self.object().2.iter().for_each(|it| it.store(number(offset), number(value))))
+                self.object().2.iter().for_each(|it| it.store(number(offset), number(value)));
+                Ok(())
             }
             ["truncate"] => self.object().0.set_len(0).map_err(Error::other),
             ["mprotect"] => {
                 system::make_writable(self.object().1.address(0, 1)).map_err(Error::other)
             }
-            ["lock-file"] => self.object().0.try_lock_shared().map_err(Error::other),
+            ["lock-file"] => system::lock_shared(&self.object().0).map_err(Error::other),
             ["count-writable"] => return Ok(self.count_writable().to_string()),
             ["has-seen", text] => return Ok(self.has_seen(text.as_bytes()).to_string()),
 

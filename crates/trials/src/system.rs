@@ -46,3 +46,8 @@ pub fn make_writable(address: *mut u8) -> io::Result<()> {
     checked(unsafe { libc::mprotect(address.cast(), 1, libc::PROT_READ | libc::PROT_WRITE) })
         .map(drop)
 }
+
+pub fn lock_shared(file: &impl std::os::fd::AsRawFd) -> io::Result<()> {
+    // SAFETY: it takes no pointer.
+    checked(unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_SH | libc::LOCK_NB) }).map(drop)
+}

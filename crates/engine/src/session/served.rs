@@ -118,7 +118,10 @@ impl Session {
         self.files.get_mut().clear();
         // No transaction's end will release the log's lock.
         logged.inspect_err(|_| {
-            drop(self.as_member(|member, control| Ok(member.release_all(control))))
+            let _ = self.as_member(|member, control| {
+                member.release_all(control);
+                Ok(())
+            });
         })
     }
 
