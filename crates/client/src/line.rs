@@ -13,6 +13,8 @@ use std::{io, path::PathBuf};
 const LEAST_TIMEOUT: Duration = Duration::from_secs(5);
 /// Falling asleep and being woken takes longer than most answers do.
 const SPIN: Duration = Duration::from_micros(30);
+/// While commits take less than this, waking up would add much to each, so they are spun for.
+const QUICK_COMMIT: Duration = Duration::from_micros(300);
 /// A language's other threads are let in only once an answer has taken this long.
 const SELFISH: Duration = Duration::from_millis(2);
 
@@ -58,6 +60,7 @@ pub(crate) struct Address {
 pub(crate) struct Line {
     socket: Unforked,
     pub is_broken: bool,
+    last_commit: Duration,
 }
 
 /// What a daemon said of itself, its user, and its file of epochs.
@@ -73,11 +76,14 @@ impl Address {
         let start = Instant::now();
         loop {
             let reason = match sockets::connect(&self.socket, SocketType::STREAM) {
-                Ok(socket) => match self.greet(Line { socket, is_broken: false }) {
-                    Ok(greeted) => return Ok(greeted),
-                    Err(Failure::Error(error)) => return Err(error),
-                    Err(_) => io::ErrorKind::ConnectionReset.into(),
-                },
+                Ok(socket) => {
+                    match self.greet(Line { socket, is_broken: false, last_commit: Duration::MAX })
+                    {
+                        Ok(greeted) => return Ok(greeted),
+                        Err(Failure::Error(error)) => return Err(error),
+                        Err(_) => io::ErrorKind::ConnectionReset.into(),
+                    }
+                }
                 Err(error) => error,
             };
             use io::ErrorKind::{ConnectionRefused, ConnectionReset, NotFound, WouldBlock};
@@ -116,9 +122,10 @@ impl Address {
         socket: &Unforked,
         until: Until,
         waited: Duration,
+        spin: Duration,
         limit: Duration,
     ) -> io::Result<()> {
-        if waited < SPIN {
+        if waited < spin {
             std::thread::yield_now();
         } else if waited > limit {
             return Err(io::ErrorKind::TimedOut.into());
@@ -169,8 +176,10 @@ impl Line {
             _ if is_slow => Duration::MAX,
             _ => address.patience(),
         };
+        let is_commit = matches!(request, Request::Commit { .. });
+        let spin = if is_commit && self.last_commit < QUICK_COMMIT { QUICK_COMMIT } else { SPIN };
         let (socket, start) = (&self.socket, Instant::now());
-        let mut wait = |until| address.wait(socket, until, start.elapsed(), limit);
+        let mut wait = |until| address.wait(socket, until, start.elapsed(), spin, limit);
         let sent = frame::send(socket, [&message, trailer], &[], &mut wait);
         // A daemon that turns a client away says why, and hangs up without listening.
         let frame = Frame::begin(socket, true, &mut wait)
@@ -186,6 +195,9 @@ impl Line {
             }
             Err(_) => return Err(if sent.is_ok() { Failure::Unanswered } else { Failure::Ended }),
         };
+        if is_commit {
+            self.last_commit = start.elapsed();
+        }
         let Some(answer) = wire::decode::<Answer<T>>(frame.parts().0) else {
             let message = format!(
                 "what listens at {} is no daemon of this version",

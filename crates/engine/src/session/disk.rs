@@ -172,7 +172,7 @@ impl Session {
             }
             // A volatile object may have been removed since.
             if log::split(records).count() == 1 {
-                for Patch { id, offset, bytes } in all() {
+                for Patch { id, offset, bytes } in all().filter(|it| !it.bytes.is_empty()) {
                     if_found(self.with_file(id, |file| file.write_at(offset, bytes)))?;
                 }
             } else {
