@@ -2,7 +2,8 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
@@ -32,6 +33,8 @@ impl Workspace {
         command.current_dir(&self.root).env("CARGO_INCREMENTAL", "0");
         // Line tables take time to make, and a panic names its line without them.
         command.env("CARGO_PROFILE_DEV_DEBUG", "false");
+        // One unit takes a quarter less work than 16, and other crates keep the processors busy.
+        command.env("CARGO_PROFILE_DEV_CODEGEN_UNITS", "1");
         command
     }
 
@@ -47,8 +50,25 @@ impl Workspace {
 pub fn run(command: &mut Command) -> Result<()> {
     let shown = describe(command);
     eprintln!("$ {shown}");
+    let start = Instant::now();
     let status = command.status().with_context(|| format!("cannot start `{shown}`"))?;
+    conclude(&shown, status, start)
+}
+
+/// [`run`], beside another command: its output is held back until it ends.
+pub fn run_aside(command: &mut Command) -> Result<()> {
+    let (shown, start) = (describe(command), Instant::now());
+    let output = command.output().with_context(|| format!("cannot start `{shown}`"))?;
+    let [out, complaints] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+    eprint!("$ {shown}\n{out}{complaints}");
+    conclude(&shown, output.status, start)
+}
+
+fn conclude(shown: &str, status: ExitStatus, start: Instant) -> Result<()> {
     ensure!(status.success(), "`{shown}` failed ({status})");
+    if let seconds @ 5.. = start.elapsed().as_secs() {
+        eprintln!("xtask: {seconds} s for `{shown}`");
+    }
     Ok(())
 }
 

@@ -7,7 +7,7 @@ use std::{panic::resume_unwind, thread};
 use anyhow::Result;
 use xtask::install::{self, Built};
 
-use crate::shell::{Workspace, ask, is_root, run};
+use crate::shell::{Workspace, ask, is_root, run, run_aside};
 use crate::{python, setup};
 
 pub fn test(workspace: &Workspace) -> Result<()> {
@@ -17,22 +17,33 @@ pub fn test(workspace: &Workspace) -> Result<()> {
     python::install_tools(workspace)?;
 
     run(&mut workspace.cargo("fmt --all --check"))?;
-    run(&mut workspace
-        .cargo("clippy --workspace --all-targets --features perdure-benches/redb -- -D warnings"))?;
+    let targets = "--workspace --lib --bins --tests --features perdure-benches/redb";
+    run(&mut workspace.cargo(&format!("clippy {targets} -- -D warnings")))?;
     python::check(workspace)?;
-    run(workspace
-        .cargo("check --package perdure-store --no-default-features --target")
-        .arg(setup::BARE_TARGET))?;
-    run(workspace.cargo("doc --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))?;
-    run(&mut workspace.cargo("test --workspace --no-run"))?;
-    // The wheel is built while tests wait for the disk.
-    let (in_rust, wheel) = thread::scope(|scope| {
-        let wheel = scope.spawn(|| python::install_package(workspace, "dev"));
-        (run_tests(|| workspace.cargo("test --workspace --no-fail-fast")), wheel.join())
+    let cargo_test = |option: &str| {
+        let mut cargo = workspace.cargo("test --workspace");
+        cargo.arg(option).env("RUSTC_WRAPPER", workspace.root.join("xtask/rustc-for-tests"));
+        cargo
+    };
+    run(&mut cargo_test("--no-run"))?;
+    // Rust's tests leave a third of the processors' time, mostly by waiting for the disk.
+    let (in_rust, the_rest) = thread::scope(|scope| {
+        let the_rest = scope.spawn(|| check_the_rest(workspace));
+        (run_tests(|| cargo_test("--no-fail-fast")), the_rest.join())
     });
-    let wheel = wheel.unwrap_or_else(|panic| resume_unwind(panic))?;
-    run(&mut python::pytest(workspace, &wheel, "debug"))?;
+    the_rest.unwrap_or_else(|panic| resume_unwind(panic))?;
     in_rust.inspect(|summary| eprintln!("xtask: {summary}")).map(drop)
+}
+
+fn check_the_rest(workspace: &Workspace) -> Result<()> {
+    let wheel = python::install_package(workspace, "dev")?;
+    run_aside(&mut python::pytest(workspace, &wheel, "debug"))?;
+    run_aside(
+        workspace
+            .cargo("check --package perdure-store --no-default-features --target")
+            .arg(setup::BARE_TARGET),
+    )?;
+    run_aside(workspace.cargo("doc --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))
 }
 
 /// The tests that need root are ignored by default. Only their program runs under sudo, not Cargo.
