@@ -10,4 +10,5 @@ mod gc;
 mod imports;
 mod kv;
 mod reports;
+mod served;
 mod support;

@@ -1,0 +1,114 @@
+//! The commands through a daemon's socket.
+
+use crate::support::{Place, wait_until};
+use std::fs;
+use std::process::{Child, Stdio};
+
+const SOCKET: &str = "d.sock";
+const SECRET: &str = "the-launch-code";
+
+struct Daemon(Child);
+
+impl Daemon {
+    fn start(place: &Place) -> Self {
+        let mut command = place.command(&["serve", "--socket", SOCKET]);
+        let daemon = Self(command.stderr(Stdio::null()).spawn().unwrap());
+        wait_until(|| place.path().join(SOCKET).exists());
+        daemon
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        self.0.kill().and_then(|()| self.0.wait()).unwrap();
+    }
+}
+
+fn words<'a>(options: &'a str, command: &'a str) -> Vec<&'a str> {
+    options.split_whitespace().chain(command.split(' ')).collect()
+}
+
+/// What each command prints, where that has no ID or size in it.
+fn transcript(place: &Place, options: &str) -> Vec<String> {
+    place.write("rows.csv", "city,people\nOslo,717710\n");
+    let commands = [
+        "import rows.csv /d/rows",
+        "set /d/a  {\"gone\":1,\"list\":[1]}",
+        "set /d/a /list/- 2",
+        "unset /d/a /gone",
+        "link /d/a /first /d/rows /0",
+        "get /d/a",
+        "kv put /d/kv key value",
+        "kv put /d/kv other value",
+        "kv del /d/kv other",
+        "kv scan /d/kv",
+        "cp --deep /d/a /d/b",
+        "mv /d/b /d/moved/b",
+        "pack /d/a a.pack",
+        "unpack a.pack /d/c",
+        "set /d/rows /0/people 0",
+        "rm /d/rows",
+        "get /d/a",
+        "get /d/moved/b",
+        "get /d/c",
+    ];
+    let printed = commands.map(|command| place.ok(&words(options, command)));
+    let listed = place.ok(&words(options, "ls /d")).lines().count();
+    assert!(place.ok(&words(options, "inspect /d/a")).contains("first"));
+    let is_stable = |command: &&str| command.starts_with("get") || command.starts_with("kv");
+    let kept = commands.iter().zip(printed).filter(|it| is_stable(it.0)).map(|it| it.1);
+    kept.chain([listed.to_string()]).collect()
+}
+
+#[test]
+fn each_gives_what_it_gives_with_no_daemon() {
+    for new in [Place::in_memory, Place::on_disk] {
+        let expected = transcript(&new(), "");
+        assert!(expected[0].contains("717710"), "{expected:?}");
+        for options in ["--store d.sock", "--store d.sock --context team"] {
+            let place = new();
+            let _daemon = Daemon::start(&place);
+            let owner = |command| place.ok(&words("--store d.sock", command));
+            owner("ctx create team");
+            owner("ctx grant team / rw");
+            assert_eq!(transcript(&place, options), expected, "{options}");
+            for command in ["gc", "status", "check"] {
+                owner(command);
+                place.fails(&words("--store d.sock --context team", command), "owner");
+            }
+        }
+    }
+}
+
+#[test]
+fn none_gives_a_byte_of_what_is_not_granted() {
+    for place in [Place::in_memory(), Place::on_disk()] {
+        place.change(&["set", "/secret", "", &format!("[\"{SECRET}\"]")]);
+        for command in [
+            "set /open/plain  1",
+            "set /open/linked  {}",
+            "link /open/linked /it /secret",
+            "ctx create spies",
+            "ctx grant spies /open rw",
+        ] {
+            place.change(&words("", command));
+        }
+        let id = format!("id:{}", place.id("/secret"));
+        let _daemon = Daemon::start(&place);
+        let spy = "--store d.sock --context spies";
+        place.ok(&words(spy, "pack /open/plain plain.pack"));
+        for name in ["/secret", &id, "/open/linked", "/open", "/"] {
+            let [pack, copy] = [format!("pack {name} x.pack"), format!("cp --deep {name} /open/x")];
+            place.fails(&words(spy, &pack), "permission denied");
+            assert!(fs::metadata(place.path().join("x.pack")).is_err(), "{name}");
+            if !["/open", "/"].contains(&name) {
+                place.fails(&words(spy, &copy), "permission denied");
+            }
+            for command in ["get", "inspect", "ls"] {
+                let ran = place.run(&words(spy, &format!("{command} {name}")));
+                assert!(!(ran.out + &ran.err).contains(SECRET), "{command} {name}");
+            }
+        }
+        assert!(place.ok(&words("--store d.sock", "inspect /secret")).contains(SECRET));
+    }
+}
