@@ -138,7 +138,8 @@ fn a_pool_stays_open_across_a_restart() {
         command.arg("restarts").stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = command.spawn().unwrap();
         let lines = BufReader::new(child.stdout.take().unwrap()).lines();
-        for how in lines.map(Result::unwrap) {
+        for line in lines.map(Result::unwrap) {
+            let Some(how) = line.strip_prefix("restart ") else { continue };
             let go_on = || child.stdin.as_ref().unwrap().write_all(b"\n").unwrap();
             daemon.kill();
             // A new daemon serves only once the old one's writers have finished or are overdue.

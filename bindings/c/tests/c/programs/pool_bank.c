@@ -430,7 +430,7 @@ static int pay_one(void) {
 }
 
 static void await_restart(const char *how) {
-    puts(how), fflush(stdout);
+    printf("restart %s\n", how), fflush(stdout);
     CHECK(getchar() == '\n');
 }
 
