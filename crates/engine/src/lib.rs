@@ -43,4 +43,4 @@ pub use snapshot::{PinStatus, sweep_snapshots};
 pub use store::{Settings, Store};
 pub use stored::{MAX_ALIGN, Stored};
 pub use types::TypeSpec;
-pub use view::{Editor, Scope};
+pub use view::{Editor, Scope, prefetch};

@@ -85,6 +85,7 @@ mod store;
 pub mod stream;
 #[cfg(feature = "std")]
 mod syncer;
+pub mod table;
 mod transaction;
 mod typed;
 

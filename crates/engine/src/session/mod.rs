@@ -190,6 +190,18 @@ impl Session {
     #[inline]
     pub fn begin(&mut self, mode: Mode) -> Result<()> {
         assert!(self.state.get() == State::Idle, "a transaction is running");
+        self.run_as(mode)
+    }
+
+    /// Lets a transaction that has only read so far write. It keeps its locks, and from now on
+    /// may have to give way.
+    pub fn start_writing(&mut self) -> Result<()> {
+        self.check_running()?;
+        self.run_as(Mode::Write)
+    }
+
+    #[inline]
+    fn run_as(&mut self, mode: Mode) -> Result<()> {
         if mode == Mode::Write && !self.has_swept {
             self.prepare_to_write()?;
         }
@@ -227,6 +239,11 @@ impl Session {
     /// Whether the transaction had to give way to another, and should be run again.
     pub fn has_lost_conflict(&self) -> bool {
         self.failure.borrow().as_ref().is_some_and(|error| error.kind() == ErrorKind::Conflict)
+    }
+
+    /// Whether all that is left for the transaction is to abort.
+    pub fn is_doomed(&self) -> bool {
+        self.state.get() == State::Doomed
     }
 
     /// Goes up with every change, so that a caller can tell whether a failure left one half done.

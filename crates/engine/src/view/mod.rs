@@ -15,7 +15,7 @@ mod scope;
 
 pub use editor::Editor;
 pub(crate) use object::{Access, Backing, Object};
-pub use scope::Scope;
+pub use scope::{Scope, prefetch};
 
 use crate::{Store, platform::Sharing};
 use alloc::{boxed::Box, collections::BTreeSet, vec::Vec};

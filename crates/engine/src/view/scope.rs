@@ -38,6 +38,24 @@ unsafe fn value_in<'t, T: Stored>(window: Window, offset: u64) -> Option<&'t T> 
     cast(bytes, 1)?.first()
 }
 
+/// Hints that a cache line will soon be read. Any address is harmless.
+#[inline(always)]
+#[allow(clippy::not_unsafe_ptr_arg_deref)]
+pub fn prefetch(address: *const u8) {
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse"))]
+    // SAFETY: a prefetch neither faults nor changes anything that a program can see.
+    unsafe {
+        core::arch::x86_64::_mm_prefetch(address.cast(), core::arch::x86_64::_MM_HINT_T0);
+    }
+    #[cfg(all(target_arch = "aarch64", not(miri)))]
+    // SAFETY: as above.
+    unsafe {
+        let at = address.addr();
+        core::arch::asm!("prfm pldl1keep, [{}]", in(reg) at, options(nomem, nostack));
+    }
+    let _ = address;
+}
+
 impl<'t> Scope<'t> {
     #[inline(always)]
     pub(crate) fn new(session: &'t Session, object: &'t Object) -> Self {
@@ -127,19 +145,7 @@ impl<'t> Scope<'t> {
     /// Hints that the cache line at `offset` will soon be read. Any offset is harmless.
     #[inline(always)]
     pub fn prefetch(self, offset: u64) {
-        let address = self.base().wrapping_add(offset as usize);
-        #[cfg(all(target_arch = "x86_64", target_feature = "sse"))]
-        // SAFETY: a prefetch neither faults nor changes anything that a program can see.
-        unsafe {
-            core::arch::x86_64::_mm_prefetch(address.cast(), core::arch::x86_64::_MM_HINT_T0);
-        }
-        #[cfg(all(target_arch = "aarch64", not(miri)))]
-        // SAFETY: as above.
-        unsafe {
-            let at = address.addr();
-            core::arch::asm!("prfm pldl1keep, [{}]", in(reg) at, options(nomem, nostack));
-        }
-        let _ = address;
+        prefetch(self.base().wrapping_add(offset as usize));
     }
 
     /// [`prefetch`](Self::prefetch) for the start of a value, up to three lines of it.

@@ -95,11 +95,7 @@ impl WriteTx {
         pointer: &str,
         build: impl FnOnce(&mut Builder<'_>) -> Result<()>,
     ) -> Result<()> {
-        self.set_place(name, pointer, |writer| {
-            let mut builder = Builder::new(writer);
-            build(&mut builder)?;
-            builder.finish()
-        })
+        self.set_place(name, pointer, |writer| writer.build(build))
     }
 
     /// Removes a value from its list or map. Of a link, only the link goes.

@@ -4,6 +4,7 @@ use super::container::Container;
 use super::print::{self, unwritable, write_float, write_string};
 use super::slot::Slot;
 use super::{Value, path};
+use crate::table::{self, Table};
 use crate::{Error, ErrorKind, ObjectId, ReadTx, Result};
 use alloc::{format, string::String, string::ToString, vec::Vec};
 use core::fmt::Write;
@@ -17,8 +18,8 @@ const MAX_INDENT: usize = 40;
 /// How [`ReadTx::write_json`] prints.
 #[derive(Clone, Debug)]
 pub struct JsonStyle {
-    pretty: bool,
-    depth: usize,
+    pub(crate) pretty: bool,
+    pub(crate) depth: usize,
     expansion_bytes: u64,
 }
 
@@ -56,7 +57,8 @@ impl ReadTx {
     ///
     /// A link that closes a cycle prints as `{"$ref": "id:HEX#POINTER"}`, and a float that JSON
     /// lacks as `{"$float": "NaN"}`, `"inf"` or `"-inf"`. Bytes and Python's other values print
-    /// likewise, as `{"$bytes": "BASE64"}` and so on.
+    /// likewise, as `{"$bytes": "BASE64"}` and so on. A [table](crate::table) prints as the list of
+    /// its rows.
     pub fn write_json(
         &self,
         name: &str,
@@ -64,18 +66,13 @@ impl ReadTx {
         style: &JsonStyle,
         out: &mut dyn Write,
     ) -> Result<()> {
+        if let Ok(table) = Table::open(self, name) {
+            let written = table::json::write(self, table, pointer, style, out);
+            return written.map_err(|error| error.context(name));
+        }
         let root = self.document_root(name)?;
         let value = root.descend(path::steps(pointer)?).map_err(|error| error.context(name))?;
-        let mut printer = Printer {
-            out,
-            style,
-            origin: (root.scope.id(), pointer),
-            open: Vec::new(),
-            depths: HashMap::new(),
-            objects: HashSet::new(),
-            allowance_bytes: style.expansion_bytes,
-        };
-        printer.print(value)
+        write_slot(value, (root.scope.id(), pointer), style, out)
     }
 
     /// [`write_json`](Self::write_json) into a string, on one line.
@@ -83,6 +80,19 @@ impl ReadTx {
         let mut json = String::new();
         self.write_json(name, pointer, &JsonStyle::new(), &mut json).map(|()| json)
     }
+}
+
+/// `origin` is where the value is, for any `$ref`.
+#[doc(hidden)]
+pub fn write_slot(
+    value: Slot<'_>,
+    origin: (ObjectId, &str),
+    style: &JsonStyle,
+    out: &mut dyn Write,
+) -> Result<()> {
+    let (open, depths, objects) = Default::default();
+    let allowance_bytes = style.expansion_bytes;
+    Printer { out, style, origin, open, depths, objects, allowance_bytes }.print(value)
 }
 
 /// A container that is being printed.

@@ -36,7 +36,8 @@ mod key;
 #[allow(missing_docs)]
 mod mutate;
 pub(crate) mod path;
-mod print;
+#[allow(missing_docs)]
+pub(crate) mod print;
 #[doc(hidden)]
 pub mod raw;
 #[allow(missing_docs)]

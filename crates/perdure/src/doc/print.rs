@@ -9,11 +9,11 @@ use core::fmt::{self, Write};
 use perdure_format::atom::{Atom, Description, Tag};
 use perdure_format::document::{CLASS_KEY, Meaning};
 
-pub(super) fn unwritable(_: fmt::Error) -> Error {
+pub(crate) fn unwritable(_: fmt::Error) -> Error {
     Error::new(ErrorKind::Io, "cannot write the output")
 }
 
-pub(crate) fn write_string(out: &mut dyn Write, text: &str) -> fmt::Result {
+pub fn write_string(out: &mut dyn Write, text: &str) -> fmt::Result {
     out.write_char('"')?;
     let mut rest = text;
     while let Some(at) = rest.bytes().position(|byte| byte < b' ' || byte == b'"' || byte == b'\\')
@@ -33,12 +33,16 @@ pub(crate) fn write_string(out: &mut dyn Write, text: &str) -> fmt::Result {
 }
 
 /// The shortest digits that read back as the same float, always with a `.` or an exponent.
-pub(crate) fn write_float(out: &mut dyn Write, value: f64) -> fmt::Result {
+pub fn write_float(out: &mut dyn Write, value: f64) -> fmt::Result {
     if value.is_finite() {
         write!(out, "{value:?}")
     } else {
         write!(out, r#"{{"$float":"{value}"}}"#)
     }
+}
+
+pub fn write_bytes(out: &mut dyn Write, bytes: &[u8]) -> fmt::Result {
+    write!(out, r#"{{"$bytes":"{}"}}"#, Base64Display::new(bytes, &STANDARD))
 }
 
 /// A key that is no string is given as its JSON.
@@ -88,9 +92,7 @@ fn write_atom(out: &mut dyn Write, atom: &[u8]) -> fmt::Result {
             write_string(out, text)?;
             out.write_char('}')
         }
-        Atom::Bytes(Tag::Bytes, bytes) => {
-            write!(out, r#"{{"$bytes":"{}"}}"#, Base64Display::new(bytes, &STANDARD))
-        }
+        Atom::Bytes(Tag::Bytes, bytes) => write_bytes(out, bytes),
         Atom::Bytes(_, bytes) => write_string(out, &String::from_utf8_lossy(bytes)),
         Atom::Parts(Tag::Instance, parts) => {
             write!(out, r#"{{"{CLASS_KEY}""#)?;

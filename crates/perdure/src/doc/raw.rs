@@ -4,12 +4,14 @@
 
 pub use super::buffer::{Data, create as create_buffer, is_buffer};
 pub use super::container::{Body, Container};
+pub use super::json::write_slot;
 pub use super::key::Key;
+pub use super::print::{write_bytes, write_float, write_string};
 pub use super::shapes::Shapes;
 pub use super::slot::Slot;
 pub use super::storage::{Spare, Writer};
 
-use super::{path, slot::node_at, storage::Part};
+use super::{Builder, Value, path, slot::node_at, storage::Part};
 use crate::names::{self, Name};
 use crate::{Error, ErrorKind, ObjectId, ReadTx, Result, WriteTx};
 use alloc::format;
@@ -56,7 +58,26 @@ impl Container {
     }
 }
 
+impl<'t> Slot<'t> {
+    #[inline]
+    pub fn value(self) -> Result<Value<'t>> {
+        Value::of(self)
+    }
+
+    /// The value that a JSON Pointer leads to from here, through links.
+    pub fn at_pointer(self, pointer: &str) -> Result<Self> {
+        self.descend(path::steps(pointer)?)
+    }
+}
+
 impl Writer<'_> {
+    /// Gives the word of a new value, for the caller to store.
+    pub fn build(self, build: impl FnOnce(&mut Builder<'_>) -> Result<()>) -> Result<(Self, Word)> {
+        let mut builder = Builder::new(self);
+        build(&mut builder)?;
+        builder.finish()
+    }
+
     pub fn set_value(&mut self, word: Word) -> Result<()> {
         self.replace(self.root + root::VALUE, word)
     }

@@ -146,6 +146,7 @@ impl Checker {
             walk.run()?;
             walk.found
         };
+        crate::table::verify::verify(scope)?;
         for child in tx.children(id)? {
             let step = &child.step;
             if matches!(&**step, "" | "." | "..")

@@ -198,6 +198,16 @@ fn edge_of(node: &Node<'_>, is_end: bool) -> usize {
     if is_end { node.count() - usize::from(!node.is_leaf()) } else { 0 }
 }
 
+/// Neighbours in one leaf.
+pub(crate) struct Stretch<'t> {
+    pub count: usize,
+    /// End to end.
+    pub keys: &'t [u8],
+    pub last_key: &'t [u8],
+    /// The offset of the first.
+    pub values: u64,
+}
+
 /// Keys, and the offsets of their values. An error ends it.
 #[derive(Clone)]
 pub struct Entries<'t> {
@@ -245,6 +255,19 @@ impl<'t> Entries<'t> {
             }
         }
         self.failure.take().map(Err)
+    }
+
+    /// Takes up to `most` entries from the front, and no more than their leaf has.
+    pub(crate) fn next_run(&mut self, most: usize) -> Result<Option<Stretch<'t>>> {
+        let Some((_, values)) = self.step(false).transpose()? else { return Ok(None) };
+        let [Some(front), back] = &mut self.ends else { return Ok(None) };
+        let back = back.as_ref().filter(|back| back.leaf.offset == front.leaf.offset);
+        let (first, end) = (front.index - 1, back.map_or(front.leaf.count(), |back| back.index));
+        front.index = end.min(first + most).max(front.index);
+        let (leaf, count) = (front.leaf, front.index - first);
+        let keys = leaf.keys.bytes.get(leaf.keys.start(first)..leaf.keys.start(front.index));
+        let keys = keys.ok_or_else(|| broken(self.scope, leaf.offset))?;
+        Ok(Some(Stretch { count, keys, last_key: leaf.key(self.scope, front.index - 1)?, values }))
     }
 
     #[inline(never)]

@@ -16,6 +16,7 @@ mod set;
 mod verify;
 
 pub(crate) use change::Writer;
+pub(crate) use cursor::Stretch;
 pub use cursor::{Entries, Reader};
 pub use keys::MAX_KEY_BYTES;
 pub use map::{BTreeMapIter, BTreeMapKeys, BTreeMapValues, PBTreeMap};

@@ -12,6 +12,7 @@ from typing import Any
 import documents
 import kv
 import security
+import tables
 import typed
 from objects import Object, Refused, seen
 from schema import Code
@@ -26,6 +27,8 @@ def contents(store: typed.Store, holder: Object) -> Any:
         return documents.value(store, holder, holder.number(holder.root))
     if (of.code, of.name) == (Code.STRUCT, "KvIndex"):
         return kv.contents(store, holder)
+    if (of.code, of.name) == (Code.STRUCT, "SqlTable"):
+        return tables.contents(holder)
     if (of.code, of.name) == (Code.STRUCT, "Pool"):
         return typed.pool_root(store, holder)
     return typed.root(store, holder)
