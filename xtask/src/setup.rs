@@ -21,6 +21,7 @@ const DEBIAN_PACKAGES: &[&str] = &[
     "libboost-dev",
     "wordnet-base",
     "iso-codes",
+    "sqlite3",
     "python3",
     "python3-gdbm",
     "python3-venv",

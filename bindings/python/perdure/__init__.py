@@ -19,6 +19,7 @@ from perdure._link import Link
 from perdure._native import List, Map, Set, View
 from perdure._plain import to_python
 from perdure._store import Collected, Snapshot, Store, open
+from perdure._table import Table
 from perdure._transaction import Transaction
 from perdure._typed import Struct, TypedList, TypedMap, TypedSet
 from perdure._views import identity
@@ -49,6 +50,7 @@ __all__ = [
     "StaleError",
     "Store",
     "Struct",
+    "Table",
     "Transaction",
     "TypedList",
     "TypedMap",

@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
-from typing import Any, Literal, NamedTuple, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, ParamSpec, Self, TypeVar
 
 from perdure import _native, _references
 from perdure._contexts import Contexts
@@ -12,8 +12,12 @@ from perdure._gates import Gate, Handler, Service
 from perdure._kv import KeyValue
 from perdure._native import Kv, Source
 from perdure._streams import RawReader, RawWriter, seconds
+from perdure._table import Table, attach
 from perdure._transaction import Transaction, atomically
 from perdure._typed import wrap
+
+if TYPE_CHECKING:
+    import sqlite3
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -84,6 +88,8 @@ class _Names(Mapping[str, Any]):
         value = self._source.get(_name(name), _MISSING)
         if value is _MISSING:
             raise KeyError(name)
+        if type(value) is _native.Table:
+            return Table(self._source, value)
         return KeyValue(self._source, value) if type(value) is Kv else wrap(self._source, value)
 
     def __contains__(self, name: object) -> bool:
@@ -246,6 +252,13 @@ class Store(_Names, MutableMapping[str, Any]):
     def gc(self) -> Collected:
         """Frees what no name reaches and no view holds, and gives the space back."""
         return Collected(*self._source.gc())
+
+    def attach_to(self, connection: "sqlite3.Connection") -> None:
+        """Makes the names that the store has now tables of a connection, such as one to ":memory:".
+
+        The connection has transactions of its own, which wait for those of this store.
+        """
+        attach(self._source, connection)
 
     @property
     def contexts(self) -> Contexts:

@@ -24,10 +24,14 @@ mod route;
 mod save;
 mod source;
 mod stream;
+mod table;
 mod transaction;
 mod typed;
 mod view;
 mod waiting;
+
+// This module is SQLite's extension too, so the wheel needs no second library.
+pub use perdure_sql::sqlite3_extension_init;
 
 use pyo3::prelude::*;
 use std::ffi::OsString;
@@ -58,6 +62,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<source::Source>()?;
     module.add_class::<stream::Reader>()?;
     module.add_class::<stream::Writer>()?;
+    module.add_class::<table::Table>()?;
     module.add_class::<transaction::Open>()?;
     module.add_class::<typed::Place>()?;
     module.add_class::<view::View>()?;

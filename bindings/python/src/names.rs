@@ -5,7 +5,7 @@ use crate::failure::{Outcome, raise};
 use crate::save::Saver;
 use crate::source::Shared;
 use crate::view::View;
-use crate::{kv::Kv, load, transaction, typed, waiting};
+use crate::{kv::Kv, load, table::Table, transaction, typed, waiting};
 use perdure::doc::raw::{self, Slot, Writer};
 use perdure::dynamic::{session, session_mut};
 use perdure::{ErrorKind, Lifetime, ObjectId, ReadTx, WriteTx, native};
@@ -64,6 +64,9 @@ pub fn get<'py>(
             return Err(raise("TypeMismatch", &message).into());
         }
         document.keep(scope.session())?;
+        if let Ok(table) = perdure::table::Table::open(reading.tx, name) {
+            return Ok(Some(Bound::new(py, Table { document, table })?.into_any()));
+        }
         match perdure::kv::Kv::open(reading.tx, name) {
             Ok(kv) => Ok(Some(Bound::new(py, Kv { document, kv })?.into_any())),
             Err(error) if error.kind() == ErrorKind::TypeMismatch => {

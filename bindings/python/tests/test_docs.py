@@ -9,9 +9,9 @@ import pytest
 from rig import ROOT, run
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/sql.md"])
 def test_examples_run(page, tmp_path):
-    kinds = "python" if page == "README.md" else "python|console"
+    kinds = "python|console" if page == "docs/python.md" else "python"
     blocks = re.findall(rf"^```({kinds})\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
     assert blocks
     programs = f"{Path(sys.executable).parent}:{os.environ['PATH']}"

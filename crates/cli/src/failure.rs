@@ -25,6 +25,12 @@ impl Failure {
     }
 }
 
+impl From<perdure_sql::Failure> for Failure {
+    fn from(failure: perdure_sql::Failure) -> Self {
+        Self::new(failure)
+    }
+}
+
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match error.kind() {

@@ -3,7 +3,7 @@
 use crate::failure::{Failure, Outcome};
 use perdure::{ErrorKind, Medium, Options, Store};
 use std::os::unix::fs::FileTypeExt;
-use std::{env, path::PathBuf, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Store")]
@@ -32,18 +32,9 @@ pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     duration.ok_or("expected a number of seconds, such as 5 or 0.2")
 }
 
-fn variable(name: &str) -> Option<PathBuf> {
-    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
-}
-
 impl Location {
     pub fn path(&self) -> Outcome<PathBuf> {
-        let data_home = || {
-            let given = variable("XDG_DATA_HOME").filter(|path| path.is_absolute());
-            given.or_else(|| Some(env::home_dir()?.join(".local/share")))
-        };
-        let path = (self.store.clone().or_else(|| variable("PERDURE_STORE")))
-            .or_else(|| Some(data_home()?.join("perdure")))
+        let path = (self.store.clone().or_else(perdure_sql::default_store))
             .ok_or_else(|| Failure::new("there is no home directory: pass --store PATH"))?;
         if !path.metadata().is_ok_and(|status| status.is_file() || status.file_type().is_fifo()) {
             return Ok(path);
@@ -84,9 +75,24 @@ impl Location {
         self.open(self.options())
     }
 
+    /// SQL opens the store when a statement needs it.
+    pub fn for_sql(&self) -> Outcome<perdure_sql::Location> {
+        let (path, options) = (Some(self.path()?), self.in_context(self.options()));
+        Ok(perdure_sql::Location { path, options, is_deferred: false })
+    }
+
+    fn in_context(&self, options: Options) -> Options {
+        self.context.as_deref().into_iter().fold(options, Options::context)
+    }
+
     fn open(&self, options: Options) -> Outcome<Store> {
-        let options = self.context.as_deref().into_iter().fold(options, Options::context);
-        options.open(self.path()?).map_err(|error| match error.kind() {
+        let path = self.path()?;
+        let is_socket = path.extension().is_some_and(|it| it == "sock" || it == "socket");
+        self.in_context(options).open(&path).map_err(|error| match error.kind() {
+            ErrorKind::NotFound if is_socket && !path.exists() => Failure::new(format!(
+                "there is no daemon at {}: start `perdure serve`",
+                path.display()
+            )),
             ErrorKind::NotFound => Failure::new(format!(
                 "{error}: `import`, `set` or `kv put` makes one, and --store PATH names another"
             )),

@@ -53,6 +53,11 @@ impl Output {
         if self.buffer.len() < BUFFER_BYTES { Ok(()) } else { self.flush() }
     }
 
+    /// Forgets what has not been written yet.
+    pub fn discard(&mut self) {
+        self.buffer.clear();
+    }
+
     pub fn flush(&mut self) -> Outcome {
         let mut stdout = io::stdout().lock();
         let written = stdout.write_all(self.buffer.as_bytes()).and_then(|()| stdout.flush());
@@ -93,6 +98,10 @@ pub fn escaped(text: &str) -> String {
 pub fn note(message: impl Display) {
     // With standard error closed there is nobody left to tell.
     let _ = writeln!(io::stderr(), "perdure: {}", escaped(&message.to_string()));
+}
+
+pub fn prompt(text: &str) {
+    let _ = write!(io::stderr(), "{text}");
 }
 
 /// `1 object`, `2 objects`.

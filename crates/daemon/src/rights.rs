@@ -53,6 +53,9 @@ impl Daemon {
             _ if id == top.of_contexts() => {
                 return self.require_owner(client, "manage contexts").map(|()| rights);
             }
+            _ if id == top && rights == Rights::None => {
+                "the top directory, having no right on any name, and so not the one it wants".into()
+            }
             _ if id == top => "the top directory".into(),
             _ if self.has_file(id) => format!("object {id:?}"),
             _ => {

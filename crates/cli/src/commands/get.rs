@@ -2,12 +2,13 @@
 
 use crate::failure::{Failure, Outcome};
 use crate::{location::Location, output::Output};
-use perdure::ErrorKind;
 use perdure::doc::{JsonStyle, Value};
+use perdure::{ErrorKind, ReadTx, table::Table};
+use std::borrow::Cow;
 
 #[derive(clap::Args)]
 pub struct Get {
-    /// The document
+    /// The document, or a table of SQL's as the list of its rows
     name: String,
     /// The value in it; left out, the whole document
     pointer: Option<String>,
@@ -28,6 +29,15 @@ pub struct Get {
     max_expansion: u64,
 }
 
+fn string_at<'t>(tx: &'t ReadTx, name: &str, pointer: &str) -> Outcome<Option<Cow<'t, str>>> {
+    if Table::open(tx, name).is_err() {
+        return Ok(tx.document(name)?.at(pointer).ok().and_then(Value::as_str).map(Cow::from));
+    }
+    let is_cell = pointer.matches('/').count() == 2;
+    let json = is_cell.then(|| tx.to_json(name, pointer)).transpose()?;
+    Ok(json.and_then(|json| serde_json::from_str::<String>(&json).ok()).map(Cow::from))
+}
+
 impl Get {
     pub fn run(self, location: &Location, out: &mut Output) -> Outcome {
         let pointer = self.pointer.as_deref().unwrap_or_default();
@@ -37,9 +47,9 @@ impl Get {
             .expansion_bytes(self.max_expansion);
         location.open_to_read()?.try_read(|tx| {
             if self.raw
-                && let Ok(Value::Str(text)) = tx.document(&self.name)?.at(pointer)
+                && let Some(text) = string_at(tx, &self.name, pointer)?
             {
-                return out.put(text);
+                return out.put(&text);
             }
             let written = tx.write_json(&self.name, pointer, &style, out);
             written.map_err(|error| match (out.failure.take(), error.kind()) {

@@ -17,6 +17,7 @@ mod reach;
 mod rm;
 mod serve;
 mod set;
+mod sql;
 mod status;
 mod unpack;
 mod unset;
@@ -39,6 +40,8 @@ pub enum Command {
     Link(link::Link),
     /// Keep keys and values in byte order: put, get, del, scan, load
     Kv(kv::KeyValue),
+    /// Run SQL on tables, documents and key-value stores
+    Sql(sql::Sql),
     /// List names
     Ls(ls::Ls),
     /// Move a name or a directory
@@ -75,6 +78,7 @@ impl Command {
             Self::Unset(command) => command.run(location),
             Self::Link(command) => command.run(location),
             Self::Kv(command) => command.run(location, out),
+            Self::Sql(command) => command.run(location, out),
             Self::Ls(command) => command.run(location, out),
             Self::Mv(command) => command.run(location),
             Self::Rm(command) => command.run(location),

@@ -61,7 +61,9 @@ fn every_console_example_prints_what_it_says() {
         for (command, _) in &examples {
             script += &format!("{command}\nprintf '{SEPARATOR}%s{SEPARATOR}' $?\n");
         }
-        let ran = run(place.program("bash").args(["-c", &script]).env("PATH", &search_path), b"");
+        let mut bash = place.program("bash");
+        bash.args(["-c", &script]).env("PATH", &search_path);
+        let ran = run(bash.env("LD_LIBRARY_PATH", programs.join("deps")), b"");
         let mut results = ran.out.split(SEPARATOR);
         for (command, expected) in &examples {
             let (printed, status) = (results.next().unwrap(), results.next());
@@ -81,7 +83,7 @@ fn every_console_example_prints_what_it_says() {
 fn the_pages_cover_every_command_and_option() {
     let place = Place::in_memory();
     let read = |page| fs::read_to_string(repository().join("docs").join(page)).unwrap();
-    let pages = read("commands.md") + &read("import.md") + &read("security.md");
+    let pages = read("commands.md") + &read("import.md") + &read("security.md") + &read("sql.md");
     let help = place.ok(&["--help"]);
     let listed = help
         .split_once("Commands:\n")

@@ -11,4 +11,5 @@ mod imports;
 mod kv;
 mod reports;
 mod served;
+mod sql;
 mod support;

@@ -51,6 +51,8 @@ fn transcript(place: &Place, options: &str) -> Vec<String> {
         "get /d/a",
         "get /d/moved/b",
         "get /d/c",
+        "sql CREATE\tTABLE\"/d/t\"(a\tUNIQUE);INSERT\tINTO\"/d/t\"SELECT\tvalue\tFROM\"/d/kv\"",
+        "get /d/t",
     ];
     let printed = commands.map(|command| place.ok(&words(options, command)));
     let listed = place.ok(&words(options, "ls /d")).lines().count();
@@ -109,6 +111,7 @@ fn none_gives_a_byte_of_what_is_not_granted() {
                 assert!(!(ran.out + &ran.err).contains(SECRET), "{command} {name}");
             }
         }
+        place.fails(&words(spy, "sql SELECT*FROM\"/secret\""), "permission denied");
         assert!(place.ok(&words("--store d.sock", "inspect /secret")).contains(SECRET));
     }
 }

@@ -7,6 +7,7 @@ mod collections;
 mod logs;
 mod mutate;
 pub mod specimens;
+mod tables;
 
 use crate::support::{Place, scaled};
 use fastrand::Rng;
@@ -63,6 +64,10 @@ impl<'s> Bench<'s> {
     fn new(specimen: &'s Specimen) -> Self {
         let place = Place::in_memory();
         (specimen.build)(&place.open()).unwrap();
+        Self::of(place, specimen)
+    }
+
+    fn of(place: Place, specimen: &'s Specimen) -> Self {
         assert!(place.open().check().unwrap().problems.is_empty());
         let files = fs::read_dir(place.store().join("objects")).unwrap().map(Result::unwrap);
         let originals = files.map(|file| {
