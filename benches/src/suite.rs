@@ -58,6 +58,12 @@ impl Suite {
         })
     }
 
+    /// A contestant's figure in a workload that has been run.
+    pub fn median(&self, workload: &str, contestant: &str) -> Option<f64> {
+        let entries = &self.outcomes.iter().find(|it| it.workload == workload)?.findings.entries;
+        entries.iter().find(|it| it.contestant == contestant).map(|it| it.summary.median)
+    }
+
     /// Fails if the filter matched nothing.
     pub fn finish(self) -> Result<Vec<Outcome>> {
         ensure!(

@@ -21,6 +21,7 @@ mod red_black;
 mod scaling;
 mod snapshot;
 mod space;
+mod sql;
 mod stored_list;
 mod stored_transaction;
 mod transaction;
@@ -56,6 +57,7 @@ pub fn run_all(suite: &mut Suite) -> Result<()> {
     document::run(suite)?;
     scaling::run(suite)?;
     python::run(suite)?;
+    sql::run(suite, sql::Scale::FULL)?;
     Size::FULL.into_iter().try_for_each(|size| load::run(suite, size))
 }
 
@@ -63,6 +65,7 @@ pub fn run_trial(suite: &mut Suite) -> Result<()> {
     run_in_memory(suite, Size::TRIAL)?;
     aggregation::run(suite, 3, 20)?;
     daemon::run(suite, daemon::Scale::TRIAL)?;
+    sql::run(suite, sql::Scale::TRIAL)?;
     load::run(suite, Size::TRIAL)
 }
 
