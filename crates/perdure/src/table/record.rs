@@ -11,7 +11,7 @@ const END_BITS: u32 = 29;
 const END: u32 = (1 << END_BITS) - 1;
 const ROWID_BYTES: usize = 8;
 
-/// Every cell of one that [`read`](Self::read) gave may still be damaged.
+/// One that was read from an object may be damaged, so each cell is checked as it is taken.
 #[derive(Clone, Copy)]
 pub struct Record<'t>(&'t [u8]);
 
