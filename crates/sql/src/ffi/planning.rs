@@ -45,6 +45,12 @@ impl Request {
         }
     }
 
+    /// Whether `LIKE` and `GLOB` may match a blob, which they do not in some builds of SQLite.
+    pub fn patterns_match_blobs(&self) -> bool {
+        // SAFETY: it takes any C string.
+        unsafe { call!(compileoption_used(c"LIKE_DOESNT_MATCH_BLOBS".as_ptr())) == 0 }
+    }
+
     /// Each column of the order that is wanted, and whether it descends.
     pub fn order(&self) -> Vec<(Option<usize>, bool)> {
         // SAFETY: the request is alive, and has as many terms as it says.

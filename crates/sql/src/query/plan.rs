@@ -71,8 +71,16 @@ impl Plan {
         let is_numeric =
             |column| matches!(layout.nature(column).0, Affinity::Numeric | Affinity::Real);
         let (mut terms, limit) = (Vec::new(), limit_of(&constraints));
+        let patterns = [c::SQLITE_INDEX_CONSTRAINT_LIKE, c::SQLITE_INDEX_CONSTRAINT_GLOB];
         for constraint in &constraints {
-            if let Some(term) = term_of(&layout, constraint) {
+            // SQLite offers a pattern's prefix as a range of text, though blobs lie outside that.
+            let may_be_prefix = |term: &Term| {
+                let mut others = constraints.iter().filter(|it| it.column == constraint.column);
+                matches!(term.operator, Operator::Less { .. })
+                    && others.any(|it| patterns.contains(&it.operator))
+                    && request.patterns_match_blobs()
+            };
+            if let Some(term) = term_of(&layout, constraint).filter(|it| !may_be_prefix(it)) {
                 let is_exact = is_numeric(term.column) && !constraint.is_list;
                 request.ask_for(constraint.number, terms.len(), is_exact);
                 terms.push(term);

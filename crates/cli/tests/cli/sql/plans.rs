@@ -36,7 +36,7 @@ fn the_planner_uses_indexes_by_their_costs() {
         ("WHERE id BETWEEN 5 AND 9 ORDER BY id DESC", "rowid (>,<)"),
         ("WHERE code = 'c5' AND day = 5", "unique code (=)"),
         ("WHERE code IN ('c5', 'c6') ORDER BY code", "unique code (IN)"),
-        ("WHERE code GLOB 'c77*'", "unique code (>,<)"),
+        ("WHERE code > 'c77' AND code < 'c78'", "unique code (>,<)"),
         ("WHERE code = 'C5' COLLATE NOCASE", "all by rowid"),
         ("WHERE day = 3 AND sum > 9 ORDER BY sum", "by_day (=,>)"),
         ("WHERE day IS NULL", "by_day (IS)"),
@@ -51,6 +51,9 @@ fn the_planner_uses_indexes_by_their_costs() {
     ] {
         assert_eq!(plan(&shell, &format!("SELECT * FROM orders {rest}")), expected, "{rest}");
     }
+    assert!(
+        plan(&shell, "SELECT * FROM orders WHERE code GLOB 'c77*'").starts_with("unique code (>")
+    );
 }
 
 #[test]
