@@ -202,7 +202,12 @@ impl Generator {
                 let (other, operator) = (self.column(alias, table), self.pick(&["<", ">=", "="]));
                 format!("({column}, {other}) {operator} ({}, {})", self.value(), self.value())
             }
-            _ => format!("{column} {operator} {}{}", self.operand(), self.maybe(8, &COLLATIONS)),
+            _ => {
+                // SQLite 3.40 turns equalities under OR into an IN, and its indexes lose the collation.
+                let (operand, collation) = (self.operand(), self.maybe(8, &COLLATIONS));
+                let collation = if depth > 0 && operator == "=" { "" } else { collation };
+                format!("{column} {operator} {operand}{collation}")
+            }
         }
     }
 
@@ -233,6 +238,9 @@ impl Generator {
             format!("{right} {operator} {left}")
         };
         let Table { name: other_name, key: other_key, .. } = &other;
+        // SQLite 3.40 neither sorts nor groups by a column that equals a CAST, though 1 and '1' both may.
+        let sorted = if filter.contains("CAST") { "+x." } else { "x." };
+        let grouped = column.replace("x.", sorted);
         match self.random.u32(..14) {
             0..3 => format!("SELECT {key}, * FROM {name} x WHERE {filter}"),
             3..7 => {
@@ -240,14 +248,14 @@ impl Generator {
                     self.maybe(2, &[" LIMIT 1", " LIMIT 3", " LIMIT 4 OFFSET 2", " LIMIT 40"]);
                 format!(
                     "SELECT {key}, a, b, c FROM {name} x WHERE {filter} {}{limit}",
-                    self.order("x.", table)
+                    self.order(sorted, table)
                 )
             }
             7 => format!(
-                "SELECT count(*), min({key}) FROM {name} x WHERE {filter} GROUP BY {column}"
+                "SELECT count(*), min({key}) FROM {name} x WHERE {filter} GROUP BY {grouped}"
             ),
             8 => format!(
-                "SELECT count(*) FROM (SELECT DISTINCT {column}, d FROM {name} x WHERE {filter})"
+                "SELECT count(*) FROM (SELECT DISTINCT {grouped}, {sorted}d FROM {name} x WHERE {filter})"
             ),
             9 => format!(
                 "SELECT {key}, (SELECT count(*) FROM {other_name} y WHERE {on}) FROM {name} x WHERE {filter}"
@@ -257,7 +265,7 @@ impl Generator {
                     (self.maybe(2, &["LEFT ", "CROSS "]), self.condition("y.", &other, 2));
                 let more = if self.one_in(2) { format!(" AND {more}") } else { String::new() };
                 let order =
-                    (choice == 10).then(|| format!("{}, y.{other_key}", self.order("x.", table)));
+                    (choice == 10).then(|| format!("{}, y.{other_key}", self.order(sorted, table)));
                 format!(
                     "SELECT x.{key}, y.{other_key} FROM {name} x {kind}JOIN {other_name} y ON {on}{more} \
                      WHERE {filter} {}",
