@@ -22,6 +22,8 @@ mod log;
 mod memory;
 #[allow(unsafe_code)]
 pub mod platform;
+#[allow(unsafe_code)]
+mod region;
 pub mod served;
 mod session;
 mod snapshot;
@@ -38,8 +40,9 @@ pub use heap::{Allocation, Layout, Run, Survey};
 pub use lock::{Holder, token};
 pub use memory::{Frozen, Published, Watched};
 pub use platform::{Medium, Platform};
+pub use region::Region;
 pub use session::{Claims, Collector, Hold, Lane, Lifetime, Mode, NewObject, Session, sweep_files};
-pub use snapshot::{PinStatus, sweep_snapshots};
+pub use snapshot::{PinStatus, RawPin, sweep_snapshots};
 pub use store::{Settings, Store};
 pub use stored::{MAX_ALIGN, Stored};
 pub use types::TypeSpec;

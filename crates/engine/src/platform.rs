@@ -86,6 +86,11 @@ pub trait Platform: Send + Sync + Any {
     /// A new holder of tokens. Only one that is `writable` can take them exclusively.
     fn tokens(&self, writable: bool) -> Result<Box<dyn Tokens>>;
 
+    /// Keeps a holder's tokens until the result is dropped, in a way that no stray `close` ends.
+    fn keep_tokens(&self, tokens: Box<dyn Tokens>) -> Result<Box<dyn Send>> {
+        Ok(Box::new(tokens))
+    }
+
     /// Whether any process has a lock on the start of this file.
     fn is_locked(&self, _path: &str) -> Result<bool> {
         Ok(false)
@@ -96,6 +101,10 @@ pub trait Platform: Send + Sync + Any {
     }
 
     fn now_ns(&self) -> u64;
+    /// Since 1970.
+    fn wall_clock_ns(&self) -> i64 {
+        self.now_ns() as i64
+    }
     /// A cheap `now_ns` that changes every few milliseconds, for all processes at the same moment.
     fn tick(&self) -> u64;
     /// Lets others run. Zero asks for the shortest wait there is, without sleeping.
@@ -156,7 +165,7 @@ pub unsafe trait Mapping: Send {
 }
 
 /// Numbered locks that the system releases when their holder is dropped or its process dies.
-pub trait Tokens: Send {
+pub trait Tokens: Send + Any {
     fn try_take(&self, token: u64, exclusive: bool) -> Result<bool>;
     fn release(&self, token: u64) -> Result<()>;
     /// Whether any other holder, in this process or another, has it.

@@ -67,6 +67,15 @@ pub fn draft(owner: u64, id: ObjectId) -> String {
     format!("{DRAFTS}/{owner:016x}-{id}")
 }
 
+/// What the users of an object share until the machine restarts.
+pub fn companion(id: ObjectId) -> String {
+    format!("{VOLATILE}/{id}.shared")
+}
+
+pub fn companion_owner(file_name: &str) -> Option<ObjectId> {
+    file_name.strip_suffix(".shared").and_then(ObjectId::from_hex)
+}
+
 pub fn draft_owner(file_name: &str) -> Option<u64> {
     u64::from_str_radix(file_name.split_once('-')?.0, 16).ok()
 }

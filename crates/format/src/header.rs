@@ -32,6 +32,8 @@ pub const TYPES: u64 = 160;
 pub const TYPE_COUNT: u64 = 168;
 /// 1 if the object never changes, and may be read through a mapping that outlasts it.
 pub const FROZEN: u64 = 184;
+/// In that word: a part of a volume lies past the object's size.
+pub const FROZEN_WITH_TAIL: u64 = 2;
 /// The token of a `gc` that is freeing values of a document, until a change through a view clears it.
 pub const SWEEP: u64 = 192;
 /// 1 if the object is tied to another, and rights on that one do not reach it.

@@ -10,8 +10,8 @@ use rustix::io::{Errno, retry_on_intr};
 use rustix::time::{ClockId, clock_gettime};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
-use std::sync::{OnceLock, atomic::AtomicU64};
-use std::{fs, os::fd::OwnedFd, time::Duration};
+use std::sync::{Arc, OnceLock, atomic::AtomicU64};
+use std::{any::Any, fs, os::fd::OwnedFd, time::Duration};
 
 const TMPFS_MAGIC: u32 = 0x0102_1994;
 const RAMFS_MAGIC: u32 = 0x8584_58f6;
@@ -20,7 +20,8 @@ pub struct Linux {
     path: PathBuf,
     /// Everything is opened from here, so that a store that is moved or replaced is not mixed up
     /// with what takes its place.
-    directory: OnceLock<OwnedFd>,
+    directory: OnceLock<Arc<OwnedFd>>,
+    keeps_directory: bool,
     wanted: Option<Medium>,
     found: OnceLock<Medium>,
     flusher: OnceLock<Flusher>,
@@ -47,15 +48,24 @@ impl Linux {
         }
         let path = std::path::absolute(path).map_err(|error| failed("find", path, error))?;
         let (directory, found, flusher) = Default::default();
-        Ok(Self { path, directory, wanted, found, flusher, waiter: None })
+        Ok(Self { path, directory, keeps_directory: true, wanted, found, flusher, waiter: None })
     }
 
     pub fn waiting_by(self, waiter: Option<&'static dyn Waiter>) -> Self {
         Self { waiter, ..self }
     }
 
+    /// For a guest in a program that may close any descriptor. It finds the store by its path.
+    pub fn keeping_no_descriptor(self) -> Self {
+        Self { keeps_directory: false, ..self }
+    }
+
     pub fn user() -> u32 {
         rustix::process::geteuid().as_raw()
+    }
+
+    pub fn group() -> u32 {
+        rustix::process::getegid().as_raw()
     }
 
     pub fn path(&self) -> &Path {
@@ -67,14 +77,18 @@ impl Linux {
         self.waiter.is_some()
     }
 
-    fn directory(&self) -> Result<&OwnedFd> {
+    fn directory(&self) -> Result<Arc<OwnedFd>> {
         if let Some(directory) = self.directory.get() {
-            return Ok(directory);
+            return Ok(directory.clone());
         }
         let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
         let opened = rustix::fs::open(&self.path, flags, Mode::empty());
-        let opened = opened.map_err(|error| failed("open", &self.path, error))?;
-        Ok(self.directory.get_or_init(|| opened))
+        let opened = Arc::new(opened.map_err(|error| failed("open", &self.path, error))?);
+        Ok(if self.keeps_directory {
+            self.directory.get_or_init(|| opened).clone()
+        } else {
+            opened
+        })
     }
 
     pub fn open_at(&self, path: &str, flags: OFlags) -> Result<fs::File> {
@@ -82,7 +96,7 @@ impl Linux {
         // Without `NONBLOCK`, a FIFO in the place of a file would make this wait for ever.
         let flags = flags | OFlags::CLOEXEC | OFlags::NONBLOCK;
         let opened =
-            retry_on_intr(|| rustix::fs::openat(directory, name, flags, Mode::from(0o666)));
+            retry_on_intr(|| rustix::fs::openat(&directory, name, flags, Mode::from(0o666)));
         opened.map(fs::File::from).map_err(|error| failed("open", &self.path.join(path), error))
     }
 
@@ -270,12 +284,24 @@ impl Platform for Linux {
         Ok(Box::new(self.tokens_in(files::CONTROL, flags)?))
     }
 
+    fn keep_tokens(&self, tokens: Box<dyn Tokens>) -> Result<Box<dyn Send>> {
+        match (&*tokens as &dyn Any).downcast_ref::<FileTokens>() {
+            Some(tokens) => Ok(Box::new(tokens.keep()?)),
+            None => Ok(Box::new(tokens)),
+        }
+    }
+
     fn is_locked(&self, path: &str) -> Result<bool> {
         self.tokens_in(path, OFlags::RDONLY)?.is_taken(0)
     }
 
     fn now_ns(&self) -> u64 {
         read_clock(ClockId::Monotonic)
+    }
+
+    fn wall_clock_ns(&self) -> i64 {
+        let now = clock_gettime(ClockId::Realtime);
+        now.tv_sec.saturating_mul(1_000_000_000).saturating_add(now.tv_nsec)
     }
 
     fn tick(&self) -> u64 {

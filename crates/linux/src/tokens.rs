@@ -3,7 +3,7 @@
 //! The kernel drops such a lock with the last descriptor of its description, whatever namespace
 //! the process is in.
 
-use crate::{Unforked, errors::failed};
+use crate::{Unforked, errors::failed, unforked::UnforkedMapping};
 use perdure_engine::Result;
 use perdure_engine::platform::Tokens;
 use std::os::fd::AsRawFd;
@@ -31,6 +31,11 @@ impl FileTokens {
             -1 => Err(io::Error::last_os_error()),
             _ => Ok(lock.l_type.into()),
         }
+    }
+
+    /// A mapping refers to the description too, so the locks outlast the descriptor.
+    pub(crate) fn keep(&self) -> Result<UnforkedMapping> {
+        self.file.map().map_err(|error| failed("map", &self.path, error))
     }
 
     /// Whether another holder would keep this one from taking it.

@@ -1,5 +1,6 @@
 //! Descriptors that a forked child closes at once, since others take their closing for a death.
 
+use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, munmap};
 use std::cell::UnsafeCell;
 use std::io;
 use std::os::fd::{BorrowedFd, FromRawFd, IntoRawFd, OwnedFd, RawFd};
@@ -88,6 +89,20 @@ impl Unforked {
         Ok(unsafe { BorrowedFd::borrow_raw(self.descriptor) })
     }
 
+    /// Keeps the description open with no descriptor. No child inherits that, and `exec` ends it.
+    pub(crate) fn map(&self) -> io::Result<UnforkedMapping> {
+        let (file, nowhere) = (self.get()?, std::ptr::null_mut());
+        let advised = with_registry(|_| {
+            // SAFETY: the kernel picks an unused address, and the advice is about that alone.
+            unsafe {
+                let base = mmap(nowhere, 1, ProtFlags::empty(), MapFlags::PRIVATE, file, 0)?;
+                let mapping = UnforkedMapping { address: base.addr(), forks: self.forks };
+                madvise(base, 1, Advice::LinuxDontFork).map(|()| mapping)
+            }
+        });
+        Ok(advised?)
+    }
+
     /// Makes it an ordinary descriptor.
     pub fn into_owned(self) -> io::Result<OwnedFd> {
         let mut this = std::mem::ManuallyDrop::new(self);
@@ -105,5 +120,19 @@ impl Unforked {
 impl Drop for Unforked {
     fn drop(&mut self) {
         with_registry(|descriptors| drop(self.take(descriptors)));
+    }
+}
+
+pub(crate) struct UnforkedMapping {
+    address: usize,
+    forks: u64,
+}
+
+impl Drop for UnforkedMapping {
+    fn drop(&mut self) {
+        if self.forks == FORKS.load(SeqCst) {
+            // SAFETY: the page is ours, in this process, and nothing points into it.
+            let _ = unsafe { munmap(std::ptr::without_provenance_mut(self.address), 1) };
+        }
     }
 }

@@ -177,9 +177,10 @@ impl World {
         if exists { Ok(()) } else { Err(absent(path)) }
     }
 
-    /// The control file is never synced and means nothing after a crash, so it is not tracked.
+    /// The control file and companions are never synced and mean nothing after a crash, so they are
+    /// not tracked.
     pub fn add_inode(&mut self, path: &str, bytes: &Arc<Vec<u8>>) -> usize {
-        let is_tracked = self.is_tracked && path != files::CONTROL;
+        let is_tracked = self.is_tracked && path != files::CONTROL && !path.ends_with(".shared");
         self.inodes.push(Inode::new(self.medium, bytes, is_tracked));
         self.inodes.len() - 1
     }

@@ -195,8 +195,12 @@ impl Control {
 
     /// Forgets everything that earlier members left.
     pub(super) fn reset(&self) {
-        for at in [SLOT_COUNT, GATE, TICKETS, PIN_EPOCH] {
+        for at in [SLOT_COUNT, GATE, TICKETS] {
             clear(self.0.word(at));
+        }
+        // A volume's users are no members, and remember the epoch, so it must not come round again.
+        if self.0.word(PIN_EPOCH).in_search().load(Relaxed) >> 62 != 0 {
+            clear(self.0.word(PIN_EPOCH));
         }
         self.0.words(REDO, REDO_WORDS).iter().for_each(clear);
         // No other member exists, so the locks can be read by the word.

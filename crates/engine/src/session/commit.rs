@@ -85,6 +85,9 @@ impl Session {
             let _ = self.with_file(object.id, |file| file.truncate(header::SIZE_STEP));
         }
         self.remove_file(object.id, Entry::Object(object.id));
+        if object.header(header::FROZEN) == header::FROZEN_WITH_TAIL && self.link.is_none() {
+            let _ = self.store.platform.remove(&files::companion(object.id));
+        }
     }
 
     /// A file that stays is only rubbish: its header says that it is not alive.
@@ -113,8 +116,11 @@ impl Session {
                 platform.flush(self.scope(id)?.bytes(0, size)?);
                 platform.fence();
             }
+            let has_tail = self.scope(id)?.header(header::FROZEN) == header::FROZEN_WITH_TAIL;
             self.with_file(id, |file| {
-                file.truncate(size)?;
+                if !has_tail {
+                    file.truncate(size)?;
+                }
                 if many || id.is_volatile() { Ok(()) } else { file.sync() }
             })?;
         }

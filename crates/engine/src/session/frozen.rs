@@ -5,13 +5,18 @@ use crate::platform::Open;
 use crate::view::Access;
 use crate::{Editor, Error, ErrorKind, Frozen, Result, Scope};
 use alloc::format;
-use perdure_format::header::{APART, FROZEN, HEAP_START, TOP};
+use perdure_format::header::{APART, FROZEN, FROZEN_WITH_TAIL, HEAP_START, TOP};
 
 impl Editor<'_> {
     /// For an object that this transaction has made.
     pub fn freeze(&mut self) -> Result<()> {
         assert!(self.scope().object.access.get() == Access::Draft);
         self.set_any(FROZEN, 1)
+    }
+
+    /// The same, for an object whose file holds more, past its size, that must be kept with it.
+    pub fn freeze_with_tail(&mut self) -> Result<()> {
+        self.freeze().and_then(|()| self.set_any(FROZEN, FROZEN_WITH_TAIL))
     }
 
     /// Keeps rights on the object that this one is tied to from reaching it. For a new object.
@@ -22,13 +27,18 @@ impl Editor<'_> {
 }
 
 impl Scope<'_> {
+    /// A copy of a volume is the exception, since its table must come to hold the copied parts.
     #[cold]
-    pub(crate) fn refuse_thawing(self) -> Error {
+    pub(crate) fn refuse_thawing(self) -> Result<()> {
+        if self.header(FROZEN) == FROZEN_WITH_TAIL && self.object.access.get() == Access::Draft {
+            return Ok(());
+        }
         let message = format!(
-            "object {:?} is an array or a stream, which no transaction changes: replace it",
+            "object {:?} is an array, a stream or a volume, which no transaction changes: \
+             replace it",
             self.id()
         );
-        Error::new(ErrorKind::PermissionDenied, message)
+        Err(Error::new(ErrorKind::PermissionDenied, message))
     }
 
     /// Maps bytes of a frozen object's heap by themselves.

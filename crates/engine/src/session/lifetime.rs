@@ -187,13 +187,21 @@ fn has_ended(platform: &dyn Platform, tie: Tie, is_taken: IsTaken<'_>) -> Result
     }
 }
 
-/// Removes the files of drafts whose maker died, and of volatile objects that have ended.
+/// Removes the files of drafts whose maker died, of volatile objects that have ended, and the
+/// companions of objects that are gone.
 pub fn sweep_files(platform: &dyn Platform, is_taken: IsTaken<'_>) -> Result<()> {
     for name in platform.list(files::DRAFTS)? {
         if let Some(owner) = files::draft_owner(&name)
             && has_ended(platform, Tie::Process(owner), is_taken)?
         {
             if_found(platform.remove(&format!("{}/{name}", files::DRAFTS)))?;
+        }
+    }
+    for name in if_found(platform.list(files::VOLATILE))?.unwrap_or_default() {
+        if let Some(owner) = files::companion_owner(&name)
+            && if_found(platform.open(&files::object(owner), Open::Read))?.is_none()
+        {
+            if_found(platform.remove(&files::companion(owner)))?;
         }
     }
     for path in list_ids(platform, files::VOLATILE)?.into_iter().map(files::object) {

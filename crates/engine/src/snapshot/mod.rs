@@ -9,9 +9,11 @@
 //! A transaction is in the snapshot unless it has seen the pin by the time it commits. It looks
 //! while it holds all its locks, so whatever depends on one that is left out is left out too.
 
+mod raw;
 mod reading;
 mod saving;
 
+pub use raw::RawPin;
 pub(crate) use saving::Pins;
 
 use crate::Result;

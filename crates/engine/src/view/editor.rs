@@ -144,7 +144,7 @@ impl<'s> Editor<'s> {
         if offset < HEAP_START {
             return Err(self.scope().outside(offset));
         } else if self.object.header(header::FROZEN) != 0 {
-            return Err(self.scope().refuse_thawing());
+            self.scope().refuse_thawing()?;
         }
         self.declared(offset, length, before)
     }

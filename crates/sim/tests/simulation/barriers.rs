@@ -13,7 +13,7 @@ use std::{fs, path::Path};
 const BARRIERS: [&str; 6] =
     ["write_through", "sync", "sync_directory", "sync_all_files", "flush", "fence"];
 
-const NEEDLESS: &str =
+pub const NEEDLESS: &str =
     "nothing fails without this call: remove it, or close the hole in the simulator";
 
 type Trial = fn(&Judge, &Scenario) -> Verdict;
@@ -36,7 +36,7 @@ const TRIALS: [Trial; 4] = [
 ];
 
 /// Adds each place that names a barrier after `.` or `::`, as `path:line:column`.
-fn find_in_source(workspace: &Path, path: &str, sites: &mut Vec<String>) {
+pub fn find_in_source(workspace: &Path, path: &str, sites: &mut Vec<String>) {
     if let Ok(entries) = fs::read_dir(workspace.join(path)) {
         for name in entries.map(|entry| entry.unwrap().file_name()) {
             find_in_source(workspace, &format!("{path}/{}", name.display()), sites);
@@ -85,6 +85,8 @@ fn leaving_out_any_one_makes_the_simulator_fail() {
 
     // These serve a daemon, which does not run here. `takeovers` shows that some are enough.
     in_source.retain(|site| !site.contains("/served") && !site.contains("/session/names.rs"));
+    // These count as their callers', which `volumes` leaves out.
+    in_source.retain(|site| !site.contains("/region.rs"));
 
     let mut scenarios = [sequences(&BASIC, 1), special()].concat();
     scenarios.retain(|scenario| loses_power(scenario.medium));
