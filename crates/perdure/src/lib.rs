@@ -67,6 +67,8 @@ pub mod doc;
 #[doc(hidden)]
 pub mod dynamic;
 #[cfg(feature = "std")]
+pub mod fs;
+#[cfg(feature = "std")]
 pub mod gate;
 pub mod gc;
 pub mod inspect;
@@ -88,6 +90,7 @@ mod syncer;
 pub mod table;
 mod transaction;
 mod typed;
+mod volume;
 
 pub use collections::{PBTreeMap, PBTreeSet, PDeque, PMap, PRbMap, PSet, PVec};
 pub use copy::CopyOptions;

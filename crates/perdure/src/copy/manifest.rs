@@ -9,6 +9,8 @@ use std::io::{Read, Write};
 
 /// What a name or a smaller object counts as, so that the limit also bounds their number.
 const LEAST_CHARGE_BYTES: u64 = 16 << 10;
+/// In an object's size, says that the length of a tail comes next.
+const HAS_TAIL: u64 = 1;
 const MAX_NAME_BYTES: u64 = 4096;
 /// The names that late links were followed to are kept in memory.
 const MAX_LATE_NAMES_BYTES: usize = 64 << 20;
@@ -20,6 +22,8 @@ pub(super) struct Manifest {
     /// The packed object comes first.
     pub objects: Vec<ObjectId>,
     pub sizes_bytes: Vec<u64>,
+    /// How much follows each part of a volume.
+    pub tails_bytes: BTreeMap<ObjectId, u64>,
     pub owners: BTreeMap<ObjectId, ObjectId>,
     /// What names outside the packed one were bound to, for the late links that hold them.
     pub late: BTreeMap<String, ObjectId>,
@@ -44,6 +48,7 @@ fn check_late_names(total_bytes: usize) -> Result<()> {
 impl Manifest {
     fn charge_bytes(&self) -> u64 {
         let objects = self.sizes_bytes.iter().map(|size| *size.max(&LEAST_CHARGE_BYTES));
+        let objects = objects.chain(self.tails_bytes.values().copied());
         objects.fold(self.late.len() as u64 * LEAST_CHARGE_BYTES, u64::saturating_add)
     }
 
@@ -57,7 +62,9 @@ impl Manifest {
         for (id, size) in self.objects.iter().zip(&self.sizes_bytes) {
             out.put(&id.to_bytes())?;
             out.put(&self.owners.get(id).unwrap_or(id).to_bytes())?;
-            out.put(&size.to_le_bytes())?;
+            let tail = self.tails_bytes.get(id);
+            out.put(&(size | if tail.is_some() { HAS_TAIL } else { 0 }).to_le_bytes())?;
+            tail.map_or(Ok(()), |bytes| out.put(&bytes.to_le_bytes()))?;
         }
         self.late.iter().try_for_each(|(name, id)| {
             out.put(&id.to_bytes())?;
@@ -83,6 +90,7 @@ impl Manifest {
             is_directory: kind == 1,
             objects: Vec::new(),
             sizes_bytes: Vec::new(),
+            tails_bytes: BTreeMap::new(),
             owners: BTreeMap::new(),
             late: BTreeMap::new(),
         };
@@ -94,7 +102,11 @@ impl Manifest {
             }
             manifest.objects.push(object);
             manifest.owners.extend((owner != object).then_some((object, owner)));
-            manifest.sizes_bytes.push(word(input)?);
+            let size = word(input)?;
+            manifest.sizes_bytes.push(size & !HAS_TAIL);
+            if size & HAS_TAIL != 0 {
+                manifest.tails_bytes.insert(object, word(input)?);
+            }
         }
         for _ in 0..late {
             let (object, name) = (id(input)?, text(input)?);

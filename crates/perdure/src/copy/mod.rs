@@ -16,9 +16,11 @@ mod unpack;
 pub use {stream::check_pack_start, unpack::UnpackOptions};
 
 use crate::names::{DirectoryEntry, Path};
+use crate::volume::parts_of;
 use crate::{Error, ErrorKind, ObjectId, ReadTx, Result, WriteTx};
 use alloc::{format, vec::Vec};
 use perdure_engine::Foreign;
+use perdure_fs::Part;
 use reach::Reach;
 use renaming::Renaming;
 
@@ -108,7 +110,20 @@ impl WriteTx {
                 tx.session.copy(old, new, &entries)?;
                 renaming.rewrite_names(tx, new.id)?;
             }
+            reach.objects.iter().try_for_each(|&old| tx.copy_if_volume(old, &renaming))?;
             Ok(renaming.object(reach.objects[0]).id)
+        })
+    }
+
+    /// What a volume holds lies past its objects' sizes.
+    fn copy_if_volume(&mut self, head: ObjectId, renaming: &Renaming<'_>) -> Result<()> {
+        self.release();
+        let Some(parts) = parts_of(self.session.scope(head)?)? else { return Ok(()) };
+        let image = self.volume_image(parts)?;
+        Part::ALL.into_iter().try_for_each(|part| {
+            let copy = renaming.find(parts.id(part));
+            let copy = copy.ok_or_else(|| Error::damaged(head, "it does not own its parts"))?;
+            self.write_tail(copy, |out| image.export(part, out))
         })
     }
 }

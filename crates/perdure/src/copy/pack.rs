@@ -3,12 +3,14 @@
 use super::manifest::{Manifest, within};
 use super::{reach::Reach, stream::Writer};
 use crate::names::Path;
-use crate::{ErrorKind, ReadTx, Result, Store};
-use alloc::{string::String, vec, vec::Vec};
+use crate::volume::parts_of;
+use crate::{ErrorKind, ObjectId, ReadTx, Result, Store};
+use alloc::{collections::BTreeMap, rc::Rc, string::String, vec, vec::Vec};
 use core::ops::Range;
 use perdure_engine::Scope;
 use perdure_format::header::{self, HEAP_START};
 use perdure_format::{heap::*, word_at};
+use perdure_fs::{Image, Part};
 use std::io::Write;
 
 const CHUNK_BYTES: u64 = 64 * SLAB_BYTES;
@@ -43,8 +45,13 @@ impl ReadTx {
             self.release();
             Ok(self.session.scope(id)?.size())
         });
+        let sizes_bytes = sizes_bytes.collect::<Result<Vec<_>>>()?;
+        let tails = self.tails(&objects)?;
+        let tails_bytes =
+            tails.iter().map(|(id, (image, part))| Ok((*id, image.tail_bytes(*part)?)));
         let manifest = Manifest {
-            sizes_bytes: sizes_bytes.collect::<Result<Vec<_>>>()?,
+            sizes_bytes,
+            tails_bytes: tails_bytes.collect::<Result<_>>()?,
             name: Path::parse(name).map_or(String::new(), |_| name.into()),
             is_directory: self.holds_names(start)?,
             objects,
@@ -55,14 +62,31 @@ impl ReadTx {
         manifest.write(&mut out)?;
         for (&id, &size) in manifest.objects.iter().zip(&manifest.sizes_bytes) {
             self.release();
-            if size <= WALK_LIMIT_BYTES {
+            // A volume is verified as its blocks are written.
+            if size <= WALK_LIMIT_BYTES && parts_of(self.session.scope(id)?)?.is_none() {
                 self.verify(id)?;
             } else {
                 self.session.scope(id)?.verify_sum()?;
             }
             write_scrubbed(self.session.scope(id)?, &mut out)?;
+            if let Some((image, part)) = tails.get(&id) {
+                image.export(*part, &mut |bytes| out.put(bytes))?;
+            }
         }
         out.finish()
+    }
+
+    /// The parts of the volumes among these objects.
+    fn tails(&mut self, objects: &[ObjectId]) -> Result<BTreeMap<ObjectId, (Rc<Image>, Part)>> {
+        let mut tails = BTreeMap::new();
+        for &id in objects {
+            self.release();
+            if let Some(parts) = parts_of(self.session.scope(id)?)? {
+                let image = Rc::new(self.volume_image(parts)?);
+                tails.extend(Part::ALL.map(|part| (parts.id(part), (image.clone(), part))));
+            }
+        }
+        Ok(tails)
     }
 }
 

@@ -6,10 +6,13 @@ use super::manifest::{Manifest, within};
 use super::renaming::Renaming;
 use super::stream::{Reader, broken};
 use crate::names::{DirectoryEntry, Path, check_late, resolve_late};
+use crate::volume::parts_of;
 use crate::{Error, ErrorKind, ObjectId, ReadTx, Result, Store, WriteTx};
 use alloc::{collections::BTreeSet, format, string::String, vec, vec::Vec};
 use perdure_engine::{Foreign, LateName};
 use std::io::Read;
+
+const TAIL_CHUNK_BYTES: usize = 256 << 10;
 
 /// How [`Store::unpack`] unpacks.
 #[derive(Clone, Copy, Debug)]
@@ -102,6 +105,9 @@ impl Unpacker<'_> {
         let renaming = Renaming::draw(tx, objects, owners)?;
         for (&old, &size) in objects.iter().zip(sizes_bytes) {
             tx.session.receive(old, renaming.object(old), size, |chunk| input.fill(chunk))?;
+            if let Some(&tail_bytes) = self.manifest.tails_bytes.get(&old) {
+                receive_tail(tx, renaming.object(old).id, tail_bytes, &mut input)?;
+            }
         }
         input.finish()?;
         self.settle(tx, &renaming).map_err(|error| match error.kind() {
@@ -122,6 +128,7 @@ impl Unpacker<'_> {
         }
         let reader = ReadTx::of_mut(&mut tx.session);
         let mut is_start_used = false;
+        let mut tailed: BTreeSet<_> = self.manifest.tails_bytes.keys().map(new_id).collect();
         for &id in &objects {
             reader.release();
             for target in targets(reader, id)? {
@@ -131,6 +138,12 @@ impl Unpacker<'_> {
                 is_start_used |= target == start;
             }
             reader.verify(id)?;
+            if let Some(parts) = parts_of(reader.session.scope(id)?)? {
+                tailed.retain(|part| ![parts.lines, parts.blocks].contains(part));
+            }
+        }
+        if let Some(&id) = tailed.first() {
+            return Err(Error::damaged(id, "it has a tail, and is no part of a volume"));
         }
         if self.manifest.is_directory {
             verify_tree(reader, start)?;
@@ -247,6 +260,21 @@ impl Unpacker<'_> {
         );
         Err(Error::new(ErrorKind::PermissionDenied, message))
     }
+}
+
+fn receive_tail(
+    tx: &WriteTx,
+    draft: ObjectId,
+    tail_bytes: u64,
+    input: &mut Reader<impl Read>,
+) -> Result<()> {
+    let mut buffer = vec![0; TAIL_CHUNK_BYTES];
+    tx.write_tail(draft, |out| {
+        (0..tail_bytes).step_by(TAIL_CHUNK_BYTES).try_for_each(|done| {
+            let chunk = &mut buffer[..(tail_bytes - done).min(TAIL_CHUNK_BYTES as u64) as usize];
+            input.fill(chunk).and_then(|()| out(chunk))
+        })
+    })
 }
 
 /// Every ID that an object holds, as a reader will find it.

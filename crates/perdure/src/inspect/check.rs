@@ -14,8 +14,9 @@ use perdure_format::header::Tie;
 pub struct CheckReport {
     /// How many objects were looked at.
     pub objects: u64,
-    /// How many of them keep no checksum of their contents, since they were changed in place in
-    /// memory or on pmem. Their structure is verified, but an altered number or letter is not seen.
+    /// How many of them keep no checksum of their contents, since they are volumes, or were
+    /// changed in place in memory or on pmem. Their structure is verified, but an altered number or
+    /// letter is not seen.
     pub without_checksum: u64,
     /// At most one for each object. The store is sound if there are none.
     pub problems: Vec<Problem>,
@@ -135,7 +136,7 @@ impl Checker {
         };
         self.report.objects += 1;
         let scope = scope?;
-        self.report.without_checksum += u64::from(!scope.verify_sum()?);
+        let is_summed = scope.verify_sum()?;
         let found = {
             let heap = Heap::read(scope)?;
             let mut walk = Walk::new(&heap);
@@ -147,6 +148,7 @@ impl Checker {
             walk.found
         };
         crate::table::verify::verify(scope)?;
+        self.report.without_checksum += u64::from(tx.check_volume(id)? || !is_summed);
         for child in tx.children(id)? {
             let step = &child.step;
             if matches!(&**step, "" | "." | "..")

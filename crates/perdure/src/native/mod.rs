@@ -9,6 +9,7 @@
 mod pointers;
 mod relocate;
 
+pub use crate::volume::{attach as volume, create as create_volume};
 pub use pointers::{Pointers, field_at};
 pub use relocate::{Relocation, relocate};
 
@@ -120,7 +121,7 @@ impl Layout {
 }
 
 /// Where a pointer by ID leads, without touching that object.
-fn target<T: Persistent>(pointer: Ref<'_, Ptr<T>>) -> Result<(ObjectId, u64)> {
+pub(crate) fn target<T: Persistent>(pointer: Ref<'_, Ptr<T>>) -> Result<(ObjectId, u64)> {
     let raw = RawPointer(pointer.scope.word(pointer.handle().offset)?);
     match pointer.scope.foreign(raw.index())?.0 {
         Foreign::Id(id) => Ok((id, raw.offset())),

@@ -20,6 +20,7 @@ mod transactions;
 #[path = "../common/twins.rs"]
 mod twins;
 mod types;
+mod volumes;
 
 use perdure::{ErrorKind, Result};
 

@@ -1,0 +1,349 @@
+//! An operation in progress: what it has read, and what it means to write.
+//!
+//! Until it is validated, what it has read may be any mixture of states. The code above treats that
+//! as it treats damage, and whatever comes of it is thrown away.
+
+use super::state::{self, HOLDER, LOCK_COUNT};
+use super::{Area, Held};
+use crate::layout::{BATCH_LINES, Line};
+use crate::{Errno, Image, Node, Result, Volume};
+use alloc::vec::Vec;
+use bytemuck::Pod;
+use core::sync::atomic::{AtomicU64, Ordering::*, fence};
+use smallvec::SmallVec;
+
+/// Only a cycle in a damaged volume takes an operation this far.
+const MAX_READS: usize = 1 << 20;
+/// Work that can be split stops here, which leaves room for the largest step that cannot.
+const ROOMY_LINES: usize = 100;
+const ROOMY_READS: usize = 1 << 14;
+/// After this many conflicts an operation keeps the others out.
+const PATIENT_ATTEMPTS: u32 = 24;
+
+pub(super) struct Write {
+    pub line: Line,
+    pub number: u32,
+    /// If not, the line is only locked.
+    pub is_changed: bool,
+}
+
+/// File data, which is stored under the batch's locks, before its lines and with no log.
+#[derive(Clone, Copy)]
+pub(crate) enum Data<'d> {
+    Bytes(&'d [u8]),
+    Zeros(usize),
+    /// Part of a block, from this offset.
+    Copy(u64, usize),
+}
+
+impl Data<'_> {
+    pub fn length(self) -> usize {
+        match self {
+            Self::Bytes(bytes) => bytes.len(),
+            Self::Zeros(length) | Self::Copy(_, length) => length,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Source<'v> {
+    Live(&'v Volume),
+    Still(&'v Image),
+}
+
+#[derive(Clone, Copy)]
+enum Need {
+    Room(Area),
+    Tidying(Node),
+}
+
+pub(crate) struct Tx<'v> {
+    pub(super) source: Source<'v>,
+    /// A lock's number in the low bits, and its count of changes above them.
+    pub(super) reads: SmallVec<[u64; 64]>,
+    pub(super) writes: SmallVec<[Write; 20]>,
+    /// A bit for each write, by its number modulo 64.
+    written: u64,
+    pub(super) data: SmallVec<[(u64, Data<'v>); 4]>,
+    pub(super) lane: usize,
+    pub(super) gate: Option<Held<'v>>,
+    /// The areas, as bits, that could not grow.
+    pub(super) full_areas: u8,
+    conflicts: u32,
+    now_ns: Option<i64>,
+    need: Option<Need>,
+    /// A file that the operation leaves with more to free.
+    pub leftover: Option<Node>,
+    /// Where a path went on outside the volume.
+    pub way_out: Option<Vec<u8>>,
+}
+
+#[inline]
+pub(super) fn note(lock: usize, version: u64) -> u64 {
+    (version >> 8).wrapping_mul(LOCK_COUNT as u64) | lock as u64
+}
+
+#[inline]
+pub(crate) fn load(words: &[AtomicU64; 8]) -> Line {
+    core::array::from_fn(|at| words[at].load(Relaxed))
+}
+
+impl<'v> Tx<'v> {
+    #[inline]
+    fn new(source: Source<'v>, lane: usize) -> Self {
+        Self {
+            source,
+            reads: SmallVec::new(),
+            writes: SmallVec::new(),
+            written: 0,
+            data: SmallVec::new(),
+            lane,
+            gate: None,
+            full_areas: 0,
+            conflicts: 0,
+            now_ns: None,
+            need: None,
+            leftover: None,
+            way_out: None,
+        }
+    }
+
+    pub fn of_image(image: &'v Image) -> Self {
+        Self::new(Source::Still(image), 0)
+    }
+
+    #[inline]
+    pub fn volume(&self) -> Result<&'v Volume> {
+        match self.source {
+            Source::Live(volume) => Ok(volume),
+            Source::Still(_) => Err(Errno::ROFS),
+        }
+    }
+
+    #[inline]
+    pub fn seed(&self) -> u64 {
+        match self.source {
+            Source::Live(volume) => volume.superblock.seed,
+            Source::Still(image) => image.superblock.seed,
+        }
+    }
+
+    #[inline]
+    pub fn now_ns(&mut self) -> Result<i64> {
+        let volume = self.volume()?;
+        Ok(*self.now_ns.get_or_insert_with(|| volume.platform().wall_clock_ns()))
+    }
+
+    #[inline]
+    fn position(&self, number: u32) -> Option<usize> {
+        if self.written >> (number % 64) & 1 == 0 {
+            return None;
+        }
+        self.writes.iter().rposition(|write| write.number == number)
+    }
+
+    #[inline]
+    pub fn get<T: Pod>(&mut self, number: u32) -> Result<T> {
+        match self.position(number) {
+            Some(at) => Ok(bytemuck::cast(self.writes[at].line)),
+            None => self.read(number).map(bytemuck::cast),
+        }
+    }
+
+    #[inline]
+    fn read(&mut self, number: u32) -> Result<Line> {
+        let volume = match self.source {
+            Source::Live(volume) => volume,
+            Source::Still(image) => return self.read_still(image, number),
+        };
+        let (words, at) = (volume.line(number)?, state::lock_of(number));
+        let lock = &state::locks(&volume.state)[at];
+        let mut version = lock.load(Acquire);
+        if version & HOLDER != 0 {
+            version = volume.wait_for_lock(lock)?;
+        }
+        if self.reads.len() >= MAX_READS {
+            return Err(Errno::IO);
+        }
+        self.reads.push(note(at, version));
+        Ok(load(words))
+    }
+
+    #[inline(never)]
+    fn read_still(&mut self, image: &Image, number: u32) -> Result<Line> {
+        self.reads.push(0);
+        if self.reads.len() > MAX_READS { Err(Errno::IO) } else { image.line(number) }
+    }
+
+    /// For a walk of an image that bounds itself.
+    pub fn forget_reads(&mut self) {
+        self.reads.clear();
+    }
+
+    /// A line as the operation would see it, as a hint: nothing is validated.
+    pub(super) fn peek(&self, number: u32) -> Result<Line> {
+        match self.position(number) {
+            Some(at) => Ok(self.writes[at].line),
+            None => self.volume()?.line(number).map(load),
+        }
+    }
+
+    #[inline]
+    fn push(&mut self, write: Write) -> Result<&mut Write> {
+        if self.writes.len() == BATCH_LINES {
+            return Err(Errno::NOSPC);
+        }
+        self.volume()?.line(write.number)?;
+        self.written |= 1 << (write.number % 64);
+        self.writes.push(write);
+        self.writes.last_mut().ok_or(Errno::IO)
+    }
+
+    #[inline]
+    pub fn put<T: Pod>(&mut self, number: u32, value: T) -> Result<()> {
+        let write = Write { line: bytemuck::cast(value), number, is_changed: true };
+        match self.position(number) {
+            Some(at) => self.writes[at] = write,
+            None => _ = self.push(write)?,
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn locked(&mut self, number: u32) -> Result<&mut Write> {
+        match self.position(number) {
+            Some(at) => Ok(&mut self.writes[at]),
+            None => {
+                let line = self.read(number)?;
+                self.push(Write { line, number, is_changed: false })
+            }
+        }
+    }
+
+    #[inline]
+    pub fn edit<T: Pod>(&mut self, number: u32) -> Result<&mut T> {
+        let write = self.locked(number)?;
+        write.is_changed = true;
+        Ok(bytemuck::cast_mut(&mut write.line))
+    }
+
+    /// Locks the line for the commit. If it is as it was, its readers need not start again.
+    #[inline]
+    pub fn update<T: Pod>(&mut self, number: u32, value: T) -> Result<()> {
+        let (write, line): (_, Line) = (self.locked(number)?, bytemuck::cast(value));
+        write.is_changed |= write.line != line;
+        write.line = line;
+        Ok(())
+    }
+
+    /// The operation must also [`update`](Self::update) the inode that owns these bytes.
+    #[inline]
+    pub fn store_data(&mut self, offset: u64, data: Data<'v>) {
+        if data.length() != 0 {
+            self.data.push((offset, data));
+        }
+    }
+
+    #[inline]
+    pub fn read_data(&self, offset: u64, out: &mut [u8]) -> Result<()> {
+        match self.source {
+            Source::Live(volume) => {
+                volume.check_data(offset, out.len())?;
+                volume.blocks.read(offset as usize, out);
+                Ok(())
+            }
+            Source::Still(image) => Ok(image.read_blocks(offset, out)?),
+        }
+    }
+
+    #[inline]
+    pub fn has_room(&self) -> bool {
+        self.writes.len() < ROOMY_LINES && self.reads.len() < ROOMY_READS
+    }
+
+    pub(super) fn need_room(&mut self, area: Area) -> Errno {
+        self.need = Some(Need::Room(area));
+        Errno::NOT_YET
+    }
+
+    pub fn need_tidying(&mut self, node: Node) -> Errno {
+        self.need = Some(Need::Tidying(node));
+        Errno::NOT_YET
+    }
+
+    /// Whether all that it read was so at one moment.
+    #[inline]
+    fn is_consistent(&self, volume: &Volume) -> Result<bool> {
+        fence(Acquire);
+        let locks = state::locks(&volume.state);
+        for &read in &self.reads {
+            let at = read as usize % LOCK_COUNT;
+            let mut version = locks[at].load(Acquire);
+            if version & HOLDER != 0 {
+                version = volume.wait_for_lock(&locks[at])?;
+            }
+            if note(at, version) != read {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Commits, or validates a refusal. Unless that settles the operation, makes ready for another
+    /// attempt.
+    fn conclude(&mut self, volume: &'v Volume, is_success: bool) -> Result<bool> {
+        let is_valid = match is_success && !self.writes.is_empty() {
+            true => volume.commit(self)?,
+            false => self.is_consistent(volume)?,
+        };
+        if is_valid && self.need.is_none() && self.leftover.is_none() {
+            return Ok(true);
+        }
+        self.follow_up(volume, is_valid, is_success)
+    }
+
+    #[cold]
+    fn follow_up(&mut self, volume: &'v Volume, is_valid: bool, is_success: bool) -> Result<bool> {
+        if is_valid {
+            self.gate = None;
+            match self.need {
+                Some(Need::Room(area)) if volume.make_room(area)? => {}
+                Some(Need::Room(area)) => self.full_areas |= 1 << area as u8,
+                Some(Need::Tidying(node)) => volume.tidy(node)?,
+                None => {
+                    // The operation stands. What cannot be freed now stays listed for the next.
+                    let _ = self.leftover.filter(|_| is_success).map(|node| volume.tidy(node));
+                    return Ok(true);
+                }
+            }
+        } else {
+            self.conflicts += 1;
+            if self.conflicts >= PATIENT_ATTEMPTS && self.gate.is_none() {
+                self.gate = Some(volume.close_gate()?);
+            }
+            (0..self.conflicts.min(8) / 2).for_each(|_| volume.platform().pause(0));
+        }
+        self.reads.clear();
+        self.writes.clear();
+        self.data.clear();
+        (self.written, self.now_ns, self.need, self.leftover) = Default::default();
+        Ok(false)
+    }
+}
+
+impl Volume {
+    /// Runs `operation` until it has run on one consistent state, and commits it if it succeeded.
+    #[inline]
+    pub(crate) fn run<'v, T>(
+        &'v self,
+        mut operation: impl FnMut(&mut Tx<'v>) -> Result<T>,
+    ) -> Result<T> {
+        let mut tx = Tx::new(Source::Live(self), self.member.lane_hint().load(Relaxed).into());
+        loop {
+            let outcome = operation(&mut tx);
+            if matches!(outcome, Err(Errno::TIMEDOUT)) || tx.conclude(self, outcome.is_ok())? {
+                return outcome;
+            }
+        }
+    }
+}
