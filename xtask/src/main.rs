@@ -18,12 +18,13 @@ Tasks:
   test            Check formatting, lints, types and docs, then run every test
   soak [ARGS]     Run the tests in release mode, with 100 times the iterations. That takes
                   hours; ARGS go to `cargo test`, as in `soak -p perdure-sim every_crash`
+  posix           Run pjdfstest and fsx on a volume. It needs root and /dev/fuse
   bench [FILTER]  Run the benchmarks whose names contain FILTER, or all of them
   install --prefix DIR
                   Build the command and the C library, and put them under DIR with perdure.h and
                   the files for pkg-config and CMake. DESTDIR, if set, goes before DIR
 
-The first three begin by installing whatever they need and the machine lacks.";
+The first four begin by installing whatever they need and the machine lacks.";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args_os()
@@ -41,6 +42,7 @@ fn main() -> ExitCode {
         ["soak", ref chosen @ ..] => {
             Workspace::locate().and_then(|workspace| tasks::soak(&workspace, chosen))
         }
+        ["posix"] => Workspace::locate().and_then(|workspace| tasks::posix(&workspace)),
         ["bench"] | ["bench", _] => Workspace::locate()
             .and_then(|workspace| tasks::bench(&workspace, arguments.get(1).copied())),
         ["install", "--prefix", prefix] => install(prefix),

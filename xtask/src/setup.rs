@@ -18,6 +18,7 @@ const DEBIAN_PACKAGES: &[&str] = &[
     "libpmemobj-dev",
     "liblmdb-dev",
     "lmdb-utils",
+    "libleveldb-dev",
     "libboost-dev",
     "wordnet-base",
     "iso-codes",
@@ -34,19 +35,40 @@ const DEBIAN_PACKAGES: &[&str] = &[
     "mount",
     "e2fsprogs",
     "musl-tools",
+    "fuse3",
 ];
+/// Too large for every run of the tests.
+const SOURCE_TREE_PACKAGES: &[&str] = &["linux-source-6.1", "xz-utils"];
+const POSIX_SUITES: [&str; 2] = ["pjdfstest@0.2.2", "fsx@0.3.2"];
 
 pub fn system_packages() -> Result<()> {
+    provide(DEBIAN_PACKAGES)
+}
+
+/// Only two benchmarks need it, and they say so, so a system without it can run the others.
+pub fn source_tree() {
+    if let Err(error) = provide(SOURCE_TREE_PACKAGES) {
+        eprintln!("xtask: {error:#}");
+    }
+}
+
+/// Puts the programs where the tests of `fs::suites` look for them.
+pub fn posix_suites(workspace: &Workspace) -> Result<()> {
+    let root = workspace.target_dir.join("posix-suites");
+    run(workspace.cargo("install --debug --root").arg(root).args(POSIX_SUITES))
+}
+
+fn provide(packages: &[&str]) -> Result<()> {
     if ask(Command::new("apt-get").arg("--version")).is_none() {
         // Carry on: the packages may be here under other names, and a step that lacks one fails.
         eprintln!(
             "xtask: there is no apt here, so no system packages were checked or installed.\n\
              If a step fails, install your system's equivalents of these Debian packages:\n  {}",
-            DEBIAN_PACKAGES.join(" ")
+            packages.join(" ")
         );
         return Ok(());
     }
-    let mut missing = DEBIAN_PACKAGES.to_vec();
+    let mut missing = packages.to_vec();
     missing.retain(|package| !is_installed(package));
     if missing.is_empty() {
         return Ok(());

@@ -4,11 +4,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{panic::resume_unwind, thread};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use xtask::install::{self, Built};
 
 use crate::shell::{Workspace, ask, is_root, run, run_aside};
 use crate::{python, setup};
+
+const FUSE_PROBE: &str = "unshare --mount true <>/dev/fuse";
 
 pub fn test(workspace: &Workspace) -> Result<()> {
     setup::system_packages()?;
@@ -50,20 +52,44 @@ fn check_the_rest(workspace: &Workspace) -> Result<()> {
 /// Gives what to say at the end.
 fn run_tests(cargo_test: impl Fn() -> Command) -> Result<&'static str> {
     run(&mut cargo_test())?;
-    let mut as_root = cargo_test();
-    if !is_root() {
-        if ask(Command::new("sudo").args(["-n", "true"])).is_none() {
-            return Ok(
-                "all that ran passed, but the tests that need root DID NOT RUN (a full disk \
-                 image, a reader under another user).\n\
-                 To include them, be root, or have sudo that asks for no password.",
-            );
-        }
-        let runner = "target.'cfg(unix)'.runner = 'sudo -n --preserve-env=PERDURE_SOAK'";
-        as_root.args(["--config", runner]);
+    if !succeeds_as_root("true") {
+        return Ok("all that ran passed, but the tests that need root DID NOT RUN (a full disk \
+                   image, a reader under another user, the FUSE mount).\n\
+                   To include them, be root, or have sudo that asks for no password.");
     }
-    run(as_root.args(["--test", "processes", "--", "--ignored"]))?;
+    run(as_root(cargo_test()).args(["--test", "processes", "--", "--ignored"]))?;
+    if !succeeds_as_root(FUSE_PROBE) {
+        return Ok("all that ran passed, but the tests of `perdure fs mount` DID NOT RUN: root \
+                   cannot open /dev/fuse here, or cannot mount.\n\
+                   To include them, run `modprobe fuse`, or give the container that device.");
+    }
+    run(as_root(cargo_test()).args(["--test", "cli", "--", "--ignored", "fs::mount"]))?;
     Ok("everything passed")
+}
+
+fn succeeds_as_root(script: &str) -> bool {
+    let words = ["sudo", "-n", "sh", "-c", script];
+    let words = &words[if is_root() { 2 } else { 0 }..];
+    ask(Command::new(words[0]).args(&words[1..])).is_some()
+}
+
+fn as_root(mut cargo_test: Command) -> Command {
+    if !is_root() {
+        let runner = "target.'cfg(unix)'.runner = 'sudo -n --preserve-env=PERDURE_SOAK'";
+        cargo_test.args(["--config", runner]);
+    }
+    cargo_test
+}
+
+pub fn posix(workspace: &Workspace) -> Result<()> {
+    setup::system_packages()?;
+    ensure!(
+        succeeds_as_root(FUSE_PROBE),
+        "pjdfstest and fsx need /dev/fuse, and root or sudo that asks for no password"
+    );
+    setup::posix_suites(workspace)?;
+    let cargo_test = workspace.cargo("test --package perdure-cli --test cli");
+    run(as_root(cargo_test).args(["--", "--ignored", "--nocapture", "fs::suites"]))
 }
 
 pub fn soak(workspace: &Workspace, chosen: &[&str]) -> Result<()> {
@@ -80,6 +106,9 @@ pub fn soak(workspace: &Workspace, chosen: &[&str]) -> Result<()> {
         python::install_tools(workspace)?;
         let wheel = python::install_package(workspace, "release")?;
         run(python::pytest(workspace, &wheel, "release").env("PERDURE_SOAK", "100"))?;
+        if succeeds_as_root(FUSE_PROBE) {
+            posix(workspace)?;
+        }
         eprintln!("xtask: {summary}");
         Ok(())
     } else {
@@ -89,6 +118,11 @@ pub fn soak(workspace: &Workspace, chosen: &[&str]) -> Result<()> {
 
 pub fn bench(workspace: &Workspace, filter: Option<&str>) -> Result<()> {
     setup::system_packages()?;
+    let mut users_of_the_tree =
+        ["fs/tmpfs/tar", "fs/tmpfs/git", "fs/disk/tar", "fs/disk/git"].iter();
+    if users_of_the_tree.any(|workload| workload.contains(filter.unwrap_or(""))) {
+        setup::source_tree();
+    }
     let packages = "-p perdure-cli -p perdure-examples -p perdure-benches";
     run(&mut workspace
         .cargo(&format!("build --release {packages} --features perdure-benches/redb")))?;

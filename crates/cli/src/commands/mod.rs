@@ -4,6 +4,7 @@ mod check;
 mod cp;
 mod ctx;
 mod demo;
+mod fs;
 mod gc;
 mod get;
 mod import;
@@ -42,6 +43,8 @@ pub enum Command {
     Kv(kv::KeyValue),
     /// Run SQL on tables, documents and key-value stores
     Sql(sql::Sql),
+    /// Keep files in a volume, for programs that know nothing of Perdure
+    Fs(fs::Fs),
     /// List names
     Ls(ls::Ls),
     /// Move a name or a directory
@@ -79,6 +82,7 @@ impl Command {
             Self::Link(command) => command.run(location),
             Self::Kv(command) => command.run(location, out),
             Self::Sql(command) => command.run(location, out),
+            Self::Fs(command) => command.run(location),
             Self::Ls(command) => command.run(location, out),
             Self::Mv(command) => command.run(location),
             Self::Rm(command) => command.run(location),

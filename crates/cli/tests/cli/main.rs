@@ -5,6 +5,7 @@ mod conventions;
 mod copies;
 mod damage;
 mod docs;
+mod fs;
 mod fuzz;
 mod gc;
 mod imports;

@@ -1,0 +1,96 @@
+//! pjdfstest and fsx, which `cargo xtask posix` installs and runs.
+
+use super::{mounted::Mounted, with_volume};
+use crate::support::{Place, run};
+use std::os::unix::fs::PermissionsExt;
+use std::{fs, path::Path, path::PathBuf, process::Command};
+
+const PJDFSTEST_SETTINGS: &str = r#"
+[features]
+posix_fallocate = {}
+rename_ctime = {}
+utime_now = {}
+utimensat = {}
+
+[settings]
+naptime = 0.02
+allow_remount = true
+expected_failures = []
+
+[dummy_auth]
+entries = [["nobody", "nogroup"], ["daemon", "daemon"]]
+"#;
+
+const FSX_SETTINGS: &str = "
+flen = 1048576
+nomsyncafterwrite = false
+nosizechecks = false
+
+[weights]
+close_open = 1
+read = 10
+write = 10
+mapread = 10
+mapwrite = 10
+invalidate = 1
+truncate = 2
+fsync = 1
+fdatasync = 1
+posix_fallocate = 1
+punch_hole = 1
+sendfile = 1
+posix_fadvise = 1
+copy_file_range = 1
+";
+const FSX_SEEDS: [&str; 3] = ["1", "2", "3"];
+const FSX_OPERATIONS: &str = "20000";
+
+fn program(name: &str) -> PathBuf {
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("../posix-suites/bin").join(name);
+    path.canonicalize().expect("`cargo xtask posix` installs the suites")
+}
+
+fn places() -> [(&'static str, Place); 2] {
+    [("tmpfs", with_volume(Place::in_memory())), ("disk", with_volume(Place::on_disk()))]
+}
+
+#[test]
+#[ignore = "`cargo xtask posix` runs it"]
+fn pjdfstest_passes_on_the_mount() {
+    for (medium, place) in places() {
+        // Other users must reach the mount, and the checkout may be closed to them.
+        let (open, other_system) = (Place::in_memory(), Place::in_memory());
+        fs::set_permissions(open.path(), fs::Permissions::from_mode(0o755)).unwrap();
+        let mounted = Mounted::start(&place, open.path().join("m").to_str().unwrap());
+        place.write("settings.toml", PJDFSTEST_SETTINGS);
+        let mut suite = place.program(program("pjdfstest").to_str().unwrap());
+        suite.args(["-c", "settings.toml", "-p"]).arg(&mounted.dir).arg("-s");
+        let ran = run(suite.arg(other_system.path()), b"");
+        assert_eq!(ran.code, Some(0), "{}{}", ran.out, ran.err);
+        println!("pjdfstest, store on {medium}: {}", ran.out.trim().lines().last().unwrap());
+        mounted.stop();
+        place.ok(&["check"]);
+    }
+}
+
+fn exercise(place: &Place, fsx: impl Fn() -> Command, file: &Path) {
+    place.write("fsx.toml", FSX_SETTINGS);
+    for seed in FSX_SEEDS {
+        let mut fsx = fsx();
+        fsx.args(["-f", "fsx.toml", "-P", ".", "-N", FSX_OPERATIONS, "-S", seed]).arg(file);
+        let ran = run(&mut fsx, b"");
+        assert!(ran.code == Some(0) && ran.out.contains("A-OK"), "seed {seed}: {ran:?}");
+    }
+    place.ok(&["check"]);
+}
+
+#[test]
+#[ignore = "`cargo xtask posix` runs it"]
+fn fsx_passes_on_the_mount() {
+    for (_, place) in places() {
+        let mounted = Mounted::start(&place, "m");
+        let fsx = || place.program(program("fsx").to_str().unwrap());
+        exercise(&place, fsx, &mounted.dir.join("file"));
+        mounted.stop();
+    }
+}
