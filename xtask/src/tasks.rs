@@ -89,7 +89,7 @@ pub fn posix(workspace: &Workspace) -> Result<()> {
     );
     setup::posix_suites(workspace)?;
     let cargo_test = workspace.cargo("test --package perdure-cli --test cli");
-    run(as_root(cargo_test).args(["--", "--ignored", "--nocapture", "fs::suites"]))
+    run(as_root(cargo_test).args(["--", "--ignored", "fs::suites"]))
 }
 
 pub fn soak(workspace: &Workspace, chosen: &[&str]) -> Result<()> {

@@ -12,13 +12,12 @@ rename_ctime = {}
 utime_now = {}
 utimensat = {}
 
-[settings]
-naptime = 0.02
-allow_remount = true
-expected_failures = []
-
 [dummy_auth]
 entries = [["nobody", "nogroup"], ["daemon", "daemon"]]
+
+[settings]
+naptime = 0.02
+expected_failures = []
 "#;
 
 const FSX_SETTINGS: &str = "
@@ -62,12 +61,19 @@ fn pjdfstest_passes_on_the_mount() {
         let (open, other_system) = (Place::in_memory(), Place::in_memory());
         fs::set_permissions(open.path(), fs::Permissions::from_mode(0o755)).unwrap();
         let mounted = Mounted::start(&place, open.path().join("m").to_str().unwrap());
-        place.write("settings.toml", PJDFSTEST_SETTINGS);
-        let mut suite = place.program(program("pjdfstest").to_str().unwrap());
-        suite.args(["-c", "settings.toml", "-p"]).arg(&mounted.dir).arg("-s");
-        let ran = run(suite.arg(other_system.path()), b"");
-        assert_eq!(ran.code, Some(0), "{}{}", ran.out, ran.err);
-        println!("pjdfstest, store on {medium}: {}", ran.out.trim().lines().last().unwrap());
+        // It remounts read-only with `mount`, whose helper for FUSE would start a new server.
+        place.write("mount", "#!/bin/sh\nexec /bin/mount --internal-only \"$@\"\n");
+        fs::set_permissions(place.path().join("mount"), fs::Permissions::from_mode(0o755)).unwrap();
+        // Other cases leave files open for writing, which bars that on any file system.
+        for (remounts, cases, passes) in [(false, "", 384), (true, "erofs", 13)] {
+            place.write("settings.toml", format!("{PJDFSTEST_SETTINGS}allow_remount = {remounts}"));
+            let mut suite = place.program(program("pjdfstest").to_str().unwrap());
+            suite.env("PATH", format!("{}:/usr/bin:/bin", place.path().display()));
+            suite.args(["-c", "settings.toml", cases, "-p"]).arg(&mounted.dir).arg("-s");
+            let ran = run(suite.arg(other_system.path()), b"");
+            let has_passed = ran.code == Some(0) && ran.out.contains(&format!(" {passes} passed"));
+            assert!(has_passed, "store on {medium}: {}{}", ran.out, ran.err);
+        }
         mounted.stop();
         place.ok(&["check"]);
     }
