@@ -20,5 +20,9 @@ struct Collections;
 struct Migration;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/volumes.md")]
+struct Volumes;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/gates.md")]
 struct Gates;

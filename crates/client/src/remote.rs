@@ -11,7 +11,10 @@ use perdure_format::{ObjectId, files};
 use perdure_linux::sockets::{self, SocketType};
 use perdure_linux::{Linux, Unforked};
 use serde::de::DeserializeOwned;
-use std::sync::{Arc, Mutex, atomic::AtomicU64};
+use std::sync::{
+    Arc, Mutex,
+    atomic::{AtomicU8, AtomicU64},
+};
 use std::time::Duration;
 
 /// How long a new client waits at a socket that a dead daemon left.
@@ -213,6 +216,14 @@ impl Platform for Remote {
 
     fn write_through(&self, to: &mut [[u8; 8]], from: &[[u8; 8]]) {
         self.linux().write_through(to, from);
+    }
+
+    fn flush_shared(&self, bytes: &[AtomicU8]) {
+        self.linux().flush_shared(bytes);
+    }
+
+    fn store_through(&self, to: &[AtomicU64], from: &[[u8; 8]]) {
+        self.linux().store_through(to, from);
     }
 
     fn fence(&self) {

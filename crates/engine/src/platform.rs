@@ -10,7 +10,8 @@ use crate::Result;
 use crate::served::Daemon;
 pub use crate::session::copy_by_reading;
 use alloc::{boxed::Box, string::String, vec::Vec};
-use core::{any::Any, fmt, ops::Range, ptr::NonNull, sync::atomic::AtomicU64};
+use core::sync::atomic::{AtomicU8, AtomicU64};
+use core::{any::Any, fmt, ops::Range, ptr::NonNull};
 
 /// What a store lies on, which decides what a commit survives.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -79,6 +80,12 @@ pub trait Platform: Send + Sync + Any {
     /// Copies words into a shared mapping, each in one store, and flushes them.
     #[track_caller]
     fn write_through(&self, to: &mut [[u8; 8]], from: &[[u8; 8]]);
+    /// [`flush`](Self::flush) of bytes that others may be changing.
+    #[track_caller]
+    fn flush_shared(&self, bytes: &[AtomicU8]);
+    /// [`write_through`](Self::write_through) to words that others may be reading.
+    #[track_caller]
+    fn store_through(&self, to: &[AtomicU64], from: &[[u8; 8]]);
     /// Waits until the lines that this thread flushed are durable.
     #[track_caller]
     fn fence(&self);
@@ -116,6 +123,10 @@ pub trait Platform: Send + Sync + Any {
     fn random(&self) -> Result<u128>;
     /// Differs each time the machine starts.
     fn boot_id(&self) -> Result<u128>;
+    /// Differs, as far as the system can tell, each time the store's file system is mounted.
+    fn mount_id(&self) -> Result<u128> {
+        Ok(0)
+    }
     /// For messages only.
     fn process_id(&self) -> u64;
     /// Changes in the child of a fork, which holds none of its parent's tokens.

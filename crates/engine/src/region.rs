@@ -48,7 +48,7 @@ impl Region {
         &self.words::<1>(at)[0]
     }
 
-    /// For bytes that are never reached as words.
+    /// Whoever loads or stores these must not reach them as words too.
     pub fn bytes(&self, at: usize, length: usize) -> &[AtomicU8] {
         // SAFETY: in bounds, and mapped while `self` is.
         unsafe { core::slice::from_raw_parts(self.address(at, length).cast(), length) }
@@ -80,15 +80,14 @@ impl Region {
         }
         if !middle.is_empty() {
             let (to, from) = (self.address(at + head.len(), middle.len()), middle.as_chunks().0);
-            // SAFETY: in bounds and writable. The platform only stores to it, and reads nothing back.
-            let to = unsafe { core::slice::from_raw_parts_mut(to.cast(), from.len()) };
-            platform.write_through(to, from);
+            // SAFETY: in bounds, aligned to a cache line, and mapped while `self` is.
+            platform
+                .store_through(unsafe { core::slice::from_raw_parts(to.cast(), from.len()) }, from);
         }
     }
 
     #[track_caller]
     pub fn flush(&self, platform: &dyn Platform, at: usize, length: usize) {
-        // SAFETY: in bounds. The platform uses the addresses, and not the bytes.
-        platform.flush(unsafe { core::slice::from_raw_parts(self.address(at, length), length) });
+        platform.flush_shared(self.bytes(at, length));
     }
 }

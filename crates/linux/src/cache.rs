@@ -1,10 +1,11 @@
 //! Writing cache lines back to persistent memory.
 
 use std::arch::asm;
+use std::sync::atomic::AtomicU64;
 
 pub(crate) use processor::Flusher;
 
-fn lines(bytes: &[u8], line_bytes: usize) -> impl Iterator<Item = usize> {
+fn lines<T>(bytes: &[T], line_bytes: usize) -> impl Iterator<Item = usize> {
     let range = bytes.as_ptr_range();
     let start = range.start.expose_provenance() & !(line_bytes - 1);
     (start..if bytes.is_empty() { start } else { range.end.addr() }).step_by(line_bytes)
@@ -12,7 +13,7 @@ fn lines(bytes: &[u8], line_bytes: usize) -> impl Iterator<Item = usize> {
 
 #[cfg(target_arch = "x86_64")]
 mod processor {
-    use super::{asm, lines};
+    use super::{AtomicU64, asm, lines};
     use std::arch::x86_64::{__cpuid, __cpuid_count};
 
     /// The best instruction that the processor has.
@@ -36,7 +37,7 @@ mod processor {
         }
 
         #[inline]
-        pub fn flush(self, bytes: &[u8]) {
+        pub fn flush<T>(self, bytes: &[T]) {
             for line in lines(bytes, 64) {
                 // SAFETY: the processor has the instruction, which changes no byte of a line that
                 // `bytes` shows to be mapped.
@@ -63,6 +64,17 @@ mod processor {
         }
 
         #[inline]
+        pub fn store_through(self, to: &[AtomicU64], from: &[[u8; 8]]) {
+            for (to, word) in to.iter().zip(from) {
+                let (to, word) = (to.as_ptr(), u64::from_ne_bytes(*word));
+                // SAFETY: it is one aligned store to an atomic.
+                unsafe {
+                    asm!("movnti [{}], {}", in(reg) to, in(reg) word, options(nostack, preserves_flags))
+                }
+            }
+        }
+
+        #[inline]
         pub fn fence(self) {
             // SAFETY: a fence has no operands.
             unsafe { asm!("sfence", options(nostack, preserves_flags)) }
@@ -72,7 +84,7 @@ mod processor {
 
 #[cfg(target_arch = "aarch64")]
 mod processor {
-    use super::{asm, lines};
+    use super::{AtomicU64, asm, lines};
 
     #[derive(Clone, Copy)]
     pub(crate) struct Flusher {
@@ -91,7 +103,7 @@ mod processor {
         }
 
         #[inline]
-        pub fn flush(self, bytes: &[u8]) {
+        pub fn flush<T>(self, bytes: &[T]) {
             for line in lines(bytes, self.line_bytes) {
                 // SAFETY: the processor has the instruction, which changes no byte of a line that
                 // `bytes` shows to be mapped. The `sys` form is `dc cvap` for any assembler.
@@ -115,6 +127,14 @@ mod processor {
                 }
             }
             self.flush(to.as_flattened());
+        }
+
+        #[inline]
+        pub fn store_through(self, to: &[AtomicU64], from: &[[u8; 8]]) {
+            for (to, word) in to.iter().zip(from) {
+                to.store(u64::from_ne_bytes(*word), std::sync::atomic::Ordering::Relaxed);
+            }
+            self.flush(to);
         }
 
         #[inline]

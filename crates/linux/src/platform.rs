@@ -5,12 +5,15 @@ use crate::{cache::Flusher, errors::failed, file::LinuxFile, mapping::Map};
 use perdure_engine::platform::{File, Mapping, Medium, Open, Platform, Tokens};
 use perdure_engine::{Error, ErrorKind, Result};
 use perdure_format::{ObjectId, files};
-use rustix::fs::{AtFlags, Dir, Mode, OFlags};
+use rustix::fs::{AtFlags, Dir, Mode, OFlags, StatxFlags};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::time::{ClockId, clock_gettime};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock, atomic::AtomicU64};
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicU8, AtomicU64},
+};
 use std::{any::Any, fs, os::fd::OwnedFd, time::Duration};
 
 const TMPFS_MAGIC: u32 = 0x0102_1994;
@@ -275,6 +278,14 @@ impl Platform for Linux {
         self.flusher().write_through(to, from);
     }
 
+    fn flush_shared(&self, bytes: &[AtomicU8]) {
+        self.flusher().flush(bytes);
+    }
+
+    fn store_through(&self, to: &[AtomicU64], from: &[[u8; 8]]) {
+        self.flusher().store_through(to, from);
+    }
+
     fn fence(&self) {
         self.flusher().fence();
     }
@@ -337,6 +348,17 @@ impl Platform for Linux {
             let message = format!("volatile objects need {}: mount /proc", path.display());
             Error::new(ErrorKind::Unsupported, message)
         })
+    }
+
+    fn mount_id(&self) -> Result<u128> {
+        // `STATX_MNT_ID_UNIQUE`. Before Linux 6.8 there is only an ID that is used again.
+        let wanted = StatxFlags::MNT_ID | StatxFlags::from_bits_retain(0x4000);
+        let status = rustix::fs::statx(self.directory()?, "", AtFlags::EMPTY_PATH, wanted);
+        Ok(status.map_or(0, |it| {
+            u128::from(it.stx_mnt_id) << 64
+                | u128::from(it.stx_dev_major) << 32
+                | u128::from(it.stx_dev_minor)
+        }))
     }
 
     fn process_id(&self) -> u64 {

@@ -7,7 +7,10 @@ use crate::{Process, mapping::Map};
 use perdure_engine::platform::{File, Mapping, Open, Platform, Sharing, Tokens};
 use perdure_engine::{Error, ErrorKind, Medium, Result};
 use perdure_format::files;
-use std::sync::{MutexGuard, atomic::AtomicU64};
+use std::sync::{
+    MutexGuard,
+    atomic::{AtomicU8, AtomicU64},
+};
 use std::{ops::Range, panic::Location};
 
 const TICK_NS: u64 = 4_000_000;
@@ -51,6 +54,22 @@ impl Process {
             world.settle(inodes, Awaits::Sync);
         }
         outcome
+    }
+
+    #[track_caller]
+    fn flush_range(&self, address: *const u8, length: usize) {
+        let Some(mut world) = self.enter() else { return };
+        if !world.reach(Location::caller()) || length == 0 {
+            return;
+        }
+        let mut inodes = world.inodes.iter_mut();
+        let inode = inodes.find(|inode| inode.visible.bytes().as_ptr_range().contains(&address));
+        let inode = inode.expect("what is flushed lies in a shared mapping");
+        let start = address.addr() - inode.visible.base().addr().get();
+        assert!(start + length <= inode.length(), "a flush passes the end of its file");
+        if let Some(durable) = &mut inode.durable {
+            durable.flush(start..start + length, self.id);
+        }
     }
 
     /// The clock runs for the dead too, so that their waits end.
@@ -132,19 +151,18 @@ impl Platform for Process {
     }
 
     fn flush(&self, bytes: &[u8]) {
-        let Some(mut world) = self.enter() else { return };
-        if !world.reach(Location::caller()) || bytes.is_empty() {
-            return;
+        self.flush_range(bytes.as_ptr(), bytes.len());
+    }
+
+    fn flush_shared(&self, bytes: &[AtomicU8]) {
+        self.flush_range(bytes.as_ptr().cast(), bytes.len());
+    }
+
+    fn store_through(&self, to: &[AtomicU64], from: &[[u8; 8]]) {
+        for (to, word) in to.iter().zip(from) {
+            to.store(u64::from_ne_bytes(*word), std::sync::atomic::Ordering::Relaxed);
         }
-        let address = bytes.as_ptr();
-        let mut inodes = world.inodes.iter_mut();
-        let inode = inodes.find(|inode| inode.visible.bytes().as_ptr_range().contains(&address));
-        let inode = inode.expect("what is flushed lies in a shared mapping");
-        let start = address.addr() - inode.visible.base().addr().get();
-        assert!(start + bytes.len() <= inode.length(), "a flush passes the end of its file");
-        if let Some(durable) = &mut inode.durable {
-            durable.flush(start..start + bytes.len(), self.id);
-        }
+        self.flush_range(to.as_ptr().cast(), size_of_val(to));
     }
 
     fn fence(&self) {

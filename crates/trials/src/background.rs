@@ -44,7 +44,7 @@ impl Background {
         self.repeat(move |round| bank::audit_totals(&*store.snapshot()?, round as usize));
     }
 
-    fn repeat(&mut self, step: impl Fn(u64) -> Result<()> + Send + 'static) {
+    pub fn repeat(&mut self, step: impl Fn(u64) -> Result<()> + Send + 'static) {
         let shared = Arc::new(Shared::default());
         let ours = shared.clone();
         let thread = thread::spawn(move || {

@@ -11,6 +11,7 @@ mod protection;
 mod raw;
 #[allow(unsafe_code)]
 mod system;
+mod volume;
 
 use background::Background;
 use perdure::{Error, Lifetime, Medium, Options, Result, Store};
@@ -195,6 +196,7 @@ impl Worker {
                 self.background.start_auditor(store);
                 Ok(String::new())
             }
+            ["volume", ref command @ ..] => volume::run(store, command, &mut self.background),
             _ => protection::run(store, command),
         }
     }

@@ -171,6 +171,8 @@ impl Store {
             "another daemon serves it"
         } else if tokens.is_taken(token::MEMBERS)? || tokens.is_taken(token::GUESTS)? {
             "a process has its directory open: close that first, and open it again afterwards"
+        } else if tokens.is_taken(token::VOLUMES)? {
+            "one of its volumes is in use: end what uses it, or give it a store of its own"
         } else {
             opening.release()?;
             return Ok(tokens);

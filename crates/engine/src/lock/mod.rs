@@ -66,6 +66,8 @@ pub mod token {
     pub const DAEMON: u64 = 8;
     /// Exclusive, while a member adds to the ledger.
     pub const LEDGER: u64 = 10;
+    /// Shared by all who use a volume, and need not be members.
+    pub const VOLUMES: u64 = 12;
 
     /// Exclusive, while garbage is collected.
     pub const COLLECTOR: u64 = 1 << 59;

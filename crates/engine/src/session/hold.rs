@@ -11,6 +11,7 @@ use crate::{Error, ErrorKind, Result};
 use alloc::{boxed::Box, collections::BTreeMap, format, sync::Arc};
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use perdure_format::ObjectId;
+use perdure_format::header::{FROZEN, FROZEN_WITH_TAIL};
 use spin::mutex::SpinMutex;
 
 /// The holds that one session gave out. They share a descriptor, and may outlive the session.
@@ -74,7 +75,9 @@ impl Session {
 
     /// The answer lasts only while the object is locked for writing.
     pub fn is_held(&self, id: ObjectId) -> Result<bool> {
-        self.is_taken(token::hold(id))
+        // A snapshot reads a volume through its users' state, which would go with it.
+        let has_tail = || self.scope(id).is_ok_and(|it| it.header(FROZEN) == FROZEN_WITH_TAIL);
+        Ok(self.is_taken(token::hold(id))? || self.notice_pins() && has_tail() && self.is_pinned())
     }
 
     /// Waits for any other collector, and removes the drafts of processes that died.

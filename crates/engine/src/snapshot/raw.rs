@@ -67,9 +67,11 @@ impl Store {
         for &chunk in chunks {
             if !is_saved(&*side, chunk)? {
                 read(chunk, &mut image);
-
-                control.charge_pin(pin.slot, 1).then_some(()).ok_or_else(ended)?;
-                side.write_at(image_offset(chunk), &image)?;
+                // Zeros, such as an object grows by, are a hole and cost nothing.
+                if image.iter().fold(0, |all, byte| all | byte) != 0 {
+                    control.charge_pin(pin.slot, 1).then_some(()).ok_or_else(ended)?;
+                    side.write_at(image_offset(chunk), &image)?;
+                }
                 side.write_at(flag_offset(chunk), &[1])?;
             }
         }
@@ -84,7 +86,7 @@ impl Store {
         if let Some(side) = side {
             for (chunk, out) in (first..).zip(out.chunks_exact_mut(CHUNK_BYTES as usize)) {
                 if is_saved(&*side, chunk)? {
-                    side.read_at(image_offset(chunk), out)?;
+                    side.read_at(image_offset(chunk), out).map(|count| out[count..].fill(0))?;
                 }
             }
         }

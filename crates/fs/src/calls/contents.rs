@@ -7,7 +7,7 @@ use crate::tree::blocks::{Finder, is_written, pieces};
 use crate::tree::users::Description;
 use crate::{BLOCK_BYTES, Caller, Errno, Handle, MAX_FILE_BYTES, Result, Seek, Volume, mode, open};
 
-/// Longer reads and writes are made of several, each of them atomic.
+/// Longer reads and writes take several transactions.
 const STEP_BYTES: usize = 4 << 20;
 const BLOCK: usize = BLOCK_BYTES as usize;
 
@@ -43,10 +43,11 @@ impl<'v> Tx<'v> {
         Ok(count as usize)
     }
 
-    /// Blocks past the end must be gone, or be a mapping's, before the end moves or is written past.
+    /// Blocks past the end must be gone, or be a mapping's zeros, before the end moves or is written past.
     #[inline]
     pub fn check_trimmed(&mut self, file: &File) -> Result<()> {
-        if file.has(TRIM) && !self.is_mapped(file)? {
+        if file.has(TRIM) && !self.users_of(file.line)?.is_some_and(|it| it.1.is_mapped_and_clear())
+        {
             return Err(self.need_tidying(file.node()));
         }
         Ok(())

@@ -79,8 +79,7 @@ impl Volume {
         place.follows &= !is_exclusive;
         let last_link = if has(open::CREATE) { LastLink::ToCreate } else { LastLink::AsAsked };
         let (bits, kept_flags) = (mode::REGULAR | bits & 0o7777, flags & !PASSING_FLAGS);
-        let (opened, cut) = self.run(|tx| {
-            let mut cut = 0..0;
+        self.run(|tx| {
             let mut file = if has(open::UNNAMED) {
                 tx.open_unnamed(caller, place, flags, bits)?
             } else {
@@ -96,7 +95,7 @@ impl Volume {
                     }
                     tx.open_existing(caller, &file, flags)?;
                     if has(open::TRUNCATE) {
-                        cut = tx.resize(caller, &mut file, 0)?;
+                        tx.resize(caller, &mut file, 0)?;
                     }
                     file
                 }
@@ -105,10 +104,8 @@ impl Volume {
             if has(open::UNNAMED) {
                 tx.settle(&mut file)?;
             }
-            Ok((Opened { handle, status: file.status(), flags: kept_flags }, cut))
-        })?;
-        let cleared = self.clear_past_end(opened.status.node, cut);
-        cleared.map(|()| opened).inspect_err(|_| _ = self.close(opened.handle))
+            Ok(Opened { handle, status: file.status(), flags: kept_flags })
+        })
     }
 
     pub fn opened(&self, handle: Handle) -> Result<Opened> {

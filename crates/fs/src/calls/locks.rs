@@ -8,7 +8,8 @@ use bytemuck::{Pod, Zeroable};
 const WHOLE_FILE: u32 = 0;
 const OF_HANDLE: u32 = 1;
 const OF_PROCESS: u32 = 2;
-const MAX_LOCKS: u32 = 10_000;
+/// Each call reads them all.
+const MAX_LOCKS: u32 = 1000;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -60,7 +61,7 @@ impl Tx<'_> {
         mut is_due: impl FnMut(&Record) -> bool,
     ) -> Result<bool> {
         let (mut earlier, mut line, mut removed_any) = (0, self.get::<Users>(users)?.locks, false);
-        while line != 0 && (self.has_room() || !removed_any) {
+        while line != 0 && self.has_room_to_write() {
             let record: Record = self.get(line)?;
             if is_due(&record) {
                 match earlier {
@@ -123,7 +124,7 @@ impl Tx<'_> {
             }
             true
         })?;
-        let is_whole = self.has_room();
+        let is_whole = self.has_room_to_write();
         let mut added = rests.into_iter().flatten().chain((!unlocks).then_some(new));
         added.try_for_each(|record| self.add_lock(users, record)).map(|()| is_whole)
     }

@@ -6,31 +6,25 @@ use crate::layout::block_offset;
 use crate::raw::{Area, Data, Tx};
 use crate::records::{File, TRIM, UNWRITTEN};
 use crate::tree::blocks::{Finder, is_written, pieces};
-use crate::tree::rights::WRITE;
-use crate::{Allocate, BLOCK_BYTES, Caller, Errno, Handle, MAX_FILE_BYTES, Node, Place, Result};
+use crate::tree::{rights::WRITE, users::Users};
+use crate::{Allocate, BLOCK_BYTES, Caller, Errno, Handle, MAX_FILE_BYTES, Place, Result};
 use crate::{Status, Volume, mode, open};
 use core::ops::Range;
 
 const ZEROED_AT_ONCE: u32 = 1024;
 
 impl Tx<'_> {
-    /// Gives the bytes that a mapping still shows, for [`Volume::clear_past_end`].
-    pub fn resize(
-        &mut self,
-        caller: &Caller<'_>,
-        file: &mut File,
-        size: u64,
-    ) -> Result<Range<u64>> {
+    pub fn resize(&mut self, caller: &Caller<'_>, file: &mut File, size: u64) -> Result<()> {
         if size > MAX_FILE_BYTES {
             return Err(Errno::FBIG);
         }
-        let mut shown = 0..0;
         if size > file.size {
             self.check_trimmed(file)?;
             self.clear_last_block(file, size)?;
         } else {
-            if self.is_mapped(file)? {
-                shown = size..file.size;
+            if let Some((line, users)) = self.users_of(file.line)?.filter(|it| it.1.mappings != 0) {
+                let end = if users.is_mapped_and_clear() { 0 } else { users.uncleared[1] };
+                self.put(line, Users { uncleared: [size, file.size.max(end)], ..users })?;
             } else if size < file.size {
                 self.replace_last_block(file, size)?;
             }
@@ -40,7 +34,7 @@ impl Tx<'_> {
         file.modified_ns = self.now_ns()?;
         file.changed_ns = file.modified_ns;
         caller.note_writing(file);
-        self.settle(file).map(|()| shown)
+        self.settle(file)
     }
 
     /// Zeroing its end in place could outlast a crash that undoes the truncation.
@@ -59,7 +53,7 @@ impl Tx<'_> {
     }
 
     /// Zeroes what is written of the first of these bytes. Gives where to go on.
-    fn zero(&mut self, file: &File, bytes: Range<u64>) -> Result<u64> {
+    pub fn zero(&mut self, file: &File, bytes: Range<u64>) -> Result<u64> {
         let (blocks, mut count) = (bytes.start / BLOCK_BYTES..bytes.end.div_ceil(BLOCK_BYTES), 0);
         let stop = self.visit_blocks(file, blocks, &mut |tx, index, entry| {
             let within = pieces(bytes.start.max(index * BLOCK_BYTES)..bytes.end).next();
@@ -130,26 +124,10 @@ impl Volume {
         size: u64,
         find: impl Fn(&mut Tx<'_>) -> Result<File>,
     ) -> Result<Status> {
-        let (status, shown) = self.run(|tx| {
+        self.run(|tx| {
             let mut file = find(tx)?;
-            tx.resize(caller, &mut file, size).map(|shown| (file.status(), shown))
-        })?;
-        self.clear_past_end(status.node, shown).map(|()| status)
-    }
-
-    #[inline]
-    pub(super) fn clear_past_end(&self, node: Node, mut bytes: Range<u64>) -> Result<()> {
-        while !bytes.is_empty() {
-            bytes.start = self.run(|tx| match tx.file(node) {
-                Ok(file) if file.size < bytes.end => {
-                    tx.save(&file)?;
-                    tx.zero(&file, bytes.start.max(file.size)..bytes.end)
-                }
-                Ok(_) | Err(Errno::NOENT) => Ok(bytes.end),
-                Err(errno) => Err(errno),
-            })?;
-        }
-        Ok(())
+            tx.resize(caller, &mut file, size).map(|()| file.status())
+        })
     }
 
     /// A large range takes several batches. The size changes in the last.

@@ -10,10 +10,13 @@ use crate::raw::{Area, Tx, log};
 use crate::records::node;
 use crate::{BLOCK_BYTES, Caller, Entry, Errno, Node, Parts, Place, Status, Volume};
 use alloc::{boxed::Box, collections::BTreeMap, vec, vec::Vec};
-use core::cell::RefCell;
+use core::cell::{Cell, RefCell};
 use core::sync::atomic::Ordering::SeqCst;
 use perdure_engine::platform::{File, Tokens};
 use perdure_engine::{Error, ErrorKind, RawPin, Result, Store};
+
+/// 1 GiB of lines.
+const KEPT_GROUPS: usize = 1 << 15;
 
 /// The two objects of a volume that hold anything once its logs are applied.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -47,6 +50,7 @@ pub struct Image {
     blocks: u64,
     /// The groups of lines that have been read.
     groups: RefCell<Vec<Option<Box<[Line]>>>>,
+    loads: Cell<usize>,
 }
 
 impl Drop for Origin {
@@ -62,7 +66,7 @@ impl Image {
         let groups = RefCell::new(vec![None; volume.groups(Area::Lines) as usize]);
         let (superblock, parts, blocks) =
             (volume.superblock, volume.parts, volume.count(Area::Blocks));
-        Self { superblock, parts, blocks, groups, origin: origin(volume) }
+        Self { superblock, parts, blocks, groups, loads: Cell::new(0), origin: origin(volume) }
     }
 
     /// As a snapshot has it. Writers go on.
@@ -79,8 +83,11 @@ impl Image {
 
     /// As its objects have it, for those who cannot attach. It changes nothing.
     pub fn at_rest(store: &Store, parts: Parts, files: [Box<dyn File>; 3]) -> Result<Self> {
-        let opening =
-            (!store.is_served()).then(|| take_opening(store, parts, false)).transpose()?;
+        let opening = match (!store.is_served()).then(|| take_opening(store, parts, false)) {
+            // A copy of a store need have no control file.
+            Some(Err(error)) if error.kind() == ErrorKind::NotFound => None,
+            taken => taken.transpose()?,
+        };
         if opening.as_ref().map_or(Ok(false), |it| it.is_taken(parts.attached_token()))? {
             let message = "the volume is in use, and only those who may write to the store can \
                            read it meanwhile";
@@ -99,12 +106,16 @@ impl Image {
             parts,
             blocks: blocks_in(blocks.length()?, groups),
             groups: RefCell::new(vec![None; groups as usize]),
+            loads: Cell::new(0),
             origin: Origin::AtRest { files: [lines, blocks], patches, _opening: opening },
         })
     }
 
-    /// Reads all the lines, and lets writers go on.
+    /// Lets any writers go on. From then on its blocks may be out of reach.
     pub fn release(&mut self) -> Result<()> {
+        if !matches!(self.origin, Origin::Halted(_)) {
+            return Ok(());
+        }
         (0..self.line_groups()).try_for_each(|group| self.load_line(group * GROUP).map(drop))?;
         self.origin = Origin::Released;
         Ok(())
@@ -154,11 +165,21 @@ impl Image {
 
     fn load_line(&self, number: u32) -> Result<Line> {
         let groups = &mut *self.groups.borrow_mut();
+        // Only a halted volume must be kept whole, and that one is the user's own.
+        if self.loads.get() >= KEPT_GROUPS
+            && !matches!(self.origin, Origin::Halted(_) | Origin::Released)
+        {
+            groups.fill(None);
+            self.loads.set(0);
+        }
         let group =
             groups.get_mut((number / GROUP) as usize).ok_or_else(|| self.points_outside())?;
         let lines = match group {
             Some(lines) => lines,
-            None => group.insert(self.read_group(number / GROUP)?),
+            None => {
+                self.loads.update(|count| count + 1);
+                group.insert(self.read_group(number / GROUP)?)
+            }
         };
         Ok(lines[(number % GROUP) as usize])
     }

@@ -81,12 +81,10 @@ impl Files {
     fn start_afresh(&self, platform: &dyn Platform) -> Result<()> {
         let Self { head, object, superblock, .. } = self;
         self.state.truncate(0)?;
+        // Commits read the store's epoch there, and no session need have made room for it.
+        platform.open(files::CONTROL, Open::Write)?.reserve(BLOCK_BYTES)?;
         log::recover(platform, &**head, &**object, *superblock)?;
         let groups = superblock.groups_in(object.length()?);
-        if object.length()? < superblock.lines_end(groups) {
-            object.reserve(superblock.lines_end(groups))?;
-            object.sync()?;
-        }
         if let Some(copy) = &self.working_copy {
             head.reserve(log::capacity(*superblock, groups))?;
             copy.truncate(0)?;
@@ -124,7 +122,11 @@ impl Volume {
         let (platform, medium) = (store.platform(), store.medium());
         let opening = take_opening(&store, parts, true)?;
         let open = |id| platform.open(&files::object(id), Open::Write);
-        let companion = |id| platform.open(&files::companion(id), Open::Create);
+        // Tools that copy a store may leave out its empty directories.
+        let companion = |id| {
+            let open = || platform.open(&files::companion(id), Open::Create);
+            open().or_else(|_| platform.make_directory(files::VOLATILE).and_then(|()| open()))
+        };
         let (head, object, blocks) = (open(parts.head)?, open(parts.lines)?, open(parts.blocks)?);
         let files = Files {
             superblock: read_superblock(parts, &*object)?,
@@ -137,7 +139,8 @@ impl Volume {
         let (header, mut boot) = (files.header()?, None);
         // While anybody is attached, the machine cannot have restarted.
         if !opening.is_taken(parts.attached_token())? {
-            let now: [u64; 2] = bytemuck::cast(platform.boot_id()?);
+            // A disk that was pulled out and mounted again has lost writes too.
+            let now: [u64; 2] = bytemuck::cast(platform.boot_id()? ^ platform.mount_id()?);
             if !header.is_some_and(|it| it[BOOT / 8..][..2] == now && it[FAILED / 8] == 0) {
                 files.start_afresh(platform)?;
                 boot = Some(now);

@@ -2,8 +2,8 @@
 
 use super::state::{self, FAILED, GATE, HOLDER, LOCK_COUNT, PIN_COUNT, PIN_EPOCH, VOLATILE};
 use super::tx::{Data, Tx, Write, load, note};
-use super::wait::Wait;
-use crate::layout::{BATCH_LINES, LINE_BYTES, LOG_LINES, LOG_NUMBERS, Line};
+use super::{Area, wait::Wait};
+use crate::layout::{BATCH_LINES, GROUP, LINE_BYTES, LOG_LINES, LOG_NUMBERS, Line};
 use crate::{BLOCK_BYTES, Errno, Result, Volume};
 use core::sync::atomic::{AtomicU64, Ordering::*, fence};
 use perdure_engine::Medium;
@@ -38,7 +38,10 @@ impl Volume {
             // Whoever sees one of these stores must see the locks too.
             fence(Release);
             tx.data.iter().for_each(|&(offset, data)| self.store_data(offset as usize, data));
-            self.store_lines(lane, &tx.writes, is_stored && self.medium == Medium::Pmem);
+            if self.medium == Medium::Disk && !tx.data.is_empty() {
+                self.mark_data_dirty();
+            }
+            self.store_lines(lane, &tx.writes, is_stored);
             // These go first, since a line that was only locked may share a lock with one.
             for write in tx.writes.iter().filter(|write| write.is_changed) {
                 release(&locks[state::lock_of(write.number)], lane, true);
@@ -101,6 +104,7 @@ impl Volume {
                 holder => holder == mine,
             }
         });
+        fence(Acquire);
         is_locked
             && tx.reads.iter().all(|&read| {
                 let at = read as usize % LOCK_COUNT;
@@ -130,7 +134,7 @@ impl Volume {
     }
 
     #[inline]
-    fn store_lines(&self, lane: usize, writes: &[Write], is_flushed: bool) {
+    fn store_lines(&self, lane: usize, writes: &[Write], is_stored: bool) {
         let changed = || writes.iter().filter(|write| write.is_changed);
         if let [write] = writes
             && write.number & VOLATILE != 0
@@ -144,7 +148,7 @@ impl Volume {
             store(self.lines.words(log + LOG_LINES + count * LINE_BYTES), write.line);
             count += 1;
         }
-        if is_flushed {
+        if is_stored && self.medium == Medium::Pmem {
             self.lines.flush(self.platform(), log + LOG_NUMBERS, count * 8);
             self.lines.flush(self.platform(), log + LOG_LINES, count * LINE_BYTES);
             // This also makes the file data durable, before the lines that show it.
@@ -152,8 +156,16 @@ impl Volume {
         }
         if count != 0 {
             // The commit point.
-            self.lines.word(log).store(count as u64, Release);
-            self.apply(log, changed().map(|write| (write.number, write.line)), is_flushed);
+            self.logged_count(lane, is_stored).store(count as u64, Release);
+            self.apply(lane, changed().map(|write| (write.number, write.line)), is_stored);
+        }
+    }
+
+    #[inline]
+    fn logged_count(&self, lane: usize, is_stored: bool) -> &AtomicU64 {
+        match is_stored {
+            true => self.lines.word(self.superblock.lane_log(lane)),
+            false => state::lane(&self.state, lane).volatile_count,
         }
     }
 
@@ -171,8 +183,9 @@ impl Volume {
 
     /// Stores the lines of a batch whose log is whole, and empties the log.
     #[inline]
-    fn apply(&self, log: usize, lines: impl Iterator<Item = (u32, Line)>, is_flushed: bool) {
-        let platform = self.platform();
+    fn apply(&self, lane: usize, lines: impl Iterator<Item = (u32, Line)>, is_stored: bool) {
+        let (platform, log) = (self.platform(), self.superblock.lane_log(lane));
+        let is_flushed = is_stored && self.medium == Medium::Pmem;
         if is_flushed {
             self.lines.flush(platform, log, 8);
             platform.fence();
@@ -190,7 +203,7 @@ impl Volume {
         if is_flushed {
             platform.fence();
         }
-        self.lines.word(log).store(0, Release);
+        self.logged_count(lane, is_stored).store(0, Release);
         if is_flushed {
             // Or a restart would replay it over the batches that follow.
             self.lines.flush(platform, log, 8);
@@ -203,19 +216,26 @@ impl Volume {
     pub(super) fn repair_if_dead(&self, lane: usize) -> Result<()> {
         let (owner, token) = (state::lane(&self.state, lane).owner, self.token()?);
         let holder = owner.load(SeqCst);
-        if holder == 0
-            || self.is_alive(holder)?
-            || owner.compare_exchange(holder, token, SeqCst, Relaxed).is_err()
-        {
+        if holder == 0 || self.is_alive(holder)? {
+            return Ok(());
+        }
+        // Under a limit on its addresses, this process may not reach all the lines of the batch.
+        for area in [Area::Lines, Area::Volatile] {
+            self.line(area.bitmap(self.groups(area).saturating_sub(1)) + GROUP - 1)?;
+        }
+        if owner.compare_exchange(holder, token, SeqCst, Relaxed).is_err() {
             return Ok(());
         }
         let log = self.superblock.lane_log(lane);
-        let count = (self.lines.word(log).load(Acquire) as usize).min(BATCH_LINES);
-        let logged = (0..count).map(|at| {
-            let number = self.lines.word(log + LOG_NUMBERS + at * 8).load(Relaxed) as u32;
-            (number, load(self.lines.words(log + LOG_LINES + at * LINE_BYTES)))
-        });
-        self.apply(log, logged, self.medium == Medium::Pmem);
+        for is_stored in [true, false] {
+            let count =
+                (self.logged_count(lane, is_stored).load(Acquire) as usize).min(BATCH_LINES);
+            let logged = (0..count).map(|at| {
+                let number = self.lines.word(log + LOG_NUMBERS + at * 8).load(Relaxed) as u32;
+                (number, load(self.lines.words(log + LOG_LINES + at * LINE_BYTES)))
+            });
+            self.apply(lane, logged, is_stored);
+        }
         state::locks(&self.state).iter().for_each(|lock| release(lock, lane, true));
         owner.store(0, Release);
         Ok(())

@@ -4,7 +4,7 @@
 //! means nothing after a restart. A sync takes the changed ones at one moment, between operations.
 
 use super::log::{self, Batch, FIRST_RECORD};
-use super::state::{DIRTY_GROUPS, DIRTY_WORDS, FAILED, LOG_END, SYNCING, UNSETTLED};
+use super::state::{DATA_DIRTY, DIRTY_GROUPS, DIRTY_WORDS, FAILED, LOG_END, SYNCING, UNSETTLED};
 use super::{Area, commit::store, tx::load};
 use crate::layout::{DIRTY, GROUP, IN_FLIGHT, Line};
 use crate::{Errno, Result, Volume};
@@ -49,13 +49,19 @@ impl Volume {
         }
     }
 
+    #[inline]
+    pub(super) fn mark_data_dirty(&self) {
+        set_bit(self.state.words::<1>(DATA_DIRTY), 0);
+    }
+
     pub(crate) fn has_failed(&self) -> bool {
         self.state.word(FAILED).load(Relaxed) != 0
     }
 
     /// Whether a restart would undo an operation.
     pub fn has_unsynced(&self) -> bool {
-        let mut marks = self.dirty_groups().iter().chain([self.state.word(UNSETTLED)]);
+        let mut marks =
+            self.dirty_groups().iter().chain([DATA_DIRTY, UNSETTLED].map(|at| self.state.word(at)));
         self.medium == Medium::Disk && marks.any(|word| word.load(SeqCst) != 0)
     }
 
@@ -104,10 +110,13 @@ impl Volume {
         };
         write().map_err(stop_writing)?;
         for (&number, &line) in batch.numbers.iter().zip(&batch.lines) {
-            store(self.line(number / GROUP * GROUP + IN_FLIGHT)?, [0; 8]);
             if is_block_bitmap(number) {
                 store(self.line(number + 1)?, line);
             }
+        }
+        // Last, so that the successor of a process that dies here frees those blocks too.
+        for group in batch.numbers.chunk_by(|one, next| one / GROUP == next / GROUP) {
+            store(self.line(group[0] / GROUP * GROUP + IN_FLIGHT)?, [0; 8]);
         }
         self.state.word(UNSETTLED).store(0, SeqCst);
         Ok(())
@@ -116,6 +125,7 @@ impl Volume {
     /// The lines that differ from the object. They stay marked until they are durable.
     fn take_changes(&self, searches_all: bool) -> Result<Batch> {
         let _gate = self.close_gate()?;
+        self.state.word(DATA_DIRTY).store(0, SeqCst);
         let (groups, mut changed) = (self.groups(Area::Lines), Vec::new());
         for (first, word) in (0..).step_by(64).zip(self.dirty_groups()) {
             let marks = if searches_all { u64::MAX } else { word.load(Relaxed) };

@@ -90,7 +90,13 @@ pub(crate) fn replay(
             break;
         }
         let (numbers, lines) = record[HEADER_BYTES..].split_at(count as usize * 4);
-        apply(Batch::decode(numbers, 4, lines))?;
+        let batch = Batch::decode(numbers, 4, lines);
+        // The log grows before the lines do, and the sync of a record covers that.
+        let last_group = batch.numbers.iter().max().map_or(0, |line| line / GROUP);
+        if capacity(superblock, u64::from(last_group) + 1) > length {
+            break;
+        }
+        apply(batch)?;
         at += bytes;
     }
     // Two lanes never hold the same line, so their order does not matter.
@@ -125,6 +131,7 @@ pub(crate) fn recover(
     head.write_at(TAIL_START, &records)?;
     head.sync()?;
     replay(head, object, superblock, |batch| batch.write_to(object, superblock))?;
+    object.reserve(superblock.lines_end(superblock.groups_in(object.length()?)))?;
     restart(platform, head, object)?;
     let mut was_logged = false;
     for start in (0..superblock.lanes).map(|lane| superblock.lane_log(lane) as u64) {

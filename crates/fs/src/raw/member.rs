@@ -47,6 +47,11 @@ impl Member {
 }
 
 impl Volume {
+    /// Changes in the child of a fork.
+    pub fn forks(&self) -> u64 {
+        self.member.forks.load(Relaxed)
+    }
+
     #[inline]
     pub(crate) fn token(&self) -> Result<u64> {
         if self.member.joined.load(Acquire) != self.member.forks.load(Relaxed) + 1 {
@@ -73,11 +78,17 @@ impl Volume {
 
     fn take_tokens(&self) -> perdure_engine::Result<()> {
         let (platform, tokens) = (self.platform(), self.platform().tokens(true)?);
-        for shared in [self.parts.attached_token(), token::hold(self.parts.head)] {
+        for shared in [token::VOLUMES, self.parts.attached_token(), token::hold(self.parts.head)] {
             if !tokens.try_take(shared, false)? {
                 let message = "another program has locked the store's control file";
                 return Err(Error::new(ErrorKind::Io, message));
             }
+        }
+        // A daemon takes its token and then looks for ours, so one of the two sees the other.
+        if tokens.is_taken(token::DAEMON)? {
+            let message =
+                "a daemon serves the store, and lends its volumes to nobody: stop it first";
+            return Err(Error::new(ErrorKind::PermissionDenied, message));
         }
         let token = token::take_unique(platform, &*tokens)?;
         let keeper = platform.keep_tokens(tokens)?;

@@ -4,7 +4,7 @@ use crate::layout::{GROUP, GROUP_BYTES, LINE_BYTES, MAX_LANES};
 use core::sync::atomic::AtomicU64;
 use perdure_engine::Region;
 
-/// Two words.
+/// Two words, which tell one mounting of the store's file system from any other.
 pub(crate) const BOOT: usize = 0;
 /// Written last: which way the volume is being used, in which layout of this file.
 pub(crate) const READY: usize = 16;
@@ -22,6 +22,8 @@ pub(crate) const FAILED: usize = 160;
 /// The store's epoch when its pins were last copied here, and how many they were.
 pub(crate) const PIN_EPOCH: usize = 168;
 pub(crate) const PIN_COUNT: usize = 176;
+/// Not 0 if file data has been written since the last sync began.
+pub(crate) const DATA_DIRTY: usize = 184;
 
 // Locks, which hold their holder's token.
 pub(crate) const GROWING: usize = 256;
@@ -77,6 +79,8 @@ pub(crate) fn locks(state: &Region) -> &[AtomicU64; LOCK_COUNT] {
 pub(crate) struct Lane<'a> {
     /// The token of the process that is committing here.
     pub owner: &'a AtomicU64,
+    /// The count of a batch that a restart must not replay, since it is not made durable.
+    pub volatile_count: &'a AtomicU64,
     pub serial: &'a AtomicU64,
     /// For each area, the group that the lane allocates from plus one.
     pub groups: [&'a AtomicU64; 3],
@@ -84,6 +88,7 @@ pub(crate) struct Lane<'a> {
 
 #[inline]
 pub(crate) fn lane(state: &Region, lane: usize) -> Lane<'_> {
-    let [owner, serial, lines, blocks, volatile] = state.words(LANES + lane * LANE_BYTES);
-    Lane { owner, serial, groups: [lines, blocks, volatile] }
+    let [owner, volatile_count, serial, lines, blocks, volatile] =
+        state.words(LANES + lane * LANE_BYTES);
+    Lane { owner, volatile_count, serial, groups: [lines, blocks, volatile] }
 }

@@ -12,8 +12,8 @@ use bytemuck::Pod;
 use core::sync::atomic::{AtomicU64, Ordering::*, fence};
 use smallvec::SmallVec;
 
-/// Only a cycle in a damaged volume takes an operation this far.
-const MAX_READS: usize = 1 << 20;
+/// Only a cycle takes an operation this far.
+const MAX_GETS: u32 = 1 << 20;
 /// Work that can be split stops here, which leaves room for the largest step that cannot.
 const ROOMY_LINES: usize = 100;
 const ROOMY_READS: usize = 1 << 14;
@@ -70,6 +70,7 @@ pub(crate) struct Tx<'v> {
     /// The areas, as bits, that could not grow.
     pub(super) full_areas: u8,
     conflicts: u32,
+    gets: u32,
     now_ns: Option<i64>,
     need: Option<Need>,
     /// A file that the operation leaves with more to free.
@@ -101,6 +102,7 @@ impl<'v> Tx<'v> {
             gate: None,
             full_areas: 0,
             conflicts: 0,
+            gets: 0,
             now_ns: None,
             need: None,
             leftover: None,
@@ -144,6 +146,10 @@ impl<'v> Tx<'v> {
 
     #[inline]
     pub fn get<T: Pod>(&mut self, number: u32) -> Result<T> {
+        self.gets += 1;
+        if self.gets > MAX_GETS {
+            return Err(Errno::IO);
+        }
         match self.position(number) {
             Some(at) => Ok(bytemuck::cast(self.writes[at].line)),
             None => self.read(number).map(bytemuck::cast),
@@ -154,7 +160,7 @@ impl<'v> Tx<'v> {
     fn read(&mut self, number: u32) -> Result<Line> {
         let volume = match self.source {
             Source::Live(volume) => volume,
-            Source::Still(image) => return self.read_still(image, number),
+            Source::Still(image) => return image.line(number),
         };
         let (words, at) = (volume.line(number)?, state::lock_of(number));
         let lock = &state::locks(&volume.state)[at];
@@ -162,22 +168,13 @@ impl<'v> Tx<'v> {
         if version & HOLDER != 0 {
             version = volume.wait_for_lock(lock)?;
         }
-        if self.reads.len() >= MAX_READS {
-            return Err(Errno::IO);
-        }
         self.reads.push(note(at, version));
         Ok(load(words))
     }
 
-    #[inline(never)]
-    fn read_still(&mut self, image: &Image, number: u32) -> Result<Line> {
-        self.reads.push(0);
-        if self.reads.len() > MAX_READS { Err(Errno::IO) } else { image.line(number) }
-    }
-
     /// For a walk of an image that bounds itself.
     pub fn forget_reads(&mut self) {
-        self.reads.clear();
+        self.gets = 0;
     }
 
     /// A line as the operation would see it, as a hint: nothing is validated.
@@ -258,7 +255,12 @@ impl<'v> Tx<'v> {
 
     #[inline]
     pub fn has_room(&self) -> bool {
-        self.writes.len() < ROOMY_LINES && self.reads.len() < ROOMY_READS
+        self.has_room_to_write() && self.reads.len() < ROOMY_READS
+    }
+
+    #[inline]
+    pub fn has_room_to_write(&self) -> bool {
+        self.writes.len() < ROOMY_LINES
     }
 
     pub(super) fn need_room(&mut self, area: Area) -> Errno {
@@ -326,7 +328,7 @@ impl<'v> Tx<'v> {
         self.reads.clear();
         self.writes.clear();
         self.data.clear();
-        (self.written, self.now_ns, self.need, self.leftover) = Default::default();
+        (self.written, self.gets, self.now_ns, self.need, self.leftover) = Default::default();
         Ok(false)
     }
 }

@@ -4,7 +4,7 @@
 //! can free. It is then listed as *untidy*, in the batch that made it so, and freed in steps by its
 //! last user or by whoever comes after.
 
-use super::names::Named;
+use super::{names::Named, users::Users};
 use crate::layout::UNTIDY_ROOTS;
 use crate::raw::{Area, Tx, state::VOLATILE};
 use crate::records::{Children, File, INODE_TAG, Inode, LISTED, Slot, TRIM};
@@ -82,20 +82,34 @@ impl Tx<'_> {
     /// Frees what the file no longer needs, as far as there is room, and saves or frees its inode.
     pub fn settle(&mut self, file: &mut File) -> Result<()> {
         if file.links == 0 || file.has(TRIM) {
-            let users = self.users_of(file.line)?.map(|(_, users)| users);
-            let is_done = if file.links == 0 && users.is_none() {
-                if self.empty(file)? {
-                    self.set_listed(file, false)?;
-                    self.put(file.line, Inode::zeroed())?;
-                    return self.free(Area::Lines, file.line);
+            let is_done = match self.users_of(file.line)? {
+                None if file.links == 0 => {
+                    if self.empty(file)? {
+                        self.set_listed(file, false)?;
+                        self.put(file.line, Inode::zeroed())?;
+                        return self.free(Area::Lines, file.line);
+                    }
+                    false
                 }
-                false
-            } else if file.has(TRIM) && users.is_none_or(|users| users.mappings == 0) {
-                let is_done = self.free_blocks(file, file.size.div_ceil(BLOCK_BYTES)..u64::MAX)?;
-                file.set(TRIM, !is_done);
-                is_done
-            } else {
-                true
+                _ if !file.has(TRIM) => true,
+                Some((line, mut users)) if users.mappings != 0 => {
+                    if let [first, end] = users.uncleared
+                        && first < end
+                    {
+                        users.uncleared[0] = self.zero(file, first.max(file.size)..end)?;
+                        self.put(line, users)?;
+                    }
+                    users.is_mapped_and_clear()
+                }
+                users => {
+                    if let Some((line, _)) = users.filter(|it| it.1.uncleared != [0; 2]) {
+                        self.edit::<Users>(line)?.uncleared = [0; 2];
+                    }
+                    let is_done =
+                        self.free_blocks(file, file.size.div_ceil(BLOCK_BYTES)..u64::MAX)?;
+                    file.set(TRIM, !is_done);
+                    is_done
+                }
             };
             if !is_done {
                 self.leftover = Some(file.node());

@@ -22,7 +22,16 @@ pub(crate) struct Users {
     pub mappings: u32,
     /// The chain of its advisory locks.
     pub locks: u32,
-    pub spare: [u32; 11],
+    pub spare: [u32; 7],
+    /// Bytes that were cut off while it was mapped, and are yet to be zeroed: the first, and the end.
+    pub uncleared: [u64; 2],
+}
+
+impl Users {
+    /// Whether the file keeps blocks past its end, and they are all zeros.
+    pub fn is_mapped_and_clear(&self) -> bool {
+        self.mappings != 0 && self.uncleared[0] >= self.uncleared[1]
+    }
 }
 
 /// What a [`Handle`] stands for.

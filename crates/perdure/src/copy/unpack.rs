@@ -10,6 +10,7 @@ use crate::volume::parts_of;
 use crate::{Error, ErrorKind, ObjectId, ReadTx, Result, Store, WriteTx};
 use alloc::{collections::BTreeSet, format, string::String, vec, vec::Vec};
 use perdure_engine::{Foreign, LateName};
+use perdure_format::header::Tie;
 use std::io::Read;
 
 const TAIL_CHUNK_BYTES: usize = 256 << 10;
@@ -127,8 +128,8 @@ impl Unpacker<'_> {
             tx.session.seal(new_id(old), None)?;
         }
         let reader = ReadTx::of_mut(&mut tx.session);
+        self.manifest.tails_bytes.keys().try_for_each(|old| verify_tail(reader, new_id(old)))?;
         let mut is_start_used = false;
-        let mut tailed: BTreeSet<_> = self.manifest.tails_bytes.keys().map(new_id).collect();
         for &id in &objects {
             reader.release();
             for target in targets(reader, id)? {
@@ -138,12 +139,6 @@ impl Unpacker<'_> {
                 is_start_used |= target == start;
             }
             reader.verify(id)?;
-            if let Some(parts) = parts_of(reader.session.scope(id)?)? {
-                tailed.retain(|part| ![parts.lines, parts.blocks].contains(part));
-            }
-        }
-        if let Some(&id) = tailed.first() {
-            return Err(Error::damaged(id, "it has a tail, and is no part of a volume"));
         }
         if self.manifest.is_directory {
             verify_tree(reader, start)?;
@@ -275,6 +270,19 @@ fn receive_tail(
             input.fill(chunk).and_then(|()| out(chunk))
         })
     })
+}
+
+/// Only the lines and the blocks of a volume in the pack may have one.
+fn verify_tail(tx: &mut ReadTx, id: ObjectId) -> Result<()> {
+    tx.release();
+    let parts = match tx.session.scope(id)?.tie() {
+        Tie::Object(head) => parts_of(tx.session.scope(head)?)?,
+        _ => None,
+    };
+    match parts.is_some_and(|parts| [parts.lines, parts.blocks].contains(&id)) {
+        true => Ok(()),
+        false => Err(Error::damaged(id, "it has a tail, and is no part of a volume")),
+    }
 }
 
 /// Every ID that an object holds, as a reader will find it.

@@ -7,11 +7,14 @@ use core::sync::atomic::AtomicU8;
 use perdure_fs::{Handle, Mapped, Run, open};
 use std::path::{Path, PathBuf};
 
-/// An open file of a [`Volume`]. It stays the same file if it is renamed or removed.
+/// An open file of a [`Volume`]. It stays the same file if it is renamed or removed. A forked
+/// child can use it for as long as its parent keeps it open.
 #[derive(Debug)]
 pub struct File {
     volume: Volume,
     handle: Handle,
+    /// As the process counted them when it opened the file.
+    forks: u64,
     /// For messages.
     path: PathBuf,
 }
@@ -29,7 +32,11 @@ impl File {
         let (place, flags) = (volume.place(path, true), flags | open::READ_WRITE);
         let opened = volume.0.calls.open(&volume.0.caller, place, flags, 0o644);
         let handle = opened.map_err(failed("open", path))?.handle;
-        Ok(Self { volume: volume.clone(), handle, path: path.into() })
+        Ok(Self::new(volume, handle, path))
+    }
+
+    fn new(volume: &Volume, handle: Handle, path: &Path) -> Self {
+        Self { volume: volume.clone(), handle, forks: volume.0.calls.forks(), path: path.into() }
     }
 
     fn calls(&self) -> &perdure_fs::Volume {
@@ -81,17 +88,16 @@ impl File {
         if let Some(last) = runs.last_mut() {
             last.length_bytes = last.length_bytes.min(size_bytes - last.file_offset);
         }
-        Ok(Mapping {
-            file: Self { volume: self.volume.clone(), handle, path: self.path.clone() },
-            runs,
-        })
+        Ok(Mapping { file: Self::new(&self.volume, handle, &self.path), runs })
     }
 }
 
 impl Drop for File {
     fn drop(&mut self) {
-        // Should this fail, the handle goes with the process.
-        let _ = self.calls().close(self.handle);
+        if self.forks == self.calls().forks() {
+            // Should this fail, the handle goes with the process.
+            let _ = self.calls().close(self.handle);
+        }
     }
 }
 

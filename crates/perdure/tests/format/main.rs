@@ -19,6 +19,7 @@ mod pools;
 mod second_reader;
 mod security;
 mod typed;
+mod volumes;
 
 use common::Scratch;
 use perdure::Medium;

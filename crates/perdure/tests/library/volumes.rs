@@ -7,7 +7,7 @@ mod sharing;
 
 use crate::common::{MEDIA, Scratch};
 use crate::fails;
-use perdure::fs::Volume;
+use perdure::fs::{Volume, VolumeSnapshot};
 use perdure::{ErrorKind, Medium, Store};
 use perdure_fs::{Caller, Errno, Handle, Place, SetAttribute, open};
 use std::collections::BTreeSet;
@@ -183,10 +183,18 @@ fn the_collector_takes_a_volume_only_when_nobody_has_it_open() {
     let Rig { volume, calls, store, scratch } = Rig::new(Medium::Disk);
     volume.write("f", b"kept").unwrap();
     assert_eq!(store.gc().unwrap().objects_freed, 0);
+    let snapshot = store.snapshot().unwrap();
     store.write(|tx| tx.remove("/v")).unwrap();
     assert_eq!(store.gc().unwrap().objects_freed, 0);
     assert_eq!(volume.read("f").unwrap(), b"kept");
+    let head = calls.parts().head;
     drop((volume, calls));
+    assert_eq!(store.gc().unwrap().objects_freed, 0);
+    assert_eq!(VolumeSnapshot::open(&snapshot, "/v").unwrap().read("f").unwrap(), b"kept");
+    let volume = Volume::open(&store, &format!("{head:?}")).unwrap();
+    drop(snapshot);
+    assert_eq!(store.gc().unwrap().objects_freed, 0);
+    drop(volume);
     assert_ne!(store.gc().unwrap().objects_freed, 0);
     let files = |directory| std::fs::read_dir(scratch.path().join(directory)).unwrap().count();
     assert_eq!((files("objects"), files("volatile")), (1, 0));

@@ -25,6 +25,7 @@ mod trees;
 #[path = "../../../perdure/tests/common/twins.rs"]
 mod twins;
 mod upkeep;
+mod volumes;
 
 use perdure::Medium;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -19,3 +19,4 @@ mod rig;
 mod served;
 mod sharing;
 mod snapshots;
+mod volumes;

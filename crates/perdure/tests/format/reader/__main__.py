@@ -14,6 +14,7 @@ import kv
 import security
 import tables
 import typed
+import volumes
 from objects import Object, Refused, seen
 from schema import Code
 
@@ -29,6 +30,8 @@ def contents(store: typed.Store, holder: Object) -> Any:
         return kv.contents(store, holder)
     if (of.code, of.name) == (Code.STRUCT, "SqlTable"):
         return tables.contents(holder)
+    if (of.code, of.name) == (Code.STRUCT, "FsVolume"):
+        return volumes.contents(store, holder)
     if (of.code, of.name) == (Code.STRUCT, "Pool"):
         return typed.pool_root(store, holder)
     return typed.root(store, holder)

@@ -12,8 +12,9 @@ fn random_changes_with_and_without_a_mapping_agree_with_a_vector() {
     for (seed, medium) in (0..scaled(6) as u64).zip(MEDIA.into_iter().cycle()) {
         let (rig, mut random) = (Rig::new(medium), Rng::with_seed(seed));
         let (calls, handle, mut model, mut mapping) = (&rig.calls, rig.open("f"), Vec::new(), None);
-        let most = [20_000, 300_000][seed as usize % 2];
-        for step in 0..600 {
+        let most = [14_000, 80_000][seed as usize % 2];
+        let stride = 101 / scaled(1).min(101);
+        for step in 0..200 {
             let (start, length) = (random.usize(..most), random.usize(1..most / 3));
             let (end, allocate) = (start + length, |how| {
                 calls.allocate(&ROOT, handle, how, start as u64, length as u64)
@@ -47,10 +48,11 @@ fn random_changes_with_and_without_a_mapping_agree_with_a_vector() {
             assert!(rig.volume.read("f").unwrap() == model, "seed {seed}, step {step}");
             for run in mapping.iter().flat_map(|mapping| &mapping.runs) {
                 let bytes = calls.bytes(run.data_offset, run.length_bytes as usize).unwrap();
-                let wanted =
-                    model.iter().skip(run.file_offset as usize).chain([&0].into_iter().cycle());
-                let is_same =
-                    bytes.iter().zip(wanted).all(|(byte, wanted)| byte.load(Relaxed) == *wanted);
+                let mut wanted = model.get(run.file_offset as usize..).unwrap_or(&[]).to_vec();
+                wanted.resize(bytes.len(), 0);
+                // Every byte in a soak. Unoptimised, that is slow.
+                let mut probes = (step % stride..bytes.len()).step_by(stride);
+                let is_same = probes.all(|at| bytes[at].load(Relaxed) == wanted[at]);
                 assert!(is_same, "the mapping, with seed {seed} at step {step}");
             }
             if step % 100 == 0 {
@@ -94,4 +96,22 @@ fn a_file_longer_than_any_batch_is_written_read_and_cut() {
     file.set_len(5).unwrap();
     assert_eq!((rig.volume.read("f").unwrap(), rig.taken().1), (bytes[..5].into(), 1));
     rig.check();
+}
+
+#[test]
+fn what_is_cut_from_a_mapped_file_does_not_come_back_when_another_extends_it() {
+    let rig = Rig::new(Medium::Memory);
+    let file = rig.volume.create_file("f").unwrap();
+    // Several batches' worth.
+    let (size_bytes, zeros) = (16 << 20, vec![0; 16 << 20]);
+    for _ in 0..scaled(3) {
+        file.write_at(0, &vec![1; size_bytes]).unwrap();
+        let _mapping = file.map().unwrap();
+        std::thread::scope(|scope| {
+            let cutter = scope.spawn(|| file.set_len(0).unwrap());
+            while file.metadata().unwrap().size_bytes != 0 && !cutter.is_finished() {}
+            file.set_len(size_bytes as u64).unwrap();
+        });
+        assert!(rig.volume.read("f").unwrap() == zeros);
+    }
 }

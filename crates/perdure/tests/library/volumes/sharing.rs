@@ -112,3 +112,18 @@ fn locks_split_join_and_end_with_their_holder() {
     assert_eq!(calls.set_lock(mine, LockOwner::WholeFile, lock(Shared, 0, 0)), Ok(()));
     assert_eq!(calls.set_lock(mine, process, lock(Exclusive, 5, u64::MAX)), Ok(()));
 }
+
+#[test]
+fn the_limit_on_locks_refuses_and_does_not_hang() {
+    let rig = Rig::new(Medium::Memory);
+    let handle = rig.open("f");
+    let lock = |at: u64| {
+        let lock = Lock { kind: Shared, first: 2 * at, last: 2 * at, process_id: 0 };
+        rig.calls.set_lock(handle, LockOwner::Handle, lock)
+    };
+    assert_eq!(
+        (0..20_000).find_map(|at| lock(at).err().map(|it| (at, it))),
+        Some((1000, Errno::NOLCK))
+    );
+    rig.calls.close(handle).unwrap();
+}
