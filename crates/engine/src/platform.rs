@@ -142,6 +142,11 @@ pub trait File: Send + Any {
     /// Makes the file at least this long, with zeros, and gives all of it blocks. A failure leaves
     /// its length as it was.
     fn reserve(&self, length: u64) -> Result<()>;
+    /// [`reserve`](Self::reserve), for a file that is about to be filled through a mapping. Nobody
+    /// else may change its length meanwhile.
+    fn reserve_to_fill(&self, length: u64) -> Result<()> {
+        self.reserve(length)
+    }
     fn truncate(&self, length: u64) -> Result<()>;
     /// Fills `out`, as far as the file goes, and says how many bytes that was.
     fn read_at(&self, offset: u64, out: &mut [u8]) -> Result<usize>;

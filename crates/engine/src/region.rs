@@ -48,6 +48,37 @@ impl Region {
         &self.words::<1>(at)[0]
     }
 
+    /// As many as `count` lines of eight words, from `at` on, as far as the mapping goes.
+    #[inline]
+    pub fn lines(&self, at: usize, count: usize) -> &[[AtomicU64; 8]] {
+        let at = (at & !7).min(self.length & !7);
+        let count = count.min((self.length - at) / 64);
+        // SAFETY: in bounds and aligned by the two lines above, and mapped while `self` is.
+        unsafe { core::slice::from_raw_parts(self.base.as_ptr().add(at).cast(), count) }
+    }
+
+    /// Relaxed loads of each word.
+    #[inline(always)]
+    pub fn load_line(words: &[AtomicU64; 8]) -> [u64; 8] {
+        // The compiler copies lines in 16-byte pieces, and stalls on those that were stored as two.
+        #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+        // SAFETY: it only loads from `words`, and any bits are valid on both sides of the cast.
+        unsafe {
+            use core::arch::{asm, x86_64::__m128i};
+            let (first, second, third, fourth): (__m128i, __m128i, __m128i, __m128i);
+            asm!(
+                "movups {1}, [{0}]", "movups {2}, [{0} + 16]",
+                "movups {3}, [{0} + 32]", "movups {4}, [{0} + 48]",
+                in(reg) words.as_ptr(),
+                out(xmm_reg) first, out(xmm_reg) second, out(xmm_reg) third, out(xmm_reg) fourth,
+                options(nostack, preserves_flags, readonly),
+            );
+            core::mem::transmute([first, second, third, fourth])
+        }
+        #[cfg(not(all(target_arch = "x86_64", target_feature = "sse2")))]
+        core::array::from_fn(|at| words[at].load(core::sync::atomic::Ordering::Relaxed))
+    }
+
     /// Whoever loads or stores these must not reach them as words too.
     pub fn bytes(&self, at: usize, length: usize) -> &[AtomicU8] {
         // SAFETY: in bounds, and mapped while `self` is.

@@ -1,6 +1,6 @@
 //! A volume as one process has it, and the making of a new one.
 
-use crate::layout::{GROUP, LINE_BYTES, MAX_LANES, ROOT, Superblock, TAIL_START};
+use crate::layout::{MAX_LANES, ROOT, Superblock, TAIL_START};
 use crate::raw::state::{self, VOLATILE};
 use crate::raw::{Area, log, member::Member, pins::Saved};
 use crate::records::{INODE_TAG, Inode, node};
@@ -59,6 +59,17 @@ pub struct Volume {
     pub(crate) blocks: Region,
     pub(crate) member: Member,
     pub(crate) saved: SpinMutex<Saved>,
+}
+
+/// The stored lines and the volatile ones that there were at some moment.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Lines<'v>([&'v [[AtomicU64; 8]]; 2]);
+
+impl<'v> Lines<'v> {
+    #[inline(always)]
+    pub fn get(&self, number: u32) -> Option<&'v [AtomicU64; 8]> {
+        self.0[usize::from(number & VOLATILE != 0)].get((number & !VOLATILE) as usize)
+    }
 }
 
 /// Writes an empty volume into the files of its new head and lines. Its blocks need nothing.
@@ -124,18 +135,15 @@ impl Volume {
     }
 
     #[inline]
+    pub(crate) fn all_lines(&self) -> Lines<'_> {
+        Lines([
+            self.lines.lines(self.superblock.line_offset(0), self.count(Area::Lines) as usize),
+            self.state.lines(state::volatile_offset(0), self.count(Area::Volatile) as usize),
+        ])
+    }
+
     pub(crate) fn line(&self, number: u32) -> Result<&[AtomicU64; 8]> {
-        let (region, offset, count) = match number & VOLATILE {
-            0 => (&self.lines, self.superblock.line_offset(number), state::LINE_GROUPS),
-            _ => (&self.state, state::volatile_offset(number), state::VOLATILE_GROUPS),
-        };
-        let groups = self.state.word(count).load(core::sync::atomic::Ordering::Acquire);
-        if u64::from((number & !VOLATILE) / GROUP) >= groups
-            || offset + LINE_BYTES > region.length()
-        {
-            return Err(Errno::IO);
-        }
-        Ok(region.words(offset))
+        self.all_lines().get(number).ok_or(Errno::IO)
     }
 
     #[inline]

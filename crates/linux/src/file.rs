@@ -1,6 +1,7 @@
 //! Files.
 
-use crate::{errors::failed, mapping::Map};
+use crate::errors::failed;
+use crate::mapping::{HUGE_PAGE_BYTES, Map};
 use perdure_engine::Result;
 use perdure_engine::platform::{File, Mapping, Sharing, copy_by_reading};
 use rustix::fs::{FallocateFlags, MemfdFlags, SealFlags, SeekFrom};
@@ -129,6 +130,28 @@ impl File for LinuxFile {
             }
             failed(if grows { "grow" } else { "fill the holes in" }, &self.path, error)
         })
+    }
+
+    /// In memory, a huge page costs a third of its 512 small ones and their faults.
+    fn reserve_to_fill(&self, length: u64) -> Result<()> {
+        let (old, huge) = (self.length()?, HUGE_PAGE_BYTES as u64);
+        let (first, end) = (old / huge * huge, length / huge * huge);
+        if !self.is_in_memory || first >= end {
+            return self.reserve(length);
+        }
+        self.check_size_limit("grow", length)?;
+        // The kernel collapses only what has a page, and lies within the file.
+        let has_room = rustix::fs::fstatvfs(&self.file).is_ok_and(|it| {
+            it.f_blocks == 0 || it.f_bavail.saturating_mul(it.f_frsize) > length - first
+        });
+        if let Some(Ok(map)) = has_room.then(|| Map::aligned(self, end as usize)) {
+            let collapse = |start: u64| {
+                self.file.write_all_at(&[0], start + huge - 1).is_ok()
+                    && map.collapse(start as usize)
+            };
+            (first..end).step_by(HUGE_PAGE_BYTES).all(collapse);
+        }
+        self.reserve(length).inspect_err(|_| _ = self.file.set_len(old))
     }
 
     fn truncate(&self, length: u64) -> Result<()> {

@@ -9,6 +9,11 @@ use rustix::mm::{
 };
 use std::{ffi::c_void, ops::Range, path::Path, ptr::NonNull, sync::Arc};
 
+pub(crate) const HUGE_PAGE_BYTES: usize = 2 << 20;
+/// Aligning takes three more system calls, which only a very large mapping repays.
+const ALIGNED_FROM_BYTES: usize = 16 << 30;
+const MADV_COLLAPSE: libc::c_int = 25;
+
 pub(crate) struct Map {
     base: *mut c_void,
     length: usize,
@@ -30,7 +35,39 @@ impl Map {
             // Only the pages that are stored to take memory, so the rest must not be accounted.
             Sharing::Private => (writable, MapFlags::PRIVATE | MapFlags::NORESERVE),
         };
+        if file.is_in_memory && sharing == Sharing::Shared && length >= ALIGNED_FROM_BYTES {
+            return Self::aligned(file, length);
+        }
         Self::with(file, length, protection, flags)
+    }
+
+    /// A shared mapping that starts on a huge page, as it must to use them.
+    pub fn aligned(file: &LinuxFile, length: usize) -> Result<Self> {
+        let (protection, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED);
+        let used = length.next_multiple_of(rustix::param::page_size());
+        let fail = |error| failed(&format!("map {length} bytes of"), &file.path, error);
+        // SAFETY: the kernel picks an unused range, and the rest acts within that alone.
+        unsafe {
+            let (nowhere, none, spare) =
+                (std::ptr::null_mut(), ProtFlags::empty(), HUGE_PAGE_BYTES);
+            let range =
+                mmap_anonymous(nowhere, used + spare, none, MapFlags::PRIVATE).map_err(fail)?;
+            let before = range.addr().wrapping_neg() % spare;
+            let base = range.byte_add(before);
+            for (start, unused) in [(range, before), (base.byte_add(used), spare - before)] {
+                let _ = munmap(start, unused);
+            }
+            let map = Self { base, length, path: file.path.clone() };
+            mmap(base, length, protection, flags | MapFlags::FIXED, &file.file, 0).map_err(fail)?;
+            Ok(map)
+        }
+    }
+
+    /// Asks for the huge page's worth at `start` to be one. Linux has been able to since 6.1.
+    pub fn collapse(&self, start: usize) -> bool {
+        assert!(start + HUGE_PAGE_BYTES <= self.length);
+        // SAFETY: the range is within our own mapping, and its contents do not change.
+        unsafe { libc::madvise(self.base.byte_add(start), HUGE_PAGE_BYTES, MADV_COLLAPSE) == 0 }
     }
 
     /// `path` is for messages.

@@ -106,10 +106,10 @@ impl Volume {
         });
         fence(Acquire);
         is_locked
-            && tx.reads.iter().all(|&read| {
+            && tx.reads().all(|read| {
                 let at = read as usize % LOCK_COUNT;
                 let version = locks[at].load(SeqCst);
-                note(at, version) == read && [0, mine].contains(&(version & HOLDER))
+                note(at, version) == read && (version & HOLDER == 0 || version & HOLDER == mine)
             })
     }
 
@@ -143,9 +143,11 @@ impl Volume {
             return;
         }
         let (log, mut count) = (self.superblock.lane_log(lane), 0);
+        let numbers = self.lines.words::<BATCH_LINES>(log + LOG_NUMBERS);
+        let lines = self.lines.lines(log + LOG_LINES, BATCH_LINES);
         for write in changed() {
-            self.lines.word(log + LOG_NUMBERS + count * 8).store(write.number.into(), Relaxed);
-            store(self.lines.words(log + LOG_LINES + count * LINE_BYTES), write.line);
+            numbers[count].store(write.number.into(), Relaxed);
+            store(&lines[count], write.line);
             count += 1;
         }
         if is_stored && self.medium == Medium::Pmem {
@@ -191,8 +193,9 @@ impl Volume {
             platform.fence();
         }
         fence(Release);
+        let all = self.all_lines();
         for (number, line) in lines {
-            let Ok(words) = self.line(number) else { continue };
+            let Some(words) = all.get(number) else { continue };
             store(words, line);
             if number & VOLATILE == 0 && is_flushed {
                 self.lines.flush(platform, self.superblock.line_offset(number), LINE_BYTES);

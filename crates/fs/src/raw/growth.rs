@@ -12,6 +12,7 @@ use perdure_format::{ObjectId, files};
 const LEAST_STEP_BLOCKS: u64 = 32;
 /// Others who need room wait while it is made, so no step is large.
 const MOST_STEP_BLOCKS: u64 = 8192;
+const HUGE_GROUPS: u64 = 64;
 const MOST_STEP_GROUPS: u64 = 256;
 
 impl Volume {
@@ -46,7 +47,9 @@ impl Volume {
                 let end = (seen + (seen / 8).min(MOST_STEP_BLOCKS)).next_multiple_of(group);
                 (end - seen, LEAST_STEP_BLOCKS)
             }
-            _ => ((groups / 8).min(MOST_STEP_GROUPS), 1),
+            // Whole huge pages, once there are a few.
+            _ if groups >= HUGE_GROUPS => ((groups / 8).clamp(HUGE_GROUPS, MOST_STEP_GROUPS), 1),
+            _ => (groups / 2, 1),
         };
         loop {
             step = step.max(least);
@@ -77,7 +80,7 @@ impl Volume {
 
     fn lengthen(&self, id: ObjectId, length: u64) -> Result<()> {
         let file = self.platform().open(&files::object(id), Open::Write)?;
-        file.reserve(length)?;
+        file.reserve_to_fill(length)?;
         // On disk, the sync that first shows the new space makes its length durable.
         if self.medium == Medium::Pmem {
             file.sync()?;

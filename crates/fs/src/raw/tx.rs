@@ -6,14 +6,18 @@
 use super::state::{self, HOLDER, LOCK_COUNT};
 use super::{Area, Held};
 use crate::layout::{BATCH_LINES, Line};
+use crate::volume::Lines;
 use crate::{Errno, Image, Node, Result, Volume};
 use alloc::vec::Vec;
 use bytemuck::Pod;
 use core::sync::atomic::{AtomicU64, Ordering::*, fence};
+use perdure_engine::Region;
 use smallvec::SmallVec;
 
 /// Only a cycle takes an operation this far.
 const MAX_GETS: u32 = 1 << 20;
+/// Most operations read no more lines than this, and do that in a few instructions.
+const FIRST_READS: usize = 48;
 /// Work that can be split stops here, which leaves room for the largest step that cannot.
 const ROOMY_LINES: usize = 100;
 const ROOMY_READS: usize = 1 << 14;
@@ -59,8 +63,13 @@ enum Need {
 
 pub(crate) struct Tx<'v> {
     pub(super) source: Source<'v>,
+    /// None for an image.
+    pub(super) lines: Lines<'v>,
+    locks: &'v [AtomicU64],
     /// A lock's number in the low bits, and its count of changes above them.
-    pub(super) reads: SmallVec<[u64; 64]>,
+    first_reads: [u64; FIRST_READS],
+    first_reads_count: usize,
+    later_reads: SmallVec<[u64; 64]>,
     pub(super) writes: SmallVec<[Write; 20]>,
     /// A bit for each write, by its number modulo 64.
     written: u64,
@@ -84,17 +93,25 @@ pub(super) fn note(lock: usize, version: u64) -> u64 {
     (version >> 8).wrapping_mul(LOCK_COUNT as u64) | lock as u64
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn load(words: &[AtomicU64; 8]) -> Line {
-    core::array::from_fn(|at| words[at].load(Relaxed))
+    Region::load_line(words)
 }
 
 impl<'v> Tx<'v> {
     #[inline]
     fn new(source: Source<'v>, lane: usize) -> Self {
+        let (lines, locks) = match source {
+            Source::Live(volume) => (volume.all_lines(), &state::locks(&volume.state)[..]),
+            Source::Still(_) => Default::default(),
+        };
         Self {
             source,
-            reads: SmallVec::new(),
+            lines,
+            locks,
+            first_reads: [0; FIRST_READS],
+            first_reads_count: 0,
+            later_reads: SmallVec::new(),
             writes: SmallVec::new(),
             written: 0,
             data: SmallVec::new(),
@@ -144,32 +161,64 @@ impl<'v> Tx<'v> {
         self.writes.iter().rposition(|write| write.number == number)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get<T: Pod>(&mut self, number: u32) -> Result<T> {
+        let mut line = [0; 8];
+        match self.start_read(number) {
+            Some(words) => line = load(words),
+            None => self.read_slowly(number, &mut line)?,
+        }
+        Ok(bytemuck::cast(line))
+    }
+
+    /// Notes the version of a line that is to be read, unless anything is out of the ordinary.
+    #[inline(always)]
+    pub fn start_read(&mut self, number: u32) -> Option<&'v [AtomicU64; 8]> {
+        let (words, at) = (self.lines.get(number)?, state::lock_of(number));
+        let version = self.locks.get(at)?.load(Acquire);
+        let is_plain = version & HOLDER == 0
+            && self.written >> (number % 64) & 1 == 0
+            && self.first_reads_count < FIRST_READS;
+        is_plain.then(|| {
+            self.first_reads[self.first_reads_count] = note(at, version);
+            self.first_reads_count += 1;
+            words
+        })
+    }
+
+    #[inline(never)]
+    fn read_slowly(&mut self, number: u32, out: &mut Line) -> Result<()> {
         self.gets += 1;
         if self.gets > MAX_GETS {
             return Err(Errno::IO);
         }
-        match self.position(number) {
-            Some(at) => Ok(bytemuck::cast(self.writes[at].line)),
-            None => self.read(number).map(bytemuck::cast),
-        }
+        *out = match (self.position(number), self.source) {
+            (Some(at), _) => self.writes[at].line,
+            (None, Source::Still(image)) => image.line(number)?,
+            (None, Source::Live(volume)) => {
+                let (words, at) = (self.words(number)?, state::lock_of(number));
+                let mut version = self.locks[at].load(Acquire);
+                if version & HOLDER != 0 {
+                    version = volume.wait_for_lock(&self.locks[at])?;
+                }
+                self.later_reads.push(note(at, version));
+                load(words)
+            }
+        };
+        Ok(())
     }
 
     #[inline]
-    fn read(&mut self, number: u32) -> Result<Line> {
-        let volume = match self.source {
-            Source::Live(volume) => volume,
-            Source::Still(image) => return image.line(number),
-        };
-        let (words, at) = (volume.line(number)?, state::lock_of(number));
-        let lock = &state::locks(&volume.state)[at];
-        let mut version = lock.load(Acquire);
-        if version & HOLDER != 0 {
-            version = volume.wait_for_lock(lock)?;
+    fn words(&mut self, number: u32) -> Result<&'v [AtomicU64; 8]> {
+        if self.lines.get(number).is_none() {
+            self.lines = self.volume()?.all_lines();
         }
-        self.reads.push(note(at, version));
-        Ok(load(words))
+        self.lines.get(number).ok_or(Errno::IO)
+    }
+
+    #[inline]
+    pub(super) fn reads(&self) -> impl Iterator<Item = u64> {
+        self.first_reads[..self.first_reads_count].iter().chain(&self.later_reads).copied()
     }
 
     /// For a walk of an image that bounds itself.
@@ -185,12 +234,12 @@ impl<'v> Tx<'v> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, write: Write) -> Result<&mut Write> {
         if self.writes.len() == BATCH_LINES {
             return Err(Errno::NOSPC);
         }
-        self.volume()?.line(write.number)?;
+        self.words(write.number)?;
         self.written |= 1 << (write.number % 64);
         self.writes.push(write);
         self.writes.last_mut().ok_or(Errno::IO)
@@ -211,7 +260,7 @@ impl<'v> Tx<'v> {
         match self.position(number) {
             Some(at) => Ok(&mut self.writes[at]),
             None => {
-                let line = self.read(number)?;
+                let line = self.get(number)?;
                 self.push(Write { line, number, is_changed: false })
             }
         }
@@ -255,7 +304,7 @@ impl<'v> Tx<'v> {
 
     #[inline]
     pub fn has_room(&self) -> bool {
-        self.has_room_to_write() && self.reads.len() < ROOMY_READS
+        self.has_room_to_write() && self.later_reads.len() < ROOMY_READS
     }
 
     #[inline]
@@ -278,13 +327,14 @@ impl<'v> Tx<'v> {
     fn is_consistent(&self, volume: &Volume) -> Result<bool> {
         fence(Acquire);
         let locks = state::locks(&volume.state);
-        for &read in &self.reads {
+        let differences = self.reads().fold(0, |all, read| {
+            let version = locks[read as usize % LOCK_COUNT].load(Acquire);
+            all | (note(read as usize % LOCK_COUNT, version) ^ read) | version & HOLDER
+        });
+        // A line that is only locked comes out as it was.
+        for read in self.reads().take_while(|_| differences != 0) {
             let at = read as usize % LOCK_COUNT;
-            let mut version = locks[at].load(Acquire);
-            if version & HOLDER != 0 {
-                version = volume.wait_for_lock(&locks[at])?;
-            }
-            if note(at, version) != read {
+            if note(at, volume.wait_for_lock(&locks[at])?) != read {
                 return Ok(false);
             }
         }
@@ -325,7 +375,8 @@ impl<'v> Tx<'v> {
             }
             (0..self.conflicts.min(8) / 2).for_each(|_| volume.platform().pause(0));
         }
-        self.reads.clear();
+        self.first_reads_count = 0;
+        self.later_reads.clear();
         self.writes.clear();
         self.data.clear();
         (self.written, self.gets, self.now_ns, self.need, self.leftover) = Default::default();

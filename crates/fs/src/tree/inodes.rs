@@ -33,14 +33,14 @@ impl File {
 
 impl Tx<'_> {
     /// For a line that the volume says is an inode.
-    #[inline]
+    #[inline(always)]
     pub fn file_at(&mut self, line: u32) -> Result<File> {
         let inode: Inode = self.get(line)?;
         let is_inode = inode.tag == INODE_TAG && line & VOLATILE == 0;
         if is_inode { Ok(File { line, inode }) } else { Err(Errno::IO) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn file(&mut self, node: Node) -> Result<File> {
         // Bitmaps can hold any bits.
         match self.file_at(node.0 as u32) {

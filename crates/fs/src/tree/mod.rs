@@ -2,6 +2,7 @@
 
 pub(crate) mod blocks;
 mod inodes;
+mod leap;
 pub(crate) mod names;
 pub(crate) mod rights;
 pub(crate) mod table;

@@ -22,7 +22,7 @@ impl Name {
 
 impl Tx<'_> {
     /// Names that were chosen to collide slow nothing down: the ninth is refused.
-    #[inline]
+    #[inline(always)]
     pub fn hash(&self, name: &[u8]) -> u32 {
         (checksum::of(name, self.seed()) >> 32) as u32
     }

@@ -31,14 +31,21 @@ impl Caller<'_> {
         if self.is_privileged() || self.uid == file.uid { Ok(()) } else { Err(Errno::PERM) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn may(&self, file: &Inode, wanted: u32) -> Result<()> {
-        let bits = u32::from(file.mode);
+        self.may_by(file.mode.into(), (file.uid, file.gid), wanted)
+    }
+
+    #[inline(always)]
+    pub(crate) fn may_by(&self, bits: u32, (uid, gid): (u32, u32), wanted: u32) -> Result<()> {
         let granted = if self.is_privileged() {
-            READ | WRITE | u32::from(file.is_directory() || bits & 0o111 != 0 || !self.is_checked)
-        } else if self.uid == file.uid {
+            READ | WRITE
+                | u32::from(
+                    bits & mode::KIND == mode::DIRECTORY || bits & 0o111 != 0 || !self.is_checked,
+                )
+        } else if self.uid == uid {
             bits >> 6
-        } else if self.is_in(file.gid) {
+        } else if self.is_in(gid) {
             bits >> 3
         } else {
             bits

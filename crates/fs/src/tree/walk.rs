@@ -74,8 +74,11 @@ impl Tx<'_> {
         if place.path.len() > MAX_PATH_BYTES {
             return Err(Errno::NAMETOOLONG);
         }
-        let (mut parent, mut path) = (self.file(place.start)?, Cow::Borrowed(place.path));
-        let (mut at, mut links) = (0, 0);
+        let (mut parent, mut at) = match self.leap(caller, place) {
+            Some((directory, at)) => (self.file_at(directory)?, at),
+            None => (self.file(place.start)?, 0),
+        };
+        let (mut path, mut links) = (Cow::Borrowed(place.path), 0);
         loop {
             if at == 0 && path.starts_with(b"/") {
                 if !caller.is_confined {
