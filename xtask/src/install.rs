@@ -1,4 +1,4 @@
-//! Laying out the command, the C library and the SQLite extension under a prefix.
+//! Laying out the command and its libraries under a prefix.
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -15,7 +15,7 @@ pub struct Built {
     pub root: PathBuf,
     /// The `perdure` program.
     pub command: PathBuf,
-    /// The directory that holds both C libraries, and the extension.
+    /// The directory that holds all the libraries.
     pub libraries: PathBuf,
 }
 
@@ -46,6 +46,7 @@ pub fn install(built: &Built, prefix: &Path) -> Result<()> {
     copy(&built.libraries.join("libperdure_c.a"), "lib/libperdure.a", 0o644)?;
     copy(&built.libraries.join("libperdure_c.so"), &format!("lib/{shared}"), 0o755)?;
     copy(&built.libraries.join("libperdure_sqlite.so"), "lib/libperdure_sqlite.so", 0o755)?;
+    copy(&built.libraries.join("libperdure_preload.so"), "lib/libperdure_preload.so", 0o755)?;
     link(&shared, &soname)?;
     link(&soname, "libperdure.so")?;
 

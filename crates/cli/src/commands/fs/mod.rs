@@ -2,6 +2,7 @@
 
 mod create;
 mod mount;
+mod run;
 
 use crate::{failure::Outcome, location::Location};
 
@@ -17,6 +18,8 @@ enum Command {
     Create(create::Create),
     /// Serve a volume through FUSE, in the foreground until it is unmounted
     Mount(mount::Mount),
+    /// Run a program that sees a volume in a directory, and serves its own file calls
+    Run(run::Run),
 }
 
 impl Fs {
@@ -24,6 +27,7 @@ impl Fs {
         match self.command {
             Command::Create(command) => command.run(location),
             Command::Mount(command) => command.run(location),
+            Command::Run(command) => command.run(location),
         }
     }
 }

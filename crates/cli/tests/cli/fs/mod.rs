@@ -3,6 +3,7 @@
 mod commands;
 mod mount;
 mod mounted;
+mod run;
 mod suites;
 
 use crate::support::Place;

@@ -1,0 +1,75 @@
+//! `dlopen` of a library that lies in the volume, by way of a copy in memory.
+
+use super::image;
+use crate::interpose::{Answer, HOST};
+use crate::paths::{Path, on_path, touches_volume};
+use crate::pointer::{Ptr, Text};
+use perdure_fs::{Errno, Node};
+use std::ffi::{CString, c_int};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::sync::{Mutex, PoisonError};
+
+/// The name under which each file was loaded, by which the loader knows it again.
+static NAMES: Mutex<Vec<(Node, CString)>> = Mutex::new(Vec::new());
+
+/// glibc searches from the library that called it, which it tells by the return address. So this
+/// asks [`choose`] who is to serve the call, and jumps there.
+#[unsafe(naked)]
+#[unsafe(no_mangle)]
+extern "C" fn dlopen() {
+    std::arch::naked_asm!(
+        "push rdi", "push rsi", "push rsi",
+        "call {}",
+        "pop rsi", "pop rsi", "pop rdi",
+        "jmp rax",
+        sym choose,
+    )
+}
+
+extern "C" fn choose(name: Text) -> usize {
+    let is_ours = name.bytes().contains(&b'/') && touches_volume(libc::AT_FDCWD, name, 0).is_ok();
+    if is_ours { load as *const () as usize } else { real!(@address dlopen) }
+}
+
+fn load_from(path: Text, flags: c_int) -> Ptr {
+    real!(dlopen(path, flags) -> Ptr)
+}
+
+extern "C-unwind" fn load(name: Text, flags: c_int) -> Ptr {
+    let mut path = Path::new(name);
+    match load_copy(&mut path, flags) {
+        Ok(library) => library,
+        Err(HOST) => load_from(path.text(), flags),
+        // The loader finds nothing underneath, and so `dlerror` has something to say.
+        Err(_) => load_from(name, flags),
+    }
+}
+
+/// The descriptor's number will be used again, so the name is made unique with `./` and `/`.
+fn unique_name(copy: &OwnedFd, serial: usize) -> Answer<CString> {
+    let padding = format!("{serial:b}").replace('0', "/").replace('1', "./");
+    CString::new(format!("/proc/self/fd/{padding}{}", copy.as_raw_fd())).map_err(|_| Errno::INVAL)
+}
+
+fn load_copy(path: &mut Path, flags: c_int) -> Answer<Ptr> {
+    let names = || NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+    let given = path.text().bytes();
+    let status =
+        on_path(libc::AT_FDCWD, path, 0, |volume, caller, place| volume.status(caller, place))?;
+    let known = names().iter().rfind(|(it, _)| *it == status.node).map(|(_, name)| name.clone());
+    // With no such descriptor, only a library that is still loaded can answer to the name.
+    let loaded = known.map(|name| load_from(Text::of(&name), flags | libc::RTLD_NOLOAD));
+    if let Some(library) = loaded.filter(|library| !library.is_null()) {
+        return Ok(library);
+    }
+    let copy = crate::process::with_volume(|volume, caller| {
+        image::copy(volume, caller, status.node, given)
+    })?;
+    let name = {
+        let mut names = names();
+        let name = unique_name(&copy, names.len())?;
+        names.push((status.node, name.clone()));
+        name
+    };
+    Ok(load_from(Text::of(&name), flags))
+}

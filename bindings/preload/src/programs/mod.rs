@@ -1,0 +1,11 @@
+//! Starting programs, and loading libraries.
+
+mod environment;
+pub mod exec;
+mod image;
+mod launch;
+mod libraries;
+mod spawn;
+
+pub use exec::run_first;
+pub use launch::UNSERVABLE;
