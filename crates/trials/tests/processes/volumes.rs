@@ -1,6 +1,6 @@
 //! File-system volumes whose users are killed, starved and confined.
 
-use crate::rig::{MEDIA, Served, Site, Worker, scaled};
+use crate::rig::{MEDIA, Mount, Served, Site, Worker, scaled};
 use perdure::Medium;
 use std::time::Duration;
 
@@ -93,4 +93,19 @@ fn a_daemon_keeps_a_volume_whole_and_lends_it_to_nobody() {
     drop((owner, reader));
     served.stop_daemon();
     assert_eq!(served.open().ask("volume size f"), "50000");
+}
+
+#[test]
+fn a_user_who_may_only_read_checks_a_volume_that_nobody_is_using() {
+    for medium in MEDIA {
+        let site = Site::new(medium);
+        site.run(&["volume create"]);
+        let (mut user, mount) = (filer(&site, 0), Mount::read_only(site.directory()));
+        let mut reader = site.start_in(&mount.path, &[]).opened();
+        reader.refuses("volume size journal", &["PermissionDenied", "mount"]);
+        assert!(reader.ask("check").contains("the volume is in use"));
+        user.ask("stop");
+        user.kill();
+        assert_eq!(reader.ask("check"), "[]");
+    }
 }
