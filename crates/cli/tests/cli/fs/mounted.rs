@@ -10,6 +10,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::{cell::RefCell, fs, thread, time::Duration};
 
 pub const PYTHON: &str = "/usr/bin/python3";
+pub const PRELOADED_DIR: &str = "preloaded";
 
 pub struct Mounted {
     pub dir: PathBuf,
@@ -63,6 +64,12 @@ impl Drop for Mounted {
         let _ = self.process.get_mut().wait();
         let _ = Command::new("umount").arg("--lazy").arg(&self.dir).output();
     }
+}
+
+/// `program` under `fs run`, with the volume at [`PRELOADED_DIR`].
+pub fn preloaded(place: &Place, program: &str) -> Command {
+    fs::create_dir_all(place.path().join(PRELOADED_DIR)).unwrap();
+    place.command(&["fs", "run", VOLUME, PRELOADED_DIR, "--", program])
 }
 
 pub fn is_mount_point(dir: &Path) -> bool {
@@ -122,6 +129,10 @@ impl Actor {
         let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
         thread::spawn(move || lines.try_for_each(|line| sender.send(line.unwrap())));
         Self { process, answers }
+    }
+
+    pub fn preloaded(place: &Place) -> Self {
+        Self::start(preloaded(place, PYTHON), &place.path().join(PRELOADED_DIR))
     }
 
     pub fn begin(&self, line: &str) {

@@ -1,6 +1,7 @@
 //! pjdfstest and fsx, which `cargo xtask posix` installs and runs.
 
-use super::{mounted::Mounted, with_volume};
+use super::mounted::{Mounted, PRELOADED_DIR, preloaded};
+use super::with_volume;
 use crate::support::{Place, run};
 use std::os::unix::fs::PermissionsExt;
 use std::{fs, path::Path, path::PathBuf, process::Command};
@@ -98,5 +99,15 @@ fn fsx_passes_on_the_mount() {
         let fsx = || place.program(program("fsx").to_str().unwrap());
         exercise(&place, fsx, &mounted.dir.join("file"));
         mounted.stop();
+    }
+}
+
+#[test]
+#[ignore = "`cargo xtask posix` runs it"]
+fn fsx_passes_under_fs_run() {
+    for (_, place) in places() {
+        let dir = place.path().join(PRELOADED_DIR);
+        exercise(&place, || preloaded(&place, program("fsx").to_str().unwrap()), &dir.join("file"));
+        assert_eq!(fs::read_dir(dir).unwrap().count(), 0);
     }
 }

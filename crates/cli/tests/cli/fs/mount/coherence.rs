@@ -1,15 +1,14 @@
-//! The mount beside another way into the same volume.
+//! The mount beside `fs run` on the same volume.
 
 use crate::fs::mounted::{Actor, Mounted};
 use crate::fs::with_volume;
 use crate::support::{Place, wait_until};
 
-/// Gives `test` a program on the mount, and one that does not use that mount.
+/// Gives `test` a program on the mount, and one under `fs run`.
 fn beside(test: impl Fn(&Mounted, &Actor, &Actor)) {
     for place in [Place::in_memory(), Place::on_disk()].map(with_volume) {
         let mounted = Mounted::start(&place, "m");
-        let other = Mounted::start(&place, "n");
-        test(&mounted, &mounted.actor(), &other.actor());
+        test(&mounted, &mounted.actor(), &Actor::preloaded(&place));
         mounted.stop();
         place.ok(&["check"]);
     }
