@@ -10,6 +10,9 @@ const HEADER_PARTS: &str = "../bindings/c/include/parts";
 /// programs that need it are left as object files, for `peer::link_to_library`.
 const PEERS: &[(&str, &str, &str)] = &[
     ("boost_records", "peers/boost_records.cpp", "-std=c++17 -pthread -lrt"),
+    ("file_calls", "peers/file_calls.c", "-std=gnu17"),
+    ("file_mixes", "peers/file_mixes.c", "-pthread -lm"),
+    ("leveldb_records", "peers/leveldb_records.c", "-lleveldb"),
     ("lmdb_commit", "peers/lmdb_commit.c", "-llmdb"),
     ("lmdb_deferred", "peers/lmdb_deferred.c", "-llmdb"),
     ("lmdb_records", "peers/lmdb_records.c", "-llmdb"),
@@ -39,7 +42,7 @@ fn main() -> anyhow::Result<()> {
         if !command.arg("-o").arg(out_dir.join(made)).status().is_ok_and(|it| it.success()) {
             eprintln!(
                 "cannot build {source}: it needs C and C++ compilers, libpmemobj-dev, \
-                 liblmdb-dev and libboost-dev, which `cargo xtask bench` installs"
+                 liblmdb-dev, libleveldb-dev and libboost-dev, which `cargo xtask bench` installs"
             );
             std::process::exit(1);
         }

@@ -56,7 +56,7 @@ fn run(filter: &str) -> Result<()> {
     Ok(())
 }
 
-/// Runs the workloads of collections, pools and the daemon at a size that shows only whether they work.
+/// Runs the workloads that can be scaled down, at a size that shows only whether they work.
 fn try_out(filter: &str) -> Result<()> {
     let mut suite = Suite::trial(filter);
     workloads::run_trial(&mut suite)?;

@@ -166,9 +166,9 @@ fn ycsb_has_its_standard_shares_and_skew() {
     assert!((1150..1450).contains(counts.iter().max().unwrap()));
 }
 
-/// A race fails if its contestants disagree.
+/// A race fails if its contestants disagree. Volumes need the command: test with `--workspace`.
 #[test]
-fn collections_pools_and_the_daemon_agree_with_their_peers() {
+fn collections_pools_volumes_and_the_daemon_agree_with_their_peers() {
     let output =
         Command::new(env!("CARGO_BIN_EXE_perdure-benches")).arg("--trial").output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

@@ -123,7 +123,7 @@ pub fn bench(workspace: &Workspace, filter: Option<&str>) -> Result<()> {
     if users_of_the_tree.any(|workload| workload.contains(filter.unwrap_or(""))) {
         setup::source_tree();
     }
-    let packages = "-p perdure-cli -p perdure-examples -p perdure-benches";
+    let packages = "-p perdure-cli -p perdure-preload -p perdure-examples -p perdure-benches";
     run(&mut workspace
         .cargo(&format!("build --release {packages} --features perdure-benches/redb")))?;
     python::install_tools(workspace)?;

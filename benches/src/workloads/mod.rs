@@ -9,6 +9,7 @@ mod deferred;
 mod document;
 mod field;
 mod foreign;
+mod fs;
 mod list;
 mod load;
 mod mapping;
@@ -58,7 +59,8 @@ pub fn run_all(suite: &mut Suite) -> Result<()> {
     scaling::run(suite)?;
     python::run(suite)?;
     sql::run(suite, sql::Scale::FULL)?;
-    Size::FULL.into_iter().try_for_each(|size| load::run(suite, size))
+    Size::FULL.into_iter().try_for_each(|size| load::run(suite, size))?;
+    fs::run(suite, false)
 }
 
 pub fn run_trial(suite: &mut Suite) -> Result<()> {
@@ -66,7 +68,8 @@ pub fn run_trial(suite: &mut Suite) -> Result<()> {
     aggregation::run(suite, 3, 20)?;
     daemon::run(suite, daemon::Scale::TRIAL)?;
     sql::run(suite, sql::Scale::TRIAL)?;
-    load::run(suite, Size::TRIAL)
+    load::run(suite, Size::TRIAL)?;
+    fs::run(suite, true)
 }
 
 fn run_in_memory(suite: &mut Suite, size: Size) -> Result<()> {

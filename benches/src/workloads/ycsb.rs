@@ -13,7 +13,7 @@ use crate::harness::Goal;
 use crate::records::{Entrant, Mix};
 use crate::suite::Suite;
 
-const MIXES: [(&str, Mix); 6] = [
+pub const MIXES: [(&str, Mix); 6] = [
     ("ycsb/a", Mix::YcsbA),
     ("ycsb/b", Mix::YcsbB),
     ("ycsb/c", Mix::YcsbC),
