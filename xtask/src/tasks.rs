@@ -10,7 +10,7 @@ use xtask::install::{self, Built};
 use crate::shell::{Workspace, ask, is_root, run, run_aside};
 use crate::{python, setup};
 
-const FUSE_PROBE: &str = "unshare --mount true <>/dev/fuse";
+const FUSE_PROBE: &str = "test -c /dev/fuse && unshare --mount true <>/dev/fuse";
 
 pub fn test(workspace: &Workspace) -> Result<()> {
     setup::system_packages()?;
