@@ -2,7 +2,7 @@
 
 use super::open::{close, open_path};
 use super::transfer::lseek;
-use crate::descriptors::{on_file, on_opened};
+use crate::descriptors::{self, on_file, on_opened};
 use crate::interpose::{Answer, HOST, Returned, as_number, done, require};
 use crate::paths::Path;
 use crate::pointer::{Ptr, Text};
@@ -159,11 +159,12 @@ interpose! {
     fn fdopendir(fd: c_int) -> Ptr<Stream> = [] {
         let status = on_file(fd, |volume, _, file| volume.opened(file.handle))?.status;
         require(status.mode & mode::KIND == mode::DIRECTORY, Errno::NOTDIR)?;
-        _ = crate::descriptors::close_on_exec(fd, Some(true));
+        _ = descriptors::close_on_exec(fd, Some(true));
         Ok(Stream::make(fd))
     };
     fn closedir(stream: Ptr<Stream>) -> c_int = [] {
-        let fd = Stream::of(stream).inspect_err(|_| crate::descriptors::release_spares())?.fd;
+        let on_host = |_: &Errno| stream.cast().get().into_iter().for_each(descriptors::note_hole);
+        let fd = Stream::of(stream).inspect_err(on_host)?.fd;
         // SAFETY: it has the mark, so `Stream::make` made it, and the program is done with it.
         drop(unsafe { Box::from_raw(stream.raw()) });
         close(fd).answer()

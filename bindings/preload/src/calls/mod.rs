@@ -9,6 +9,7 @@ pub mod locks;
 mod mappings;
 mod names;
 pub mod open;
+mod printing;
 mod refused;
 pub mod regions;
 mod sockets;

@@ -41,6 +41,7 @@ fn close_between(first: u32, last: u32, flags: u32) -> Answer {
         };
     }
     descriptors::release_spares();
+    (first..=last.min(63)).for_each(|fd| descriptors::note_hole(fd as c_int));
     Err(HOST)
 }
 

@@ -19,16 +19,16 @@ fn unsigned(number: i64) -> Answer<u64> {
 
 #[inline]
 fn read_at(fd: c_int, buffer: Ptr, length: usize, offset: Option<i64>) -> Answer {
+    let offset = offset.map(unsigned).transpose()?;
     on_file(fd, |volume, _, file| {
-        let offset = offset.map(unsigned).transpose()?;
         volume.read(file.handle, offset, buffer.slice_mut(length.min(MAX_TRANSFER_BYTES))?)
     })
 }
 
 #[inline]
 fn write_at(fd: c_int, buffer: Ptr, length: usize, offset: Option<i64>) -> Answer {
+    let offset = offset.map(unsigned).transpose()?;
     on_file(fd, |volume, caller, file| {
-        let offset = offset.map(unsigned).transpose()?;
         volume.write(caller, file.handle, offset, buffer.slice(length.min(MAX_TRANSFER_BYTES))?)
     })
 }
@@ -48,7 +48,10 @@ fn gather<'a>(fd: c_int, pieces: Ptr<iovec>, count: c_int) -> Answer<(&'a [iovec
 
 fn read_pieces(fd: c_int, pieces: Ptr<iovec>, count: c_int, offset: Option<i64>) -> Answer {
     let (pieces, mut whole) = gather(fd, pieces, count)?;
-    let length = read_at(fd, Ptr::new(whole.as_mut_ptr()), whole.len(), offset)?;
+    let length = match read_at(fd, Ptr::new(whole.as_mut_ptr()), whole.len(), offset) {
+        Err(Errno::ISDIR) if whole.is_empty() => 0,
+        length => length?,
+    };
     let mut rest = &whole[..length];
     for piece in pieces {
         let part;
@@ -141,10 +144,10 @@ interpose! {
     };
 
     fn lseek | lseek64(fd: c_int, offset: i64, whence: c_int) -> i64 = [] seek(fd, offset, whence);
-    fn ftruncate | ftruncate64(fd: c_int, size_bytes: i64) -> c_int = []
-        on_file(fd, |volume, caller, file| {
-            volume.set_size(caller, file.handle, unsigned(size_bytes)?).map(done)
-        });
+    fn ftruncate | ftruncate64(fd: c_int, size_bytes: i64) -> c_int = [] {
+        let size_bytes = unsigned(size_bytes)?;
+        on_file(fd, |volume, caller, file| volume.set_size(caller, file.handle, size_bytes).map(done))
+    };
     fn truncate | truncate64(path: Text, size_bytes: i64) -> c_int = [path] {
         let size_bytes = unsigned(size_bytes)?;
         on_path(libc::AT_FDCWD, path, 0, |volume, caller, place| {

@@ -7,7 +7,7 @@
 mod placeholders;
 pub mod sharing;
 
-pub use placeholders::release_spares;
+pub use placeholders::{note_hole, release_spares};
 
 use crate::calls::locks;
 use crate::interpose::{Answer, HOST, require};
@@ -177,7 +177,11 @@ impl Claim {
 
 #[inline]
 pub fn close(fd: c_int) -> Answer {
-    let claim = Claim::new(fd).inspect_err(|_| placeholders::release_spares_above(fd))?;
+    let claim = Claim::new(fd).inspect_err(|errno| {
+        if *errno == HOST {
+            note_hole(fd);
+        }
+    })?;
     if claim.is_shared {
         placeholders::discard(fd);
     } else {

@@ -79,10 +79,11 @@ impl Path {
 
     /// Says whether `place`, which this path gave, leads out of the volume.
     #[cold]
-    fn leave(&mut self, place: Place) -> Answer<bool> {
-        let Some(rest) = with_volume(|volume, caller| Ok(volume.way_out(caller, place)))? else {
-            return Ok(false);
+    fn leave(&mut self, place: Place, is_checked: bool) -> Answer<bool> {
+        let way_out = |volume: &Volume, caller: &Caller| {
+            Ok(volume.way_out(&Caller { is_checked, ..*caller }, place))
         };
+        let Some(rest) = with_volume(way_out)? else { return Ok(false) };
         let settings = settings::get().ok_or(HOST)?;
         let parent = &settings.directory[..settings.directory.len() - settings.last_name.len()];
         let whole = match rest.strip_prefix(b"..") {
@@ -116,7 +117,8 @@ pub fn on_path<T>(
     for _ in 0..MAX_CROSSINGS {
         let place = path.locate(at, flags)?;
         match with_volume(|volume, caller| act(volume, caller, place)) {
-            Err(Errno::OUTSIDE) => _ = path.leave(place)?,
+            // `act` has checked the way there, perhaps for another user.
+            Err(Errno::OUTSIDE) => _ = path.leave(place, false)?,
             answer => return answer,
         }
     }
@@ -150,8 +152,8 @@ pub fn on_paths(
         if !matches!(answer, Err(Errno::OUTSIDE | Errno(libc::EXDEV))) {
             return answer;
         }
-        let has_left = source.map_or(Ok(false), |place| from.leave(place))?
-            || target.map_or(Ok(false), |place| to.leave(place))?;
+        let has_left = source.map_or(Ok(false), |place| from.leave(place, true))?
+            || target.map_or(Ok(false), |place| to.leave(place, true))?;
         require(has_left || answer == Err(Errno::OUTSIDE), Errno(libc::EXDEV))?;
     }
     Err(Errno::LOOP)

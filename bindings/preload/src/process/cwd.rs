@@ -9,7 +9,7 @@ use crate::descriptors;
 use crate::interpose::{Answer, HOST, Returned, os, require};
 use crate::paths::{Path, on_path};
 use crate::pointer::Text;
-use perdure_fs::{Caller, Errno, Node, Place, Volume, mode};
+use perdure_fs::{Caller, Errno, Handle, Node, Place, Volume, mode, open};
 use rustix::fs::{CWD, Mode, OFlags};
 use std::sync::atomic::{AtomicU64, Ordering::*};
 use std::{ffi::c_int, os::fd::OwnedFd};
@@ -19,6 +19,8 @@ const ON_HOST: u64 = u64::MAX - 1;
 const STAND_IN: &str = ".perdure-cwd";
 
 static CURRENT: AtomicU64 = AtomicU64::new(UNKNOWN);
+/// A handle on the directory that this process entered, so that `.` outlives its removal.
+static HELD: AtomicU64 = AtomicU64::new(UNKNOWN);
 
 #[inline]
 pub fn get() -> Option<Node> {
@@ -72,11 +74,27 @@ fn enter(volume: &Volume, caller: &Caller, place: Place) -> Answer {
     let (node, stand_in) = stand_in(volume, caller, place)?;
     rustix::process::fchdir(stand_in).map_err(os)?;
     CURRENT.store(node.0, Relaxed);
+    hold(volume.open(caller, node.into(), open::PATH, 0).map_or(UNKNOWN, |it| it.handle.0));
     Ok(0)
 }
 
+fn hold(handle: u64) {
+    match HELD.swap(handle, Relaxed) {
+        UNKNOWN => {}
+        old => _ = with_volume(|volume, _| volume.close(Handle(old))),
+    }
+}
+
+/// In a new child: the handle is its parent's.
+pub fn disown() {
+    HELD.store(UNKNOWN, Relaxed);
+}
+
 fn leave(result: c_int) -> Answer {
-    result.answer().inspect(|_| forget())
+    result.answer()?;
+    forget();
+    hold(UNKNOWN);
+    Ok(0)
 }
 
 fn change(path: &mut Path) -> Answer {

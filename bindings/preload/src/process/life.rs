@@ -87,6 +87,7 @@ extern "C" fn in_parent() {
 extern "C" fn in_child() {
     regions::release_after_fork(true);
     descriptors::disown_private();
+    cwd::disown();
 }
 
 fn forking(fork: impl FnOnce() -> c_int) -> Answer {

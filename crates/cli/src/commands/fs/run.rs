@@ -77,6 +77,13 @@ impl Run {
             return Err(Failure::new(format!("cannot sync the volume: {errno}")));
         }
         drop(volume);
+        if fs::read_dir(&directory).is_ok_and(|mut names| names.next().is_some()) {
+            output::note(format!(
+                "files have appeared in the real {}, outside the volume: a program that makes its \
+                 own system calls needs `perdure fs mount`",
+                self.dir.display()
+            ));
+        }
         end_as(ended)
     }
 }

@@ -1,5 +1,7 @@
 //! `perdure fs run`
 
+mod calls;
+mod command;
 mod programs;
 
 use super::{VOLUME, with_volume};
@@ -12,6 +14,7 @@ pub struct Served {
     pub dir: String,
     /// It holds `dir`.
     above: Place,
+    programs: Place,
 }
 
 fn source(name: &str) -> PathBuf {
@@ -23,13 +26,25 @@ impl Served {
         let above = Place::in_memory();
         let dir = above.path().canonicalize().unwrap().join("dir");
         fs::create_dir(&dir).unwrap();
-        Self { place: with_volume(place), dir: dir.to_str().unwrap().into(), above }
+        let (place, programs) = (with_volume(place), Place::on_disk());
+        Self { place, dir: dir.to_str().unwrap().into(), above, programs }
     }
 
     pub fn command(&self, words: &[&str]) -> Command {
         let mut command = self.place.command(&["fs", "run", VOLUME, &self.dir, "--"]);
         command.args(words).env("LD_LIBRARY_PATH", env::current_exe().unwrap().parent().unwrap());
         command
+    }
+
+    /// Builds one of the C programs beside this file.
+    fn compile(&self, name: &str, flags: &[&str]) -> String {
+        // tmpfs may be mounted `noexec`.
+        let program = self.programs.path().join(format!("{name}{}", flags.len()));
+        let mut cc = self.place.program("cc");
+        cc.args(flags).args(["-pthread", "-o"]).arg(&program).arg(source(&format!("{name}.c")));
+        let ran = run(&mut cc, b"");
+        assert_eq!(ran.code, Some(0), "{}", ran.err);
+        program.to_str().unwrap().into()
     }
 
     /// Nothing may be left in the directory underneath.

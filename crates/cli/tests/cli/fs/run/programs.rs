@@ -47,3 +47,8 @@ fn sqlite3_agrees() {
 fn python_agrees() {
     agree("python", Place::in_memory());
 }
+
+#[test]
+fn every_way_in_and_out_is_followed() {
+    agree("borders", Place::in_memory());
+}

@@ -148,5 +148,19 @@ END
     chmod +x "$OUTSIDE/script"; "$OUTSIDE/script"
 }
 
+borders() {
+    local inside=$PWD above=${PWD%/*} name=${PWD##*/}
+    ln -s "$inside" "$OUTSIDE/in"; ln -s "../$name/made" "$OUTSIDE/dangling"
+    ln -s "$OUTSIDE" out; ln -s ../outside up; ln -s "$OUTSIDE/loop" loop; ln -s "$inside/loop" up/loop
+    cd "$OUTSIDE"
+    for way in "/$inside" "$above//./$name" "../$name" in "$OUTSIDE/../$name" "$inside/../$name" \
+        in/out/in in/up/../"$name" "/proc/self/root$inside" "/proc/self/cwd/in"; do
+        echo "$way" >> "$way/ways"; mkdir "$way/new"; mv "$way/new" "$way/newer"; rmdir "$way/newer"
+    done
+    echo through > dangling; echo out > in/out/file; mv in/up/file in/out/moved
+    exec 7< "$above"; cat "/dev/fd/7/$name/ways" "$inside/made" moved; fails cat loop
+    cd -P in; pwd; ls .. ../"$name" up/; cd ..; pwd; find "$name" -type f | sort; realpath "$name/up/in/ways"
+}
+
 "$2"
 echo finished
