@@ -101,11 +101,11 @@ impl Tx<'_> {
                 b".." if parent.line == ROOT && !caller.is_confined => {
                     return Err(self.leave(&path[at..]));
                 }
-                _ if parent.links == 0 => (None, None),
-                b".." => (Some(self.file_at(parent.blocks)?), None),
                 _ if is_last && end < next && last_link == LastLink::ToCreate => {
                     return Err(Errno::ISDIR);
                 }
+                _ if parent.links == 0 => (None, None),
+                b".." => (Some(self.file_at(parent.blocks)?), None),
                 name if name.len() > MAX_NAME_BYTES => return Err(Errno::NAMETOOLONG),
                 name => match self.find_name(parent.content, name)? {
                     Some(named) => (Some(self.file_at(named.name.target)?), Some(named)),
