@@ -53,7 +53,7 @@ fn find_parent((at, path): (c_int, Text)) -> Answer {
 /// Linux follows one path and then the other, and only then compares their file systems.
 fn first_error(errno: Errno, follow_both: impl FnOnce() -> Answer) -> Errno {
     match errno {
-        Errno(libc::EXDEV) => follow_both().err().unwrap_or(errno),
+        Errno(libc::EXDEV) | Errno::LOOP => follow_both().err().unwrap_or(errno),
         _ => errno,
     }
 }
