@@ -69,7 +69,10 @@ impl Drop for Mounted {
 /// `program` under `fs run`, with the volume at [`PRELOADED_DIR`].
 pub fn preloaded(place: &Place, program: &str) -> Command {
     fs::create_dir_all(place.path().join(PRELOADED_DIR)).unwrap();
-    place.command(&["fs", "run", VOLUME, PRELOADED_DIR, "--", program])
+    let mut command = place.command(&["fs", "run", VOLUME, PRELOADED_DIR, "--", program]);
+    // The library beside the program may be left from an older `cargo build`.
+    command.env("LD_LIBRARY_PATH", std::env::current_exe().unwrap().parent().unwrap());
+    command
 }
 
 pub fn is_mount_point(dir: &Path) -> bool {
