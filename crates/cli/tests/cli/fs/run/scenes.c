@@ -164,13 +164,16 @@ static void mappings(void) {
     own = mremap(own, PAGE, 64 * PAGE, MREMAP_MAYMOVE);
     printf("%s %s %s\n", shared, own, own + 60 * PAGE), show("file");
 
-    // What is still mapped keeps its blocks when the file is gone, and others want them.
+    // What a child still has mapped keeps its blocks when the file is gone, and others want them.
+    int gate[2];
     strcpy(shared + 3 * PAGE, "last");
     MUST(munmap(own, 64 * PAGE) == 0 && munmap(shared + PAGE, PAGE) == 0 && munmap(shared, PAGE) == 0);
-    MUST(close(fd) == 0 && unlink("file") == 0);
+    MUST(close(fd) == 0 && unlink("file") == 0 && pipe(gate) == 0);
+    pid_t child = IN_CHILD(MUST(read(gate[0], &(char){0}, 1) == 1); puts(shared + 3 * PAGE));
+    MUST(msync(shared + 2 * PAGE, 2 * PAGE, MS_SYNC) == 0 && munmap(shared + 2 * PAGE, 2 * PAGE) == 0);
     fd = create("filler");
     for (int index = 0; index < 1000; index++) MUST(pwrite(fd, "overwritten", 11, index * PAGE) == 11);
-    MUST(msync(shared + 2 * PAGE, 2 * PAGE, MS_SYNC) == 0), puts(shared + 3 * PAGE);
+    put(gate[1], "."), reap(child);
 
     shared = mmap(NULL, PAGE, PROT_READ, MAP_SHARED, open("filler", O_RDONLY), 0);
     MUST(mprotect(shared, PAGE, PROT_WRITE) == -1 && errno == EACCES);
