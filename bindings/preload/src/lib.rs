@@ -9,6 +9,7 @@
 #[macro_use]
 mod interpose;
 
+mod allocator;
 mod calls;
 mod descriptors;
 mod paths;

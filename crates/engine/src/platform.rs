@@ -93,6 +93,10 @@ pub trait Platform: Send + Sync + Any {
     /// A new holder of tokens. Only one that is `writable` can take them exclusively.
     fn tokens(&self, writable: bool) -> Result<Box<dyn Tokens>>;
 
+    /// Whether anybody has a token.
+    fn is_taken(&self, token: u64) -> Result<bool> {
+        self.tokens(false)?.is_taken(token)
+    }
     /// Keeps a holder's tokens until the result is dropped, in a way that no stray `close` ends.
     fn keep_tokens(&self, tokens: Box<dyn Tokens>) -> Result<Box<dyn Send>> {
         Ok(Box::new(tokens))

@@ -1,6 +1,6 @@
 //! A store's directory, and what kind of medium it lies on.
 
-use crate::{FileTokens, Unforked, unforked::FORKS};
+use crate::{FileTokens, Unforked, tokens::is_taken_in, unforked::FORKS};
 use crate::{cache::Flusher, errors::failed, file::LinuxFile, mapping::Map};
 use perdure_engine::platform::{File, Mapping, Medium, Open, Platform, Tokens};
 use perdure_engine::{Error, ErrorKind, Result};
@@ -14,7 +14,7 @@ use std::sync::{
     Arc, OnceLock,
     atomic::{AtomicU8, AtomicU64},
 };
-use std::{any::Any, fs, os::fd::OwnedFd, time::Duration};
+use std::{any::Any, fs, os::fd::AsFd, os::fd::OwnedFd, time::Duration};
 
 const TMPFS_MAGIC: u32 = 0x0102_1994;
 const RAMFS_MAGIC: u32 = 0x8584_58f6;
@@ -293,6 +293,12 @@ impl Platform for Linux {
     fn tokens(&self, writable: bool) -> Result<Box<dyn Tokens>> {
         let flags = if writable { OFlags::RDWR } else { OFlags::RDONLY };
         Ok(Box::new(self.tokens_in(files::CONTROL, flags)?))
+    }
+
+    /// It takes no lock, so a fork need not wait for it, nor it for a fork.
+    fn is_taken(&self, token: u64) -> Result<bool> {
+        let taken = is_taken_in(self.open_at(files::CONTROL, OFlags::RDONLY)?.as_fd(), token);
+        taken.map_err(|error| failed("lock", &self.path.join(files::CONTROL), error))
     }
 
     fn keep_tokens(&self, tokens: Box<dyn Tokens>) -> Result<Box<dyn Send>> {

@@ -6,7 +6,7 @@
 use crate::{Unforked, errors::failed, unforked::UnforkedMapping};
 use perdure_engine::Result;
 use perdure_engine::platform::Tokens;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::{io, path::PathBuf};
 
 pub struct FileTokens {
@@ -20,17 +20,8 @@ impl FileTokens {
         Self { file, path }
     }
 
-    /// Gives the type of lock that the call left in its argument.
     fn call(&self, command: libc::c_int, kind: libc::c_int, token: u64) -> io::Result<libc::c_int> {
-        // SAFETY: all zeros is a valid `flock`.
-        let mut lock: libc::flock = unsafe { std::mem::zeroed() };
-        (lock.l_type, lock.l_whence) = (kind as _, libc::SEEK_SET as _);
-        (lock.l_start, lock.l_len) = (token as _, 1);
-        // SAFETY: both commands take a pointer to a `flock`, and the descriptor is ours.
-        match unsafe { libc::fcntl(self.file.get()?.as_raw_fd(), command, &raw mut lock) } {
-            -1 => Err(io::Error::last_os_error()),
-            _ => Ok(lock.l_type.into()),
-        }
+        call(self.file.get()?, command, kind, token)
     }
 
     /// A mapping refers to the description too, so the locks outlast the descriptor.
@@ -43,6 +34,28 @@ impl FileTokens {
         let found = self.call(libc::F_OFD_GETLK, lock_type(exclusive), token);
         found.map(|kind| kind != libc::F_UNLCK).map_err(|error| failed("lock", &self.path, error))
     }
+}
+
+/// Gives the type of lock that the call left in its argument.
+fn call(
+    file: BorrowedFd<'_>,
+    command: libc::c_int,
+    kind: libc::c_int,
+    token: u64,
+) -> io::Result<libc::c_int> {
+    // SAFETY: all zeros is a valid `flock`.
+    let mut lock: libc::flock = unsafe { std::mem::zeroed() };
+    (lock.l_type, lock.l_whence) = (kind as _, libc::SEEK_SET as _);
+    (lock.l_start, lock.l_len) = (token as _, 1);
+    // SAFETY: both commands take a pointer to a `flock`, and the descriptor is ours.
+    match unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut lock) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(lock.l_type.into()),
+    }
+}
+
+pub(crate) fn is_taken_in(file: BorrowedFd<'_>, token: u64) -> io::Result<bool> {
+    call(file, libc::F_OFD_GETLK, libc::F_WRLCK, token).map(|kind| kind != libc::F_UNLCK)
 }
 
 fn lock_type(exclusive: bool) -> libc::c_int {

@@ -6,9 +6,9 @@ use crate::interpose::{Answer, HOST, Returned, os, require};
 use crate::pointer::Ptr;
 use crate::process::{settings, signals::is_busy, with_volume};
 use libc::{MAP_ANONYMOUS, MAP_FIXED, MAP_FIXED_NOREPLACE, MAP_PRIVATE, MAP_SHARED};
-use libc::{MREMAP_MAYMOVE, PROT_NONE, PROT_WRITE};
+use libc::{MREMAP_MAYMOVE, PROT_WRITE};
 use perdure_fs::{Errno, Mapped, Volume, mode, open};
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{MemfdFlags, Mode, OFlags, memfd_create};
 use std::{ffi::c_int, os::fd::AsRawFd};
 
 const NO_MEMORY: Errno = Errno(libc::ENOMEM);
@@ -57,10 +57,13 @@ fn show(volume: &Volume, mapped: &Mapped, region: &Region, flags: c_int) -> Answ
 fn establish(volume: &Volume, wanted: Region, flags: c_int) -> Answer {
     let length = wanted.end.wrapping_sub(wanted.start);
     // What has no block reads as zeros if private. If shared it faults, since a write would be lost.
-    let beneath = if wanted.is_shared { PROT_NONE } else { wanted.protection };
+    let empty = wanted.is_shared.then(|| memfd_create(c"perdure", MemfdFlags::CLOEXEC));
+    let empty = empty.transpose().map_err(os)?;
+    let (kind, beneath) =
+        empty.as_ref().map_or((MAP_PRIVATE | MAP_ANONYMOUS, -1), |it| (MAP_SHARED, it.as_raw_fd()));
     let placing = MAP_FIXED | MAP_FIXED_NOREPLACE | libc::MAP_32BIT | libc::MAP_NORESERVE;
-    let how = MAP_PRIVATE | MAP_ANONYMOUS | flags & placing;
-    let reserve = || map(wanted.start, length, beneath, how, -1, 0);
+    let reserve =
+        || map(wanted.start, length, wanted.protection, kind | flags & placing, beneath, 0);
     let mapped = volume.map(wanted.handle, wanted.file_offset, length as u64, wanted.is_shared)?;
     let reserved =
         if flags & MAP_FIXED == 0 { reserve() } else { replacing(wanted.start, length, reserve) };
@@ -167,5 +170,11 @@ interpose! {
     fn mremap(
         start: usize, old_length: usize, new_length: usize, flags: c_int, target: usize
     ) -> isize = [] remap(start, old_length, new_length, flags);
+    fn mprotect(start: usize, length: usize, protection: c_int) -> c_int = [] {
+        let end = start.saturating_add(whole_pages(length).unwrap_or(0));
+        regions::find(start, end).ok_or(HOST)?;
+        let changed = real!(mprotect(start, length, protection) -> c_int).answer();
+        changed.inspect(|_| regions::protect(start, end, protection))
+    };
     fn msync(start: usize, length: usize, flags: c_int) -> c_int = [] sync(start, length, flags);
 }

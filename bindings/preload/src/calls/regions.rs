@@ -37,20 +37,22 @@ pub enum Keeper {
 
 struct List(UnsafeCell<[MaybeUninit<Region>; CAPACITY]>);
 
-// SAFETY: it is reached only while `IS_LOCKED` is held.
+// SAFETY: it is reached only while `IS_REACHED` is held.
 unsafe impl Sync for List {}
 
 static LIST: List = List(UnsafeCell::new([MaybeUninit::uninit(); CAPACITY]));
 static COUNT: AtomicUsize = AtomicUsize::new(0);
 static IS_LOCKED: AtomicBool = AtomicBool::new(false);
+/// Unlike that one, it is not held across a fork, which may wait for an allocator that is unmapping.
+static IS_REACHED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     /// Other fork handlers may unmap memory while this thread holds the lock for the fork.
     static IS_FORKING: Cell<bool> = const { Cell::new(false) };
 }
 
-fn lock() {
-    while IS_LOCKED.swap(true, Acquire) {
+fn lock(flag: &AtomicBool) {
+    while flag.swap(true, Acquire) {
         std::thread::yield_now();
     }
 }
@@ -61,7 +63,7 @@ pub fn alone<T>(act: impl FnOnce() -> T) -> T {
     if IS_FORKING.get() {
         return act();
     }
-    lock();
+    lock(&IS_LOCKED);
     let result = act();
     IS_LOCKED.store(false, Release);
     result
@@ -69,13 +71,15 @@ pub fn alone<T>(act: impl FnOnce() -> T) -> T {
 
 pub fn hold_for_fork() {
     let _busy = Busy::begin();
-    lock();
+    lock(&IS_LOCKED);
     IS_FORKING.set(true);
 }
 
 pub fn release_after_fork(is_child: bool) {
     let _busy = Busy::begin();
     if is_child {
+        // Any thread that had it was only looking.
+        IS_REACHED.store(false, Release);
         edit(|all| {
             let unshared = all.iter_mut().filter(|region| region.keeper == Keeper::Process);
             unshared.for_each(|region| region.keeper = Keeper::Parent);
@@ -85,11 +89,18 @@ pub fn release_after_fork(is_child: bool) {
     IS_LOCKED.store(false, Release);
 }
 
+fn reach<T>(act: impl FnOnce(&mut [Region]) -> T) -> T {
+    let _busy = Busy::begin();
+    lock(&IS_REACHED);
+    // SAFETY: the lock is held, and the first `COUNT` regions have been written.
+    let result =
+        act(unsafe { std::slice::from_raw_parts_mut(LIST.0.get().cast(), COUNT.load(Relaxed)) });
+    IS_REACHED.store(false, Release);
+    result
+}
+
 fn edit<T>(act: impl FnOnce(&mut [Region]) -> T) -> T {
-    alone(|| {
-        // SAFETY: the lock is held, and the first `COUNT` regions have been written.
-        act(unsafe { std::slice::from_raw_parts_mut(LIST.0.get().cast(), COUNT.load(Relaxed)) })
-    })
+    alone(|| reach(act))
 }
 
 /// Only within `edit`, whose slice stops short of the new region.
@@ -113,7 +124,17 @@ pub fn find(start: usize, end: usize) -> Option<Region> {
         return None;
     }
     let overlaps = |region: &&Region| region.start < end && start < region.end;
-    edit(|all| all.iter().filter(overlaps).min_by_key(|region| region.start).copied())
+    reach(|all| all.iter().filter(overlaps).min_by_key(|region| region.start).copied())
+}
+
+/// Notes a new protection, for `mremap`. A region that gets it in part has both.
+pub fn protect(start: usize, end: usize, protection: c_int) {
+    edit(|all| {
+        for region in all.iter_mut().filter(|region| region.start < end && start < region.end) {
+            let is_whole = start <= region.start && region.end <= end;
+            region.protection = protection | if is_whole { 0 } else { region.protection };
+        }
+    });
 }
 
 /// Runs `unmap`, which unmaps or replaces the range, and forgets what lay there.

@@ -24,6 +24,8 @@ pub fn entrust(volume: &Volume, handle: Handle) -> Answer<OwnedFd> {
     let control = settings::get().ok_or(HOST)?.control();
     let keeper = rustix::fs::open(control, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty());
     let keeper = keeper.map_err(os)?;
+    // Or closing it would count as closing the file, and end this process's locks on that.
+    super::set_state(keeper.as_raw_fd(), super::ON_HOST);
     let (l_type, l_start) = (libc::F_RDLCK as i16, volume.token_for(handle) as i64);
     let lock = libc::flock { l_type, l_whence: 0, l_start, l_len: 1, l_pid: 0 };
     real!(fcntl(keeper.as_raw_fd(), libc::F_OFD_SETLK, &raw const lock) -> c_int).answer()?;

@@ -20,6 +20,7 @@ static END: extern "C" fn() = end;
 /// `fs run` starts `sh -c COMPLAINT` with this and the command as further arguments. So the
 /// command is found as any other is, in the volume too, and never runs without this library.
 const FIRST: &[u8] = b"perdure fs run";
+const COMPLAINT_START: &[u8] = b"echo \"perdure: /bin/sh could not load ";
 
 extern "C" fn start(_: c_int, arguments: Ptr<Text>, _: Ptr<Text>) {
     if settings::get().is_none() {
@@ -30,7 +31,8 @@ extern "C" fn start(_: c_int, arguments: Ptr<Text>, _: Ptr<Text>) {
     unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
     // stdio uses these three without a call that would show them to us first.
     (0..3).for_each(|fd| _ = descriptors::file(fd));
-    if arguments.texts().nth(3).is_some_and(|marker| marker.bytes() == FIRST) {
+    let word = |index| arguments.texts().nth(index).map_or(&[][..], |word| word.bytes());
+    if word(1) == b"-c" && word(2).starts_with(COMPLAINT_START) && word(3) == FIRST {
         run_command(arguments.add(4));
     }
     crate::interpose::set_errno(perdure_fs::Errno(0));
@@ -95,7 +97,8 @@ fn forking(fork: impl FnOnce() -> c_int) -> Answer {
         sharing::share_all(|_| true)?;
         regions::share_all()?;
     }
-    fork().answer()
+    // A handler's file call could need a lock that this thread holds for the fork.
+    signals::blocking(|| fork().answer())
 }
 
 /// For a fork after which glibc replaces the standard descriptors by itself.
@@ -113,6 +116,11 @@ interpose! {
         detaching(|| real!(daemon(stays, keeps) -> c_int));
     fn forkpty(master: Ptr, name: Ptr, modes: Ptr, size: Ptr) -> c_int = []
         detaching(|| real!(forkpty(master, name, modes, size) -> c_int));
+    fn login_tty(fd: c_int) -> c_int = [] {
+        let answer = real!(login_tty(fd) -> c_int).answer();
+        (0..3).for_each(descriptors::reconsider);
+        answer
+    };
     fn _exit | _Exit(status: c_int) -> () = [] {
         must_sync().then(sync);
         Err(HOST)

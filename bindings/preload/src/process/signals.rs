@@ -77,6 +77,16 @@ fn change_mask(how: c_int, mut signals: u64) {
     real!(syscall(libc::SYS_rt_sigprocmask, i64::from(how), &raw mut signals, 0usize, 8usize) -> i64);
 }
 
+/// No handler runs in this thread meanwhile.
+pub fn blocking<T>(act: impl FnOnce() -> T) -> T {
+    let (mut all, mut before) = (u64::MAX, 0u64);
+    let how = i64::from(libc::SIG_BLOCK);
+    real!(syscall(libc::SYS_rt_sigprocmask, how, &raw mut all, &raw mut before, 8usize) -> i64);
+    let result = act();
+    change_mask(libc::SIG_SETMASK, before);
+    result
+}
+
 extern "C-unwind" fn relay(signal: c_int, info: Ptr<siginfo_t>, context: Ptr<ucontext_t>) {
     let flags = FLAGS[signal as usize].load(Relaxed);
     let is_fault = FAULTS.contains(&signal) && info.get().is_some_and(|info| info.si_code > 0);

@@ -22,8 +22,9 @@ fn run(launch: Launch, is_first: bool) -> Answer {
 
 fn search_and_run(name: Text, arguments: List, environment: List, is_first: bool) -> Answer {
     let path = search(AT_FDCWD, name.text())?;
-    let launch =
-        |path, arguments| run(Launch::new(AT_FDCWD, path, 0, arguments, environment)?, is_first);
+    let launch = |path, arguments| {
+        run(Launch::new((AT_FDCWD, true), path, 0, arguments, environment)?, is_first)
+    };
     match launch(&path, arguments) {
         Err(Errno(libc::ENOEXEC)) => {
             let first = [Text::of(c"/bin/sh"), Text::of(&path)].into_iter();
@@ -42,7 +43,7 @@ pub fn run_first(command: List) -> Errno {
 
 interpose! {
     fn execveat(at: c_int, path: Text, arguments: List, all: List, flags: c_int) -> c_int = []
-        run(Launch::new(at, path.text(), flags, arguments, all)?, false);
+        run(Launch::new((at, false), path.text(), flags, arguments, all)?, false);
     fn execve(path: Text, arguments: List, all: List) -> c_int = []
         execveat(AT_FDCWD, path, arguments, all, 0).answer();
     fn fexecve(fd: c_int, arguments: List, all: List) -> c_int = []

@@ -19,6 +19,8 @@ const HEAD_BYTES: usize = 4096;
 
 pub struct Launch {
     pub at: c_int,
+    /// Whether `at` will be the program's working directory, and closed by then.
+    starts_there: bool,
     pub path: CString,
     pub flags: c_int,
     /// It ends in null.
@@ -41,7 +43,7 @@ pub fn share_inherited() -> Answer<bool> {
 
 impl Launch {
     pub fn new(
-        at: c_int,
+        (at, starts_there): (c_int, bool),
         path: &CStr,
         flags: c_int,
         arguments: Ptr<Text>,
@@ -49,6 +51,7 @@ impl Launch {
     ) -> Answer<Self> {
         let mut launch = Self {
             at,
+            starts_there,
             path: path.into(),
             flags,
             arguments: arguments.texts().chain([Text::NULL]).collect(),
@@ -116,7 +119,9 @@ impl Launch {
     fn interpret(&mut self, mut words: Vec<CString>) -> Answer<()> {
         let name = self.name.to_bytes();
         let script = match name {
-            _ if self.at == AT_FDCWD || name.starts_with(b"/") => name.to_vec(),
+            _ if self.at == AT_FDCWD || self.starts_there || name.starts_with(b"/") => {
+                name.to_vec()
+            }
             b"" => format!("/dev/fd/{}", self.at).into_bytes(),
             _ => [format!("/dev/fd/{}/", self.at).as_bytes(), name].concat(),
         };

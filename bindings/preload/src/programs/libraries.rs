@@ -5,7 +5,7 @@ use crate::interpose::{Answer, HOST};
 use crate::paths::{Path, on_path, touches_volume};
 use crate::pointer::{Ptr, Text};
 use perdure_fs::{Errno, Node};
-use std::ffi::{CString, c_int};
+use std::ffi::{CStr, CString, c_int, c_void};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::{Mutex, PoisonError};
 
@@ -51,14 +51,29 @@ fn unique_name(copy: &OwnedFd, serial: usize) -> Answer<CString> {
     CString::new(format!("/proc/self/fd/{padding}{}", copy.as_raw_fd())).map_err(|_| Errno::INVAL)
 }
 
+fn is_loaded(name: &CStr) -> bool {
+    unsafe extern "C" fn is_it(
+        info: *mut libc::dl_phdr_info,
+        _: usize,
+        name: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader gives a record with a name, and `name` is the caller's.
+        unsafe { c_int::from(libc::strcmp((*info).dlpi_name, name.cast()) == 0) }
+    }
+    // SAFETY: `is_it` only reads the name, which outlasts the call.
+    unsafe { libc::dl_iterate_phdr(Some(is_it), name.as_ptr().cast_mut().cast()) != 0 }
+}
+
 fn load_copy(path: &mut Path, flags: c_int) -> Answer<Ptr> {
     let names = || NAMES.lock().unwrap_or_else(PoisonError::into_inner);
     let given = path.text().bytes();
     let status =
         on_path(libc::AT_FDCWD, path, 0, |volume, caller, place| volume.status(caller, place))?;
     let known = names().iter().rfind(|(it, _)| *it == status.node).map(|(_, name)| name.clone());
-    // With no such descriptor, only a library that is still loaded can answer to the name.
-    let loaded = known.map(|name| load_from(Text::of(&name), flags | libc::RTLD_NOLOAD));
+    // For a name that it does not know, the loader would read whatever has that number by now.
+    let loaded = known
+        .filter(|name| is_loaded(name))
+        .map(|name| load_from(Text::of(&name), flags | libc::RTLD_NOLOAD));
     if let Some(library) = loaded.filter(|library| !library.is_null()) {
         return Ok(library);
     }

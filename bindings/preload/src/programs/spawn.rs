@@ -169,7 +169,7 @@ fn spawn(
     descriptors::release_spares();
     let given = actions.get().map_or(Ok(&[][..]), |it| it.list.slice(it.count as usize))?;
     let plan = Plan::new(given)?;
-    let launch = Launch::new(plan.at(), &find(plan.at())?, 0, arguments, environment)?;
+    let launch = Launch::new((plan.at(), true), &find(plan.at())?, 0, arguments, environment)?;
     launch.check(share_inherited()? || plan.passes_files)?;
     let (count, list) = (plan.actions.len() as c_int, Ptr::new(plan.actions.as_ptr()));
     let actions = Actions { capacity: count, count, list, padding: [0; 16] };

@@ -59,7 +59,7 @@ impl Store {
     ) -> Result<()> {
         let ended = || Error::new(ErrorKind::Expired, "a snapshot has ended");
         let control = self.control.as_ref().filter(|_| self.is_held(pin)).ok_or_else(ended)?;
-        if !self.platform.tokens(false)?.is_taken(token::slot(pin.slot))? {
+        if !self.platform.is_taken(token::slot(pin.slot))? {
             return Err(ended());
         }
         let side = self.platform.open(&files::side(pin.id, id), Open::Create)?;

@@ -106,6 +106,6 @@ impl Volume {
         if token >> 62 != 0 || token >> 56 == 0 {
             return Ok(false);
         }
-        Ok(token == self.token()? || self.platform().tokens(false)?.is_taken(token)?)
+        Ok(token == self.token()? || self.platform().is_taken(token)?)
     }
 }
