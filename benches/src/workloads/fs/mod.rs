@@ -4,6 +4,7 @@
 mod calls;
 mod leveldb;
 mod mixes;
+mod recovery;
 mod site;
 mod tree;
 
@@ -29,6 +30,7 @@ pub fn run(suite: &mut Suite, is_trial: bool) -> Result<()> {
         mixes::run(suite, ground)?;
         leveldb::run(suite, ground)?;
         tree::run(suite, ground)?;
+        recovery::run(suite, ground)?;
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod calls;
 mod command;
+mod corners;
 mod programs;
 
 use super::{VOLUME, with_volume};
