@@ -19,6 +19,7 @@ pub mod processes;
 mod python;
 mod raw_list;
 mod red_black;
+mod replication;
 mod scaling;
 mod snapshot;
 mod space;
@@ -45,6 +46,7 @@ pub fn run_all(suite: &mut Suite) -> Result<()> {
     foreign::run(suite)?;
     mapping::run(suite)?;
     snapshot::run(suite)?;
+    replication::run(suite, false)?;
     Size::FULL.into_iter().try_for_each(|size| run_in_memory(suite, size))?;
     for variables in aggregation::VARIABLES {
         aggregation::run(suite, aggregation::NODES, variables)?;
@@ -66,6 +68,7 @@ pub fn run_all(suite: &mut Suite) -> Result<()> {
 pub fn run_trial(suite: &mut Suite) -> Result<()> {
     run_in_memory(suite, Size::TRIAL)?;
     aggregation::run(suite, 3, 20)?;
+    replication::run(suite, true)?;
     daemon::run(suite, daemon::Scale::TRIAL)?;
     sql::run(suite, sql::Scale::TRIAL)?;
     load::run(suite, Size::TRIAL)?;
