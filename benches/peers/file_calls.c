@@ -5,6 +5,8 @@
  */
 #include "file_peer.h"
 
+#include <sched.h>
+
 enum { BLOCK_BYTES = 4096, NAME_BYTES = 24, WARM_NAMES = 1000 };
 
 static uint64_t count, extent, member, seed, round_number;
@@ -207,6 +209,18 @@ static const struct work {
     {0},
 };
 
+/* Members that are woken together would otherwise share the waker's core for much of a round. */
+static void take_own_core(void)
+{
+    cpu_set_t allowed, own;
+    MUST(sched_getaffinity(0, sizeof allowed, &allowed));
+    CPU_ZERO(&own);
+    for (int core = 0, skipped = (member - 1) % CPU_COUNT(&allowed); skipped >= 0; core++)
+        if (CPU_ISSET(core, &allowed) && skipped-- == 0)
+            CPU_SET(core, &own);
+    MUST(sched_setaffinity(0, sizeof own, &own));
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 6)
@@ -223,6 +237,7 @@ int main(int argc, char **argv)
     if (!(names = calloc(count, NAME_BYTES)) || !(new_names = calloc(count, NAME_BYTES)))
         fail("names", "no memory");
     MUST(chdir(argv[1]));
+    take_own_core();
     greet();
     for (int request; (request = getchar()) != EOF; round_number += request == 'a') {
         uint64_t start_ns = now_ns();

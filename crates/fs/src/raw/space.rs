@@ -29,6 +29,11 @@ impl Area {
         }
     }
 
+    #[inline]
+    fn number(self, group: u32, word: usize, bit: u32) -> u32 {
+        (group * GROUP + word as u32 * 64 + bit) | if self == Self::Volatile { VOLATILE } else { 0 }
+    }
+
     /// The bits of one word of a bitmap that stand for nothing to give out or take back.
     #[inline]
     pub fn fixed(self, group: u32, word: usize) -> u64 {
@@ -98,8 +103,27 @@ impl Volume {
 }
 
 impl Tx<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn allocate(&mut self, area: Area) -> Result<u32> {
+        let volume = self.volume()?;
+        let current = state::lane(&volume.state, self.lane).groups[area as usize];
+        // Blocks, and the first group of lines, have further bits that are barred.
+        if let Some(group) = (current.load(Relaxed) as u32).checked_sub(1)
+            && (area == Area::Volatile || area == Area::Lines && group != 0)
+        {
+            let taken = self.edit::<Line>(area.bitmap(group))?;
+            for (word, bits) in taken.iter_mut().enumerate() {
+                let bit = (*bits | area.fixed(group, word)).trailing_ones();
+                if bit < 64 {
+                    *bits |= 1 << bit;
+                    return Ok(area.number(group, word, bit));
+                }
+            }
+        }
+        self.search(area)
+    }
+
+    fn search(&mut self, area: Area) -> Result<u32> {
         let volume = self.volume()?;
         let current = state::lane(&volume.state, self.lane).groups[area as usize];
         loop {
@@ -118,8 +142,7 @@ impl Tx<'_> {
     #[inline]
     fn take(&mut self, area: Area, group: u32, word: usize, bit: u32) -> Result<u32> {
         self.edit::<Line>(area.bitmap(group))?[word] |= 1 << bit;
-        let mark = if area == Area::Volatile { VOLATILE } else { 0 };
-        Ok((group * GROUP + word as u32 * 64 + bit) | mark)
+        Ok(area.number(group, word, bit))
     }
 
     /// For the lines that it takes to delete a file.
@@ -163,7 +186,7 @@ impl Tx<'_> {
         self.full_areas >> area as u8 & 1 != 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn free(&mut self, area: Area, number: u32) -> Result<()> {
         let index = if area == Area::Volatile { number ^ VOLATILE } else { number };
         let (group, word, bit) = (index / GROUP, (index % GROUP / 64) as usize, 1 << (index % 64));

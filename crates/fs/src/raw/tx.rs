@@ -171,6 +171,21 @@ impl<'v> Tx<'v> {
         Ok(bytemuck::cast(line))
     }
 
+    /// One of the sixteen numbers in a line, without a copy of the rest.
+    #[inline(always)]
+    pub fn child(&mut self, number: u32, index: usize) -> Result<u32> {
+        let word = match self.start_read(number) {
+            Some(words) => words[index / 2 % 8].load(Relaxed),
+            None => self.get_slowly(number)?[index / 2 % 8],
+        };
+        Ok((word >> (index % 2 * 32)) as u32)
+    }
+
+    #[inline(never)]
+    fn get_slowly(&mut self, number: u32) -> Result<Line> {
+        self.get(number)
+    }
+
     /// Notes the version of a line that is to be read, unless anything is out of the ordinary.
     #[inline(always)]
     pub fn start_read(&mut self, number: u32) -> Option<&'v [AtomicU64; 8]> {

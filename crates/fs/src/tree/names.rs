@@ -27,11 +27,11 @@ impl Tx<'_> {
         (checksum::of(name, self.seed()) >> 32) as u32
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find_name(&mut self, table: u32, wanted: &[u8]) -> Result<Option<Named>> {
         let hash = self.hash(wanted);
         let (start, rest) = wanted.split_at(wanted.len().min(NAME_START_BYTES));
-        for slot in self.bucket(table, hash)? {
+        for &slot in &self.bucket(table, hash)? {
             if slot.hash == hash && slot.line != 0 {
                 let name: Name = self.get(slot.line)?;
                 if usize::from(name.length) == wanted.len()

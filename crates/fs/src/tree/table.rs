@@ -20,11 +20,11 @@ pub(crate) fn digit(hash: u32, depth: u32) -> Result<usize> {
 
 impl Tx<'_> {
     /// The bucket in which a hash belongs.
-    #[inline]
+    #[inline(always)]
     pub fn bucket(&mut self, mut table: u32, hash: u32) -> Result<Bucket> {
         let mut depth = 0;
         while table & BRANCH != 0 {
-            table = self.get::<Children>(table & !BRANCH)?[digit(hash, depth)?];
+            table = self.child(table & !BRANCH, digit(hash, depth)?)?;
             depth += 1;
         }
         if table == 0 { Ok(Bucket::zeroed()) } else { self.get(table) }
@@ -39,7 +39,7 @@ impl Tx<'_> {
     fn insert_at(&mut self, table: u32, depth: u32, slot: Slot, may_borrow: bool) -> Result<u32> {
         if table & BRANCH != 0 {
             let (line, digit) = (table & !BRANCH, digit(slot.hash, depth)?);
-            let old = self.get::<Children>(line)?[digit];
+            let old = self.child(line, digit)?;
             let new = self.insert_at(old, depth + 1, slot, may_borrow)?;
             if new != old {
                 self.edit::<Children>(line)?[digit] = new;
@@ -77,14 +77,18 @@ impl Tx<'_> {
         if line == 0 {
             return Err(Errno::IO);
         }
-        let mut rest: Children = self.get(line)?;
+        let mut rest: Children;
         if table & BRANCH != 0 {
-            let child = &mut rest[digit(slot.hash, depth)?];
-            let new = self.remove_at(*child, depth + 1, slot)?;
-            if core::mem::replace(child, new) == new {
+            let digit = digit(slot.hash, depth)?;
+            let old = self.child(line, digit)?;
+            let new = self.remove_at(old, depth + 1, slot)?;
+            if new == old {
                 return Ok(table);
             }
+            rest = self.get(line)?;
+            rest[digit] = new;
         } else {
+            rest = self.get(line)?;
             let bucket: &mut Bucket = bytemuck::cast_mut(&mut rest);
             *bucket.iter_mut().find(|it| **it == slot).ok_or(Errno::IO)? = Slot::zeroed();
         }

@@ -87,7 +87,7 @@ impl Tx<'_> {
     #[inline]
     pub fn users_of(&mut self, inode: u32) -> Result<Option<(u32, Users)>> {
         let (table, at) = chain_of(inode);
-        let mut line = self.get::<Children>(table)?[at];
+        let mut line = self.child(table, at)?;
         while line != 0 {
             let users: Users = self.get(line)?;
             if users.inode == inode {
@@ -147,7 +147,7 @@ impl Tx<'_> {
             return self.put(description.users, users);
         }
         let (table, at) = chain_of(users.inode);
-        let mut line = self.get::<Children>(table)?[at];
+        let mut line = self.child(table, at)?;
         if line == description.users {
             self.edit::<Children>(table)?[at] = users.next;
         }
