@@ -18,7 +18,7 @@ use files::Files;
 use fuser::{Config, MountOption, Session, SessionACL};
 use perdure_fs::Volume;
 use requests::Requests;
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
@@ -39,7 +39,7 @@ pub struct Mount<'a> {
     pub warn: fn(String),
 }
 
-/// Serves until it is unmounted, or until `SIGINT` or `SIGTERM`. The process must end soon after.
+/// Serves until it is unmounted, or told to stop by a signal. The process must end soon after.
 pub fn serve(mount: Mount<'_>) -> Result<(), String> {
     let Mount { volume, name, store, directory, warn } = mount;
     let cannot = |why| format!("cannot mount {name} on {}: {why}", directory.display());
@@ -72,7 +72,11 @@ pub fn serve(mount: Mount<'_>) -> Result<(), String> {
 /// The first becomes readable on a signal to stop, or when the second is written to.
 fn on_signals() -> io::Result<(UnixStream, UnixStream)> {
     let (heard, told) = UnixStream::pair()?;
-    for signal in [SIGTERM, SIGINT] {
+    // `nohup` has the first signal ignored.
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let ignored = ignored.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok()).unwrap_or(0);
+    for signal in [SIGTERM, SIGINT].into_iter().chain((ignored & 1 == 0).then_some(SIGHUP)) {
         signal_hook::low_level::pipe::register(signal, told.try_clone()?)?;
     }
     Ok((heard, told))

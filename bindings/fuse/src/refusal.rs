@@ -2,9 +2,10 @@
 
 use rustix::io::Errno;
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::{os::unix::fs::MetadataExt, path::Path};
 
 const DEVICE: &str = "/dev/fuse";
+const FUSE_MAGIC: u32 = 0x6573_5546;
 const OTHER_WAY: &str = "`perdure fs run` needs no FUSE";
 
 pub fn check(directory: &Path, store: &Path) -> Result<(), String> {
@@ -18,6 +19,11 @@ pub fn check(directory: &Path, store: &Path) -> Result<(), String> {
     })?;
     if !status.is_dir() {
         return Err("it is not a directory".into());
+    }
+    // A mount is ended by its path, which would lead to the one on top.
+    let is_fuse = rustix::fs::statfs(directory).is_ok_and(|it| it.f_type as u32 == FUSE_MAGIC);
+    if is_fuse && directory.join("..").metadata().is_ok_and(|above| above.dev() != status.dev()) {
+        return Err("something is mounted there already: unmount it, or choose another".into());
     }
     // The volume opens the store's files by path, and would wait for its own answer.
     let directory = directory.canonicalize().map_err(|error| error.to_string())?;

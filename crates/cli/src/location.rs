@@ -94,7 +94,8 @@ impl Location {
                 path.display()
             )),
             ErrorKind::NotFound => Failure::new(format!(
-                "{error}: `import`, `set` or `kv put` makes one, and --store PATH names another"
+                "{error}: `import`, `set`, `kv put` or `fs create` makes one, and --store PATH \
+                 names another"
             )),
             _ => Failure::new(error),
         })

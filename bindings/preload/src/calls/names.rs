@@ -92,6 +92,14 @@ fn move_name(from: (c_int, &mut Path), to: (c_int, &mut Path), flags: u32) -> An
         volume.rename(caller, from, to, how).map(done)
     })
     .map_err(|errno| first_error(errno, || find_parent(source).and(find_parent(target))))
+    // As for a mount point. Told `EXDEV`, `mv` would carry every file out of the volume.
+    .map_err(|errno| if errno.0 == libc::EXDEV && is_root(source) { Errno::BUSY } else { errno })
+}
+
+fn is_root((at, path): (c_int, Text)) -> bool {
+    on_path(at, &mut Path::new(path), AT_SYMLINK_NOFOLLOW, |volume, caller, place| {
+        Ok(volume.status(caller, place)?.node == volume.root())
+    }) == Ok(true)
 }
 
 fn read_link(at: c_int, path: &mut Path, buffer: Ptr, capacity_bytes: usize) -> Answer {

@@ -4,7 +4,7 @@ use super::{environment::Environment, image};
 use crate::calls::status::{faccessat, fstatat};
 use crate::descriptors::{self, sharing};
 use crate::interpose::{Answer, HOST, Returned, require};
-use crate::paths::{Path, on_path, touches_volume};
+use crate::paths::{Path, below, on_path, touches_volume};
 use crate::pointer::{Ptr, Text, Zeroed};
 use crate::process::{complain, cwd, settings};
 use libc::{AT_EACCESS, AT_FDCWD, X_OK};
@@ -141,7 +141,14 @@ impl Launch {
         };
         let names_volume = |argument: &Text| {
             let value = argument.bytes().splitn(2, |byte| *byte == b'=').last();
-            value.is_some_and(|value| crate::paths::below(value, settings.directory).is_some())
+            let leads_in = |value: &[u8]| {
+                CString::new(value)
+                    .is_ok_and(|it| touches_volume(AT_FDCWD, Text::of(&it), 0).is_ok())
+            };
+            value.is_some_and(|value| {
+                below(value, settings.directory).is_some()
+                    || cwd::get().is_none() && leads_in(value)
+            })
         };
         let is_refused = is_meant_for_volume || self.arguments.iter().skip(1).any(names_volume);
         if is_refused || cwd::get().is_some() {

@@ -58,7 +58,7 @@ impl Get {
                     Failure::new(format!("{error} (see --depth and --max-expansion)"))
                 }
                 (None, ErrorKind::TypeMismatch) => {
-                    Failure::new(format!("{error} (`perdure kv get` reads a key-value store, and `perdure inspect` shows any object)"))
+                    Failure::new(format!("{error} (`perdure kv get` reads a key-value store, `perdure fs run` a volume, and `perdure inspect` shows any object)"))
                 }
                 (None, _) => error.into(),
             })

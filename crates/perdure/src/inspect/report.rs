@@ -89,7 +89,8 @@ impl ReadTx {
                 Tie::Process(_) => "until its process ends".into(),
                 Tie::Object(owner) => format!("tied to {owner:?}"),
             },
-            has_checksum: scope.header(header::SUM_STATE) != header::SUM_DROPPED,
+            has_checksum: scope.header(header::SUM_STATE) != header::SUM_DROPPED
+                && scope.header(header::FROZEN) != header::FROZEN_WITH_TAIL,
             root_type: self.root_type_name(id).unwrap_or_else(|_| "unreadable".into()),
             root_offset: scope.header(header::ROOT),
             size_bytes: scope.size(),

@@ -56,6 +56,10 @@ fn changes_are_synced_on_request_and_unasked() {
 fn a_signal_ends_a_mount_that_is_in_use() {
     let place = with_volume(Place::in_memory());
     let mounted = Mounted::start(&place, "m");
+    place.fails(
+        &["fs", "mount", crate::fs::VOLUME, mounted.dir.to_str().unwrap()],
+        "mounted there already",
+    );
     let actor = mounted.actor();
     actor.does("f = os.open('a', O_CREAT | O_RDWR); write(f, b'kept')");
     mounted.signal("TERM");

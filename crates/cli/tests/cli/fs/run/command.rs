@@ -64,11 +64,19 @@ fn a_static_program_is_pointed_to_the_mount() {
     let in_shell = |script| served.run(&["sh", "-c", script, &program, &served.dir]);
     assert_refused(served.run(&[&program, ".", "none"]), 126, "perdure fs mount");
     assert_refused(in_shell("$0 $1 streams"), 126, "perdure fs mount");
+    assert_refused(in_shell("cd $1/..; $0 dir streams"), 126, "perdure fs mount");
     assert_refused(in_shell("$0 . none > $1/out"), 126, "perdure fs mount");
     // These have no use for the volume, or can only fail to reach it.
     assert_refused(in_shell("cd $1; $0 / none"), 0, "perdure fs mount");
     let ran = in_shell("$0 . none");
     assert_eq!((ran.code, &*ran.err), (Some(0), ""));
+}
+
+#[test]
+fn the_directory_itself_cannot_be_moved() {
+    let served = Served::new(Place::in_memory());
+    let ran = served.run(&["sh", "-c", "touch $0/a; mv $0 $0.moved; ls $0", &served.dir]);
+    assert!(ran.out == "a\n" && ran.err.contains("busy"), "{ran:?}");
 }
 
 #[test]
