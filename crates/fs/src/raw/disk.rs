@@ -5,6 +5,7 @@
 
 use super::log::{self, Batch, FIRST_RECORD};
 use super::state::{DATA_DIRTY, DIRTY_GROUPS, DIRTY_WORDS, FAILED, LOG_END, SYNCING, UNSETTLED};
+use super::state::{LAST_GOOD_SYNC, SYNCS_BEGUN};
 use super::{Area, commit::store, tx::load};
 use crate::layout::{DIRTY, GROUP, IN_FLIGHT, Line};
 use crate::{Errno, Result, Volume};
@@ -70,10 +71,18 @@ impl Volume {
         if self.medium != Medium::Disk {
             return Ok(());
         }
+        let [begun, last_good] = [SYNCS_BEGUN, LAST_GOOD_SYNC].map(|at| self.state.word(at));
+        // As a change, so that the next to begin sees all that this thread has stored.
+        let too_early = begun.fetch_add(0, SeqCst);
         let (_syncing, failed) = (self.hold(SYNCING)?, self.state.word(FAILED));
         if failed.load(SeqCst) != 0 {
             return Err(Errno::IO);
         }
+        // Those who wait together share the sync of the first.
+        if last_good.load(SeqCst) > too_early {
+            return Ok(());
+        }
+        let number = begun.fetch_add(1, SeqCst) + 1;
         let open = |id| self.platform().open(&files::object(id), Open::Write);
         let (head, object) = (open(self.parts.head)?, open(self.parts.lines)?);
         let blocks = open(self.parts.blocks)?;
@@ -119,6 +128,7 @@ impl Volume {
             store(self.line(group[0] / GROUP * GROUP + IN_FLIGHT)?, [0; 8]);
         }
         self.state.word(UNSETTLED).store(0, SeqCst);
+        last_good.store(number, SeqCst);
         Ok(())
     }
 

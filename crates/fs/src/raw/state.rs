@@ -32,6 +32,9 @@ pub(crate) const SAVING: usize = 272;
 /// Not 0 from the start of a sync to its good end.
 pub(crate) const UNSETTLED: usize = 280;
 pub(crate) const LOG_END: usize = 288;
+/// How many syncs have begun, and the number of the last that ended well.
+pub(crate) const SYNCS_BEGUN: usize = 296;
+pub(crate) const LAST_GOOD_SYNC: usize = 304;
 
 /// A slot and an ID for each.
 pub(crate) const PINS: usize = 1024;
