@@ -74,13 +74,12 @@ impl Volume {
         let [begun, last_good] = [SYNCS_BEGUN, LAST_GOOD_SYNC].map(|at| self.state.word(at));
         // As a change, so that the next to begin sees all that this thread has stored.
         let too_early = begun.fetch_add(0, SeqCst);
-        let (_syncing, failed) = (self.hold(SYNCING)?, self.state.word(FAILED));
+        // Those who wait together share the sync of the first.
+        let is_covered = || last_good.load(SeqCst) > too_early;
+        let Some(_syncing) = self.hold_unless(SYNCING, is_covered)? else { return Ok(()) };
+        let failed = self.state.word(FAILED);
         if failed.load(SeqCst) != 0 {
             return Err(Errno::IO);
-        }
-        // Those who wait together share the sync of the first.
-        if last_good.load(SeqCst) > too_early {
-            return Ok(());
         }
         let number = begun.fetch_add(1, SeqCst) + 1;
         let open = |id| self.platform().open(&files::object(id), Open::Write);

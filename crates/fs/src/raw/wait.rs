@@ -54,14 +54,26 @@ impl Drop for Held<'_> {
 
 impl Volume {
     pub(crate) fn hold(&self, lock: usize) -> Result<Held<'_>> {
+        self.hold_unless(lock, || false)?.ok_or(Errno::IO)
+    }
+
+    /// `None` if the lock has become needless meanwhile.
+    pub(super) fn hold_unless(
+        &self,
+        lock: usize,
+        is_needless: impl Fn() -> bool,
+    ) -> Result<Option<Held<'_>>> {
         let (word, token, mut wait) = (self.state.word(lock), self.token()?, Wait::new(self));
         if lock == SYNCING {
             wait.limit_ns = wait.limit_ns.saturating_mul(SYNC_PATIENCE);
         }
-        while let Err(holder) = word.compare_exchange(0, token, SeqCst, SeqCst) {
-            self.wait_for_holder(word, holder, &mut wait)?;
+        while !is_needless() {
+            match word.compare_exchange(0, token, SeqCst, SeqCst) {
+                Ok(_) => return Ok(Some(Held(word))),
+                Err(holder) => self.wait_for_holder(word, holder, &mut wait)?,
+            }
         }
-        Ok(Held(word))
+        Ok(None)
     }
 
     pub(super) fn wait_for_holder(
