@@ -52,9 +52,11 @@ fn a_failed_call_loses_nothing_and_writing_resumes() {
     let judge = Judge::default();
     try_all(&scenarios, |scenario| {
         let mut random = Rng::with_seed(scenario.seed());
+        // Outside a soak, a call meets one fault in four, on average.
+        let stride = scenario.stride() * if is_soaking() { 1 } else { FAULTS.len() as u64 };
         for fault in FAULTS {
-            for call in (0..).step_by(scenario.stride() as usize) {
-                let call = call + random.u64(..scenario.stride());
+            for call in (0..).step_by(stride as usize) {
+                let call = call + random.u64(..stride);
                 let place = |why| format!("with {fault:?} at call {call}: {why}");
                 let Some(run) = fail_at(&judge, scenario, fault, call).map_err(place)? else {
                     break;

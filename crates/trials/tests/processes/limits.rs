@@ -1,6 +1,6 @@
 //! Limits on descriptors, address space and file size.
 
-use crate::rig::{MEDIA, Site, take_turns};
+use crate::rig::{MEDIA, Site, scaled, take_turns};
 use perdure::Medium;
 
 /// Pmem takes the same files and mappings as memory, and these tests are long.
@@ -12,10 +12,12 @@ fn a_hundred_thousand_linked_objects_need_only_1024_descriptors() {
     for medium in LIMITED_MEDIA {
         let site = Site::roomy(medium);
         let open = || site.start(&["prlimit", "--nofile=1024"]).opened();
-        open().ask("make-chain 100000");
-        assert_eq!(site.files("objects").len(), 100_001);
-        assert_eq!(open().ask("walk"), "100000");
-        assert_eq!(open().ask("walk-releasing"), "100000");
+        // So many files can take a disk minutes, which only a soak has.
+        let count = if medium == Medium::Disk { scaled(5000).min(100_000) } else { 100_000 };
+        open().ask(&format!("make-chain {count}"));
+        assert_eq!(site.files("objects").len(), count + 1);
+        assert_eq!(open().ask("walk"), count.to_string());
+        assert_eq!(open().ask("walk-releasing"), count.to_string());
         site.check();
     }
 }

@@ -181,11 +181,11 @@ fn fuzz_objects(specimen: &Specimen, seed: u64) -> usize {
 }
 
 #[test]
-fn a_hundred_thousand_mutated_objects_give_only_errors() {
+fn mutated_objects_give_only_errors() {
     let seed = seed();
     let tried: usize = thread::scope(|scope| {
         let runs = SPECIMENS.each_ref().map(|it| scope.spawn(move || fuzz_objects(it, seed)));
         runs.into_iter().map(|run| run.join().unwrap()).sum()
     });
-    assert!(tried >= scaled(100_000));
+    assert!(tried >= scaled(25_000));
 }

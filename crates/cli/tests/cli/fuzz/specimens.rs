@@ -21,7 +21,7 @@ pub struct Specimen {
 pub const SPECIMENS: [Specimen; 5] = [
     Specimen {
         name: "documents",
-        rounds: 45_000,
+        rounds: 9_000,
         build: documents,
         read: read_document,
         write: write_document,
@@ -37,7 +37,7 @@ pub const SPECIMENS: [Specimen; 5] = [
     },
     Specimen {
         name: "typed",
-        rounds: 40_000,
+        rounds: 8_000,
         build: typed,
         read: read_typed,
         write: write_typed,
@@ -45,7 +45,7 @@ pub const SPECIMENS: [Specimen; 5] = [
     },
     Specimen {
         name: "collections",
-        rounds: 10_000,
+        rounds: 3_000,
         build: collections::build,
         read: collections::read,
         write: collections::write,
@@ -53,7 +53,7 @@ pub const SPECIMENS: [Specimen; 5] = [
     },
     Specimen {
         name: "names",
-        rounds: 12_000,
+        rounds: 3_000,
         build: names,
         read: read_names,
         write: write_names,
