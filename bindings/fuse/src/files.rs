@@ -59,10 +59,10 @@ impl Files {
 
     /// The kernel also forgets single lookups of a file that it is about to open, so only a file
     /// with no name left is let go early, to free its space.
-    pub fn forget(&self, number: INodeNo) {
-        if self.volume.status(&SYSTEM, self.at(number)).is_ok_and(|status| status.links == 0) {
-            self.pins.release(&self.volume, self.node(number));
-        }
+    pub fn forget(&self, number: INodeNo, lookups: u64) {
+        let status = self.volume.status(&SYSTEM, self.at(number));
+        let is_nameless = status.is_ok_and(|status| status.links == 0);
+        self.pins.forget(&self.volume, self.node(number), lookups, is_nameless);
     }
 
     /// Each write says whether it appends or syncs, since `fcntl` and mappings change that.

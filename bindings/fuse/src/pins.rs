@@ -13,28 +13,42 @@ const LIFETIME: Duration = Duration::from_secs(1);
 /// Past this many, the older half goes.
 const CAPACITY: usize = 1024;
 
+struct Pin {
+    handle: Handle,
+    since: Instant,
+    /// Those that the kernel has not forgotten yet.
+    lookups: u64,
+}
+
 #[derive(Default)]
-pub struct Pins(Mutex<HashMap<Node, (Handle, Instant)>>);
+pub struct Pins(Mutex<HashMap<Node, Pin>>);
 
 impl Pins {
     /// Takes the handle over.
     pub fn hold(&self, volume: &Volume, opened: &Opened) {
         let mut pins = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((earlier, _)) = pins.insert(opened.status.node, (opened.handle, Instant::now()))
-        {
-            close(volume, earlier);
+        let lookups = pins.get(&opened.status.node).map_or(0, |pin| pin.lookups) + 1;
+        let pin = Pin { handle: opened.handle, since: Instant::now(), lookups };
+        if let Some(earlier) = pins.insert(opened.status.node, pin) {
+            close(volume, earlier.handle);
         }
         if pins.len() > CAPACITY {
-            let mut times = Vec::from_iter(pins.values().map(|&(_, since)| since));
+            let mut times = Vec::from_iter(pins.values().map(|pin| pin.since));
             let median = *times.select_nth_unstable(CAPACITY / 2).1;
             drop(pins);
             self.release_if(volume, |since| since <= median);
         }
     }
 
-    pub fn release(&self, volume: &Volume, node: Node) {
-        let pin = self.0.lock().unwrap_or_else(PoisonError::into_inner).remove(&node);
-        pin.into_iter().for_each(|(handle, _)| close(volume, handle));
+    /// A lookup may be forgotten after a later one, whose call still needs the file.
+    pub fn forget(&self, volume: &Volume, node: Node, lookups: u64, is_nameless: bool) {
+        let mut pins = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(pin) = pins.get_mut(&node) else { return };
+        pin.lookups = pin.lookups.saturating_sub(lookups);
+        if is_nameless && pin.lookups == 0 {
+            close(volume, pin.handle);
+            pins.remove(&node);
+        }
     }
 
     pub fn release_old(&self, volume: &Volume) {
@@ -47,7 +61,7 @@ impl Pins {
 
     fn release_if(&self, volume: &Volume, is_due: impl Fn(Instant) -> bool) {
         let mut pins = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        pins.extract_if(|_, (_, since)| is_due(*since)).for_each(|(_, it)| close(volume, it.0));
+        pins.extract_if(|_, pin| is_due(pin.since)).for_each(|(_, pin)| close(volume, pin.handle));
     }
 }
 

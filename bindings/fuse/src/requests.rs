@@ -94,8 +94,8 @@ impl Filesystem for Requests {
         self.entry(reply, self.files.look_up(self.files.within(parent, name)));
     }
 
-    fn forget(&self, _: &Request, number: INodeNo, _: u64) {
-        self.files.forget(number);
+    fn forget(&self, _: &Request, number: INodeNo, lookups: u64) {
+        self.files.forget(number, lookups);
     }
 
     fn getattr(&self, _: &Request, number: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
