@@ -48,7 +48,10 @@ impl Mounted {
     #[track_caller]
     pub fn stop(self) {
         self.signal("TERM");
-        assert_eq!(self.wait(), (Some(0), String::new()));
+        let (code, said) = self.wait();
+        // Another test's mount namespace may hold a copy of this mount for a while.
+        let is_quiet = said.lines().all(|line| line.contains("was in use"));
+        assert!(code == Some(0) && is_quiet, "{code:?}: {said}");
         assert!(!is_mount_point(&self.dir));
     }
 
