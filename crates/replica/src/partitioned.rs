@@ -28,6 +28,17 @@ impl<S: Sequential> Partitioned<S> {
     pub fn join(&self, replica: usize) -> Option<PartitionedHandle<'_, S>> {
         self.0.join(replica).map(|seat| PartitionedHandle { protocol: &self.0, seat })
     }
+
+    /// Like [`Replicated::join_at`](crate::Replicated::join_at).
+    #[inline]
+    pub fn join_at(&self, replica: usize, thread: usize) -> Option<PartitionedHandle<'_, S>> {
+        self.0.join_at(replica, thread).map(|seat| PartitionedHandle { protocol: &self.0, seat })
+    }
+
+    /// How many entries its logs have ever taken.
+    pub fn logged(&self) -> u64 {
+        self.0.logged()
+    }
 }
 
 impl<S: Sequential> PartitionedHandle<'_, S> {

@@ -68,7 +68,7 @@ struct Part<S: Sequential> {
 pub(crate) struct Protocol<S: Sequential> {
     parts: Box<[Part<S>]>,
     config: Config,
-    is_seated: Box<[AtomicBool]>,
+    is_seated: Box<[CachePadded<AtomicBool>]>,
     /// Held to add markers, or to close the logs.
     is_spanning: AtomicBool,
     /// How many markers are in all the logs.
@@ -111,7 +111,7 @@ impl<S: Sequential> Protocol<S> {
         Self {
             parts: (0..partitions).map(part).collect(),
             config,
-            is_seated: (0..replicas * threads).map(|_| AtomicBool::new(false)).collect(),
+            is_seated: (0..replicas * threads).map(|_| AtomicBool::new(false).into()).collect(),
             is_spanning: AtomicBool::new(false),
             whole_markers: AtomicU64::new(0),
             is_closed: AtomicBool::new(false),
@@ -124,8 +124,19 @@ impl<S: Sequential> Protocol<S> {
     }
 
     pub fn join(&self, replica: usize) -> Option<Seat> {
-        let seats = self.is_seated.chunks(self.config.threads).nth(replica)?;
-        Some(Seat { replica, thread: seats.iter().position(|seat| !seat.swap(true, Acquire))? })
+        (0..self.config.threads).find_map(|thread| self.join_at(replica, thread))
+    }
+
+    #[inline]
+    pub fn join_at(&self, replica: usize, thread: usize) -> Option<Seat> {
+        let Config { replicas, threads, .. } = self.config;
+        let exists = replica < replicas && thread < threads;
+        (exists && !self.is_seated[replica * threads + thread].swap(true, Acquire))
+            .then_some(Seat { replica, thread })
+    }
+
+    pub fn logged(&self) -> u64 {
+        self.parts.iter().map(|part| part.log.tail()).sum()
     }
 
     pub fn leave(&self, seat: Seat) {

@@ -19,6 +19,18 @@ impl<S: Sequential> Replicated<S> {
     pub fn join(&self, replica: usize) -> Option<Handle<'_, S>> {
         self.0.join(replica).map(Handle)
     }
+
+    /// Joins as one particular thread of a replica, which writes to no memory that the others do.
+    /// For code that cannot keep a handle, and knows its processor. `None` if that place is taken.
+    #[inline]
+    pub fn join_at(&self, replica: usize, thread: usize) -> Option<Handle<'_, S>> {
+        self.0.join_at(replica, thread).map(Handle)
+    }
+
+    /// How many entries its log has ever taken.
+    pub fn logged(&self) -> u64 {
+        self.0.logged()
+    }
 }
 
 impl<S: Sequential> Handle<'_, S> {
