@@ -1,6 +1,7 @@
 //! Programs written on Perdure's public API are in `src/bin`. This library only makes the Rust in
 //! the manuals run as doc tests.
 
+#![no_std]
 #![forbid(unsafe_code)]
 
 #[cfg(doctest)]

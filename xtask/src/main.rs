@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod kernel;
 mod python;
 mod setup;
 mod shell;
@@ -20,11 +21,16 @@ Tasks:
                   hours; ARGS go to `cargo test`, as in `soak -p perdure-sim every_crash`
   posix           Run pjdfstest and fsx on a volume. It needs root and /dev/fuse
   bench [FILTER]  Run the benchmarks whose names contain FILTER, or all of them
+  kernel          Build the kernel and its first program, and print the kernel's path
+  program DIR [NAME]
+                  Build the program in DIR, or the one of that name there, for our kernel, and
+                  print its path for `perdure boot --program`
   install --prefix DIR
-                  Build the command and the C library, and put them under DIR with perdure.h and
-                  the files for pkg-config and CMake. DESTDIR, if set, goes before DIR
+                  Build the command, the libraries and the kernel, and put them under DIR with
+                  perdure.h and the files for pkg-config and CMake. DESTDIR, if set, goes
+                  before DIR
 
-The first four begin by installing whatever they need and the machine lacks.";
+All begin by installing whatever they need and the machine lacks.";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args_os()
@@ -45,6 +51,12 @@ fn main() -> ExitCode {
         ["posix"] => Workspace::locate().and_then(|workspace| tasks::posix(&workspace)),
         ["bench"] | ["bench", _] => Workspace::locate()
             .and_then(|workspace| tasks::bench(&workspace, arguments.get(1).copied())),
+        ["kernel"] => Workspace::locate()
+            .and_then(|workspace| kernel::build(&workspace))
+            .map(|path| println!("{}", path.display())),
+        ["program", directory] | ["program", directory, _] => Workspace::locate().and_then(|it| {
+            kernel::build_program(&it, directory.as_ref(), arguments.get(2).copied())
+        }),
         ["install", "--prefix", prefix] => install(prefix),
         ["install", option] if option.starts_with("--prefix=") => {
             install(&option["--prefix=".len()..])

@@ -36,6 +36,7 @@ const DEBIAN_PACKAGES: &[&str] = &[
     "e2fsprogs",
     "musl-tools",
     "fuse3",
+    "qemu-system-x86",
 ];
 /// Too large for every run of the tests.
 const SOURCE_TREE_PACKAGES: &[&str] = &["linux-source-6.1", "xz-utils"];
@@ -121,12 +122,14 @@ pub fn rust_linters(workspace: &Workspace) -> Result<()> {
 }
 
 pub fn rust_targets(workspace: &Workspace) -> Result<()> {
-    for target in [BARE_TARGET, STATIC_TARGET] {
-        let query = ["--print", "target-libdir", "--target", target];
-        let library_dir = ask(workspace.command("rustc").args(query));
-        if !library_dir.is_some_and(|dir| Path::new(&dir).is_dir()) {
-            rustup_add(workspace, "target", target)?;
-        }
+    [BARE_TARGET, STATIC_TARGET].into_iter().try_for_each(|target| rust_target(workspace, target))
+}
+
+pub fn rust_target(workspace: &Workspace, target: &str) -> Result<()> {
+    let query = ["--print", "target-libdir", "--target", target];
+    let library_dir = ask(workspace.command("rustc").args(query));
+    if !library_dir.is_some_and(|dir| Path::new(&dir).is_dir()) {
+        rustup_add(workspace, "target", target)?;
     }
     Ok(())
 }

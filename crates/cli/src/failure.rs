@@ -9,6 +9,8 @@ pub enum Failure {
     Message(String),
     /// Whoever read the output has all they want.
     ClosedPipe,
+    /// That of another program, which has said why itself.
+    Status(u8),
 }
 
 impl Failure {

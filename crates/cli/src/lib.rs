@@ -37,6 +37,7 @@ pub fn run(launcher: Vec<OsString>, arguments: Vec<OsString>) -> u8 {
     let mut out = output::Output::new();
     match command.run(&location, &mut out).and_then(|()| out.flush()) {
         Ok(()) | Err(Failure::ClosedPipe) => 0,
+        Err(Failure::Status(status)) => status,
         Err(Failure::Message(message)) => {
             output::note(message);
             1

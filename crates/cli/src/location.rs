@@ -34,7 +34,7 @@ pub fn seconds(text: &str) -> Result<Duration, &'static str> {
 
 impl Location {
     pub fn path(&self) -> Outcome<PathBuf> {
-        let path = (self.store.clone().or_else(perdure_sql::default_store))
+        let path = (self.store.clone().or_else(perdure::default_store))
             .ok_or_else(|| Failure::new("there is no home directory: pass --store PATH"))?;
         if !path.metadata().is_ok_and(|status| status.is_file() || status.file_type().is_fifo()) {
             return Ok(path);
@@ -45,7 +45,7 @@ impl Location {
         )))
     }
 
-    fn options(&self) -> Options {
+    pub fn options(&self) -> Options {
         let options = Options::new().timeout(self.timeout);
         self.medium.into_iter().fold(options, Options::medium)
     }

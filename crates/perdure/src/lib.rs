@@ -95,11 +95,17 @@ mod volume;
 pub use collections::{PBTreeMap, PBTreeSet, PDeque, PMap, PRbMap, PSet, PVec};
 pub use copy::CopyOptions;
 #[cfg(feature = "pack")]
+#[doc(hidden)]
+pub use copy::shipment;
+#[cfg(feature = "pack")]
 pub use copy::{UnpackOptions, check_pack_start};
 pub use gc::Hold;
 pub use migrate::{Migrated, Migration, OldValue};
 pub use names::NameEntry;
 pub use options::Options;
+#[cfg(feature = "std")]
+#[doc(hidden)]
+pub use options::default_store;
 pub use perdure_derive::Persistent;
 pub use perdure_engine::{Error, ErrorKind, Lifetime, Medium, Result};
 pub use perdure_format::ObjectId;

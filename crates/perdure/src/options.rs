@@ -15,6 +15,18 @@ pub struct Options {
     resolvers: Resolvers,
 }
 
+/// `$PERDURE_STORE`, else `$XDG_DATA_HOME/perdure`.
+#[cfg(feature = "std")]
+#[doc(hidden)]
+pub fn default_store() -> Option<std::path::PathBuf> {
+    use std::{env, path::PathBuf};
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    variable("PERDURE_STORE").or_else(|| {
+        let given = variable("XDG_DATA_HOME").filter(|path| path.is_absolute());
+        Some(given.or_else(|| Some(env::home_dir()?.join(".local/share")))?.join("perdure"))
+    })
+}
+
 impl Options {
     /// The settings that [`Store::open`] uses.
     pub fn new() -> Self {

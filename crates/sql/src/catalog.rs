@@ -5,7 +5,7 @@
 
 use crate::ffi::{self, Database};
 use crate::link::Link;
-use crate::{Failure, Location, Outcome, default_store};
+use crate::{Failure, Location, Outcome};
 use perdure::{ErrorKind, NameEntry, ReadTx};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -50,8 +50,10 @@ fn modules(database: &Database) -> impl Iterator<Item = String> + use<> {
 /// What loading the extension does.
 pub fn load(database: Database) -> Outcome {
     if modules(&database).all(|name| name != SCHEMA) {
-        let link =
-            Link::install(database, Location { path: default_store(), ..Location::default() })?;
+        let link = Link::install(
+            database,
+            Location { path: perdure::default_store(), ..Location::default() },
+        )?;
         // The default store may not be the one that is wanted, and `perdure_open` tells what is wrong.
         let _ = offer_all(&link);
     }

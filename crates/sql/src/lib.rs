@@ -21,5 +21,5 @@ mod tables;
 pub use failure::{Failure, Outcome};
 pub use ffi::{Connection, Statement, sqlite3_extension_init};
 pub use perdure::table::raw::Cell;
-pub use settings::{Location, default_store};
+pub use settings::Location;
 pub use shell::{Listener, Shell, split};

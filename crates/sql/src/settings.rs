@@ -6,7 +6,7 @@ use crate::{Cell, Failure, Outcome, catalog};
 use perdure::{ErrorKind, Options, Store};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::{env, path::PathBuf, rc::Rc, time::Duration};
+use std::{path::PathBuf, rc::Rc, time::Duration};
 
 #[derive(Clone, Default)]
 pub struct Location {
@@ -15,15 +15,6 @@ pub struct Location {
     pub options: Options,
     /// Whether commits may return before they are on disk.
     pub is_deferred: bool,
-}
-
-/// `$PERDURE_STORE`, else `$XDG_DATA_HOME/perdure`.
-pub fn default_store() -> Option<PathBuf> {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    variable("PERDURE_STORE").or_else(|| {
-        let given = variable("XDG_DATA_HOME").filter(|path| path.is_absolute());
-        Some(given.or_else(|| Some(env::home_dir()?.join(".local/share")))?.join("perdure"))
-    })
 }
 
 impl Location {

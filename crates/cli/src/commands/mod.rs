@@ -1,5 +1,6 @@
 //! The commands.
 
+mod boot;
 mod check;
 mod cp;
 mod ctx;
@@ -69,10 +70,15 @@ pub enum Command {
     Serve(serve::Serve),
     /// Say which users a daemon lets at which objects
     Ctx(ctx::Ctx),
+    /// Boot our own kernel in QEMU on the store's objects: a shell, or one command
+    Boot(boot::Boot),
 }
 
 impl Command {
     pub fn run(self, location: &Location, out: &mut Output) -> Outcome {
+        if !matches!(self, Self::Demo(_) | Self::Boot(_)) {
+            boot::land_abandoned(location);
+        }
         match self {
             Self::Demo(command) => command.run(location, out),
             Self::Import(command) => command.run(location),
@@ -95,6 +101,7 @@ impl Command {
             Self::Gc(command) => command.run(location, out),
             Self::Serve(command) => command.run(location),
             Self::Ctx(command) => command.run(location, out),
+            Self::Boot(command) => command.run(location),
         }
     }
 }

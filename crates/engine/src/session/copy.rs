@@ -24,6 +24,11 @@ pub struct NewObject {
 }
 
 impl NewObject {
+    /// For an object that has its ID already, from a copy of this store.
+    pub fn keeping(id: ObjectId) -> Self {
+        Self { id, owner: None }
+    }
+
     /// Ties it to an object whose table will list it. Its ID must have been drawn for that.
     pub fn tied_to(self, owner: ObjectId) -> Self {
         Self { owner: Some(owner), ..self }
@@ -217,6 +222,29 @@ fn verify_file(id: ObjectId, file: &dyn File) -> Result<()> {
 }
 
 impl Editor<'_> {
+    /// Makes it what a copy of it has become elsewhere, whose heap ends at `top`. Only what differs
+    /// is logged. Its size and its content sum remain its own.
+    pub fn become_like(
+        &mut self,
+        top: u64,
+        read: impl Fn(u64, &mut [u8]) -> Result<()>,
+    ) -> Result<()> {
+        const PIECE_BYTES: usize = 256;
+        self.reserve(top)?;
+        let first = header::TOP;
+        in_chunks(top.saturating_sub(first), |at, chunk| {
+            read(first + at, chunk)?;
+            for (at, new) in (first + at..).step_by(PIECE_BYTES).zip(chunk.chunks(PIECE_BYTES)) {
+                if self.scope().bytes(at, new.len() as u64)? != new {
+                    self.put_back(at, new)?;
+                }
+            }
+            Ok(())
+        })?;
+        self.scope().session().view.forget_translations();
+        self.set_sweep_token(0)
+    }
+
     /// Gives the table entries with these indexes new targets.
     pub fn redirect(&mut self, entries: &[(u64, Foreign<'_>)]) -> Result<()> {
         for &(index, foreign) in entries {

@@ -2,11 +2,16 @@
 //! under a new ID, so only the tables that hold IDs are rewritten.
 
 #[cfg(feature = "pack")]
+mod landing;
+#[cfg(feature = "pack")]
 mod manifest;
 #[cfg(feature = "pack")]
 mod pack;
 mod reach;
 mod renaming;
+#[cfg(feature = "pack")]
+#[allow(missing_docs)]
+pub mod shipment;
 #[cfg(feature = "pack")]
 mod stream;
 #[cfg(feature = "pack")]

@@ -17,6 +17,8 @@ const CHUNK_BYTES: u64 = 64 * SLAB_BYTES;
 /// A snapshot keeps what a walk has read in memory, so larger objects are only streamed.
 const WALK_LIMIT_BYTES: u64 = 256 << 20;
 
+pub(super) type Tails = BTreeMap<ObjectId, (Rc<Image>, Part)>;
+
 impl Store {
     /// Writes all that `name` reaches at one moment, as a stream for [`unpack`](Self::unpack).
     /// `name` may be `/`. It needs the cargo feature `pack`.
@@ -77,7 +79,7 @@ impl ReadTx {
     }
 
     /// The parts of the volumes among these objects.
-    fn tails(&mut self, objects: &[ObjectId]) -> Result<BTreeMap<ObjectId, (Rc<Image>, Part)>> {
+    pub(super) fn tails(&mut self, objects: &[ObjectId]) -> Result<Tails> {
         let mut tails = BTreeMap::new();
         for &id in objects {
             self.release();

@@ -27,12 +27,15 @@ mod load;
 mod rights;
 mod scan;
 mod secondary;
+mod text;
 mod value;
 
 pub use change::PutOptions;
 pub use load::Loader;
 pub use scan::{Entry, Scan};
 pub use secondary::{Index, IndexEntry, IndexScan};
+#[doc(hidden)]
+pub use text::escaped;
 
 use crate::typed::describe::spec;
 use crate::{Error, ErrorKind, Handle, Lifetime, ObjectId, Persistent, Ptr, Ref, Result};

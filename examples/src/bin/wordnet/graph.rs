@@ -1,11 +1,11 @@
-//! The stored graph, and building it.
+//! The stored graph.
 
-use crate::source::{Entry, PARTS};
-use perdure::{Error, PMap, PString, PVec, Persistent, Ptr, ReadTx, Ref, Result, WriteTx};
-use std::collections::HashMap;
+use alloc::{format, string::String, vec::Vec};
+use perdure::{PMap, PString, PVec, Persistent, Ptr, ReadTx, Ref, Result};
 
 /// The directory that names the four objects.
 pub const HOME: &str = "/wordnet";
+pub const PARTS: [&str; 4] = ["noun", "verb", "adj", "adv"];
 
 /// The root of the object that holds one part of speech.
 #[derive(Persistent, Default)]
@@ -36,44 +36,6 @@ pub struct Edge {
 
 pub fn parts(tx: &ReadTx) -> Result<Vec<Ref<'_, PartOfSpeech>>> {
     PARTS.iter().map(|part| tx.open(&format!("{HOME}/{part}"))).collect()
-}
-
-/// Replaces any earlier graph. Other processes see all of the old one, or all of the new.
-pub fn build(tx: &mut WriteTx, source: &[Vec<Entry>]) -> Result<()> {
-    if tx.exists(HOME)? {
-        for old in tx.list(HOME)? {
-            tx.remove(&old.name)?;
-            tx.delete_object(old.object)?;
-        }
-    }
-    let mut places = HashMap::new();
-    for (name, entries) in PARTS.iter().zip(source) {
-        let part = tx.create(&format!("{HOME}/{name}"), PartOfSpeech::default())?;
-        let (synsets, senses) = (part.at(|part| &part.synsets), part.at(|part| &part.senses));
-        // A vector that grew would move its items from under the pointers to them.
-        synsets.reserve(tx, entries.len())?;
-        for entry in entries {
-            let synset = synsets.push(tx, Synset::default())?;
-            synset.at(|synset| &synset.words).set(tx, &entry.words.join(", "))?;
-            synset.at(|synset| &synset.definition).set(tx, &entry.definition)?;
-            for word in &entry.words {
-                let meanings = senses.get_or_insert(tx, &word.to_lowercase(), PVec::new())?;
-                let meaning = meanings.push(tx, Ptr::null())?;
-                tx.point(meaning, synset)?;
-            }
-            places.insert(entry.key, synset);
-        }
-    }
-    for entry in source.iter().flatten() {
-        let edges = places[&entry.key].at(|synset| &synset.edges);
-        edges.reserve(tx, entry.edges.len())?;
-        for &(relation, key @ (part, number)) in &entry.edges {
-            let missing = || Error::other(format!("data.{} has no synset {number}", PARTS[part]));
-            let edge = edges.push(tx, Edge { to: Ptr::null(), relation })?;
-            tx.point(edge.at(|edge| &edge.to), *places.get(&key).ok_or_else(missing)?)?;
-        }
-    }
-    Ok(())
 }
 
 /// Visits every node, and follows every edge.

@@ -1,8 +1,9 @@
 //! Breadth-first search on the stored graph. Only the pages that it visits are read.
 
 use crate::graph::{self, Synset};
+use alloc::{collections::VecDeque, format, string::String, vec::Vec};
+use hashbrown::{HashMap, hash_map::Entry};
 use perdure::{Error, Handle, ReadTx, Ref, Result};
-use std::collections::{HashMap, VecDeque, hash_map::Entry};
 
 /// For each synset that was reached, the one before it and their relation. A start has none.
 type Trail = HashMap<Handle<Synset>, Option<(Handle<Synset>, [u8; 2])>>;

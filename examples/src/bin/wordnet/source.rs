@@ -1,8 +1,7 @@
 //! Reading WordNet's `data.*` files, as `man 5 wndb` describes them. Nothing here uses a store.
 
+use crate::graph::PARTS;
 use perdure::{Error, Result};
-
-pub const PARTS: [&str; 4] = ["noun", "verb", "adj", "adv"];
 
 /// A place in [`PARTS`], and a synset's number within that part of speech.
 pub type Key = (usize, u32);

@@ -1,7 +1,8 @@
 //! Any bytes as text that fits in a field of a line.
 
 use crate::{failure::Outcome, output::Output};
-use std::fmt::Write;
+
+pub use perdure::kv::escaped;
 
 /// Bounds the memory that printing a value takes.
 const PIECE_BYTES: usize = 64 << 10;
@@ -15,26 +16,6 @@ pub fn in_pieces(mut bytes: &[u8], mut print: impl FnMut(&[u8]) -> Outcome) -> O
         bytes = &bytes[end..];
     }
     print(bytes)
-}
-
-/// Backslashes, control characters and whatever is not UTF-8 become `\xHH`.
-pub fn escaped(bytes: &[u8]) -> String {
-    let mut text = String::with_capacity(bytes.len());
-    let escape = |text: &mut String, bytes: &[u8]| {
-        bytes.iter().for_each(|byte| _ = write!(text, "\\x{byte:02x}"));
-    };
-    for chunk in bytes.utf8_chunks() {
-        for letter in chunk.valid().chars() {
-            // A byte order mark would be lost at the start of a file.
-            if letter.is_control() || matches!(letter, '\\' | '\u{feff}') {
-                escape(&mut text, letter.encode_utf8(&mut [0; 4]).as_bytes());
-            } else {
-                text.push(letter);
-            }
-        }
-        escape(&mut text, chunk.invalid());
-    }
-    text
 }
 
 pub fn print_escaped(out: &mut Output, bytes: &[u8]) -> Outcome {

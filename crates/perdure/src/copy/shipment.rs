@@ -1,0 +1,109 @@
+//! Every durable object of a store at one moment, under its own ID, for another system to work on.
+//! What that makes of them comes back by [`Store::land`].
+
+use super::pack::Tails;
+use crate::{ErrorKind, ObjectId, ReadTx, Result, Snapshot, Store};
+use alloc::{collections::BTreeMap, vec, vec::Vec};
+use perdure_engine::Foreign;
+use perdure_format::header::{self, HEAP_START};
+use perdure_fs::TAIL_START;
+
+pub use super::landing::Landing;
+
+const CHUNK_BYTES: u64 = 256 << 10;
+
+/// A hash of all that an object says. Its size, its content sum and its spare room are left out.
+pub type Digest = [u8; 32];
+
+pub struct Shipment {
+    // Its images must go before the snapshot does.
+    pub(super) tails: Tails,
+    pub(super) snapshot: Snapshot,
+    /// Each with the length of its file.
+    pub objects: BTreeMap<ObjectId, u64>,
+}
+
+impl Store {
+    pub fn ship(&self) -> Result<Shipment> {
+        let engine = &self.pool.store;
+        let mut pending = engine.objects()?;
+        let mut snapshot = self.snapshot()?;
+        // One that came and went between the two listings is still found by what points to it.
+        pending.extend(engine.objects()?);
+        let mut objects = BTreeMap::new();
+        while let Some(id) = pending.pop() {
+            if id.is_volatile() || objects.contains_key(&id) {
+                continue;
+            }
+            snapshot.release();
+            let Some(scope) = if_found(snapshot.session.scope(id))? else { continue };
+            objects.insert(id, scope.size());
+            pending.extend(snapshot.targets_of(id)?);
+        }
+        let tails = snapshot.tails(&Vec::from_iter(objects.keys().copied()))?;
+        for (id, (image, part)) in &tails {
+            objects.insert(*id, TAIL_START + image.tail_bytes(*part)?);
+        }
+        Ok(Shipment { tails, snapshot, objects })
+    }
+}
+
+impl Shipment {
+    /// Hands an object's file over in pieces, each with its offset. What they leave out is zeros.
+    pub fn send(
+        &mut self,
+        id: ObjectId,
+        out: &mut dyn FnMut(u64, &[u8]) -> Result<()>,
+    ) -> Result<Digest> {
+        self.snapshot.send(id, &self.tails, out)
+    }
+}
+
+pub(super) fn if_found<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+impl ReadTx {
+    pub(super) fn targets_of(&self, id: ObjectId) -> Result<Vec<ObjectId>> {
+        let entries = self.session.scope(id)?.foreigners()?.into_iter();
+        let targets = entries.filter_map(|(foreign, _)| match foreign {
+            Foreign::Id(to) | Foreign::Dependent(to) => Some(to),
+            _ => None,
+        });
+        Ok(targets.collect())
+    }
+
+    pub(super) fn send(
+        &mut self,
+        id: ObjectId,
+        tails: &Tails,
+        out: &mut dyn FnMut(u64, &[u8]) -> Result<()>,
+    ) -> Result<Digest> {
+        self.release();
+        let (scope, mut hash) = (self.session.scope(id)?, blake3::Hasher::new());
+        let (size, top) = (scope.size(), scope.header(header::TOP).max(HEAP_START));
+        let mut buffer = vec![0; size.min(CHUNK_BYTES) as usize];
+        for at in (0..size).step_by(CHUNK_BYTES as usize) {
+            let chunk = &mut buffer[..(size - at).min(CHUNK_BYTES) as usize];
+            scope.copy_out(at, chunk)?;
+            out(at, chunk)?;
+            if at == 0 {
+                chunk[..header::TOP as usize].fill(0);
+                chunk[header::SWEEP as usize..][..8].fill(0);
+            }
+            hash.update(&chunk[..top.saturating_sub(at).min(chunk.len() as u64) as usize]);
+        }
+        if let Some((image, part)) = tails.get(&id) {
+            let mut at = TAIL_START;
+            image.export(*part, &mut |bytes| {
+                hash.update(bytes);
+                at += bytes.len() as u64;
+                out(at - bytes.len() as u64, bytes)
+            })?;
+        }
+        Ok(hash.finalize().into())
+    }
+}

@@ -1,0 +1,55 @@
+//! What the tests run on the kernel. Each trial panics if something is amiss, and prints its figures.
+
+#![no_std]
+#![no_main]
+#![deny(unsafe_code)]
+
+extern crate alloc;
+
+mod bank;
+mod counts;
+#[allow(unsafe_code)]
+mod fuzz;
+mod memory;
+mod objects;
+mod protection;
+#[allow(unsafe_code)]
+mod raw;
+mod replicas;
+mod support;
+mod threads;
+
+use perdure::{Error, Result};
+use support::{id, number};
+
+fn run(arguments: &[&str]) -> Result<()> {
+    match *arguments {
+        ["nothing"] => {}
+        ["objects"] => objects::try_all(),
+        ["objects-before-reboot"] => objects::leave_behind(),
+        ["objects-after-reboot"] => objects::find_again(),
+        ["threads"] => threads::try_all(),
+        ["faults"] => protection::faults(),
+        ["gates"] => protection::gates(),
+        ["revocation"] => protection::revocation(),
+        ["unmap", rounds] => replicas::unmap(number(rounds)),
+        ["stress", rounds] => replicas::stress(number(rounds)),
+        ["counts"] => counts::report()?,
+        ["spawns", count] => memory::spawns(number(count)),
+        ["exhaustion"] => memory::exhaustion(),
+        ["fuzz", seed, count] => fuzz::supervise(number(seed), number(count)),
+        ["bank", "open"] => bank::open()?,
+        ["bank", "work"] => bank::work()?,
+        ["bank", "audit"] => bank::audit()?,
+        // The rest are the trials' own children.
+        ["misbehave", how, object, at] => protection::misbehave(how, id(object), number(at)),
+        ["snoop", object, board] => protection::snoop(id(object), id(board)),
+        ["serve", board] => protection::serve(id(board)),
+        ["hog", what] => memory::hog(what),
+        ["call-at-random", seed, board] => fuzz::call_at_random(number(seed), id(board)),
+        _ => return Err(Error::other("no such trial")),
+    }
+    Ok(())
+}
+
+perdure_runtime::main!(run);

@@ -1,0 +1,245 @@
+//! Loading programs from their ELF files, starting them, and waiting for them.
+
+use super::view::{self, Window};
+use super::{Result, call, start};
+use alloc::vec::Vec;
+use core::fmt;
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use perdure_abi::program::{BASE, GREETING, Layout, Plan, VIEW_BYTES};
+use perdure_abi::view::{ENTRY_BYTES, Entry, SLOT_BYTES};
+use perdure_abi::*;
+
+static OWN: AtomicU64 = AtomicU64::new(0);
+
+#[doc(hidden)]
+pub fn note_own(process: Id) {
+    OWN.store(process.low, Relaxed);
+}
+
+/// The process that this code runs in. Objects that are tied to it end with it.
+pub fn own() -> Id {
+    Id::numbered(OWN.load(Relaxed))
+}
+
+fn control(id: Id) -> Result<Control> {
+    let mut control = Control::default();
+    call::read(id, 0, bytemuck::bytes_of_mut(&mut control)).map(|_| control)
+}
+
+/// Whether none of its threads can run any more. One that this context cannot see counts as running.
+pub fn has_ended(process: Id) -> bool {
+    process != own()
+        && control(process).map_or_else(|it| it == Refusal::NotFound, |it| it.ended != 0)
+}
+
+/// Waits for a thread or a process to end, and deletes it. It gives up with `Interrupted` if one of
+/// the other words is woken or has changed.
+pub fn await_end(id: Id, others: &[Watch]) -> Result<Ending> {
+    let window = Window::new(id, PAGE_BYTES, Rights::READ)?;
+    let watches = [&[Watch { address: window.addresses().start, seen: 0 }], others].concat();
+    loop {
+        let waited = call::wait(&watches, Call::NEVER);
+        match control(id) {
+            Err(Refusal::NotFound) => {
+                return Ok(Ending(Control { ended: Reason::Deleted as u32, ..Control::default() }));
+            }
+            Ok(control) if control.ended != 0 => {
+                return call::delete(id).or(Ok(())).map(|()| Ending(control));
+            }
+            Ok(_) if waited.is_ok() && !others.is_empty() => return Err(Refusal::Interrupted),
+            found => _ = found?,
+        }
+    }
+}
+
+/// How a thread or a process has ended.
+#[derive(Clone, Copy, Debug)]
+pub struct Ending(pub Control);
+
+impl Ending {
+    pub fn reason(self) -> Reason {
+        Reason::from_number(self.0.ended.into()).unwrap_or(Reason::Deleted)
+    }
+
+    /// Its own, or what a Unix shell would give for the like signal.
+    pub fn status(self) -> u8 {
+        match self.reason() {
+            Reason::Exited => self.0.status as u8,
+            Reason::Deleted | Reason::NoMemory => 137,
+            Reason::Exception | Reason::ForeignCall => 132,
+            Reason::NoObject | Reason::NoSpace => 135,
+            _ => 139,
+        }
+    }
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Control { status, address, instruction, .. } = self.0;
+        match self.reason() {
+            Reason::Exited => return write!(out, "ended with status {status}"),
+            Reason::Deleted | Reason::Interrupted => return write!(out, "was stopped"),
+            Reason::NoMemory => write!(out, "ran out of memory (see --memory)"),
+            Reason::NoSpace => write!(out, "ran out of space on the NVDIMM (see --space)"),
+            Reason::Unmapped => write!(out, "touched {address:#x}, where its view has nothing"),
+            Reason::NoObject => write!(out, "touched {address:#x}, which no object reaches"),
+            Reason::MayNotRead => write!(out, "may not read {address:#x}"),
+            Reason::MayNotWrite => write!(out, "may not write to {address:#x}"),
+            Reason::MayNotExecute => write!(out, "may not execute {address:#x}"),
+            Reason::Exception => write!(out, "caused exception {address}"),
+            Reason::ForeignCall => {
+                write!(out, "made system call {address}, which is not one of ours")
+            }
+        }?;
+        write!(out, ", at {instruction:#x}")
+    }
+}
+
+/// A program whose text is loaded, with a copy on each node. All its processes share that.
+pub struct Program<'a> {
+    layout: Layout<'a>,
+    text: Id,
+    is_text_own: bool,
+}
+
+/// Makes a context that has no right but to use the console and public gates. It ends with this
+/// process, or when it is deleted, and so does all that it owns.
+pub fn new_context() -> Result<Id> {
+    let context = call::create(Description { tie: own(), ..Description::of(Kind::Context) })?;
+    let rights = Rights::READ_WRITE | Rights::EXECUTE;
+    // A confined program has none of this to give.
+    match call::grant(Id::COMMONS, context, rights) {
+        Ok(()) | Err(Refusal::Denied) => Ok(context),
+        Err(refusal) => call::delete(context).and(Err(refusal)),
+    }
+}
+
+fn invalid(why: &str) -> perdure::Error {
+    perdure::Error::new(perdure::ErrorKind::InvalidInput, why)
+}
+
+impl<'a> Program<'a> {
+    pub fn load(file: &'a [u8]) -> perdure::Result<Self> {
+        let layout = Layout::parse(file).map_err(invalid)?;
+        let wanted = Description {
+            tie: own(),
+            traits: Traits::REPLICATED,
+            ..Description::data(Plan::OBJECT_BYTES)
+        };
+        let program = Self {
+            layout,
+            text: call::create(wanted).map_err(super::as_error)?,
+            is_text_own: true,
+        };
+        program.write(program.text, false).map_err(super::as_error)?;
+        Ok(program)
+    }
+
+    /// For the file that this very process was loaded from, whose text it shares.
+    pub fn load_own(file: &'a [u8]) -> perdure::Result<Self> {
+        Ok(Self {
+            layout: Layout::parse(file).map_err(invalid)?,
+            text: start::greeting().text,
+            is_text_own: false,
+        })
+    }
+
+    fn write(&self, object: Id, is_memory: bool) -> Result<()> {
+        self.layout.contents(is_memory).try_for_each(|(at, bytes)| call::write(object, at, bytes))
+    }
+
+    /// Starts a process, in this context or one under it. The first argument is its name. It ends
+    /// with this one, and this program must be kept until it has.
+    pub fn spawn(&self, arguments: &[&str], context: Option<Id>) -> Result<Id> {
+        let owner = context.unwrap_or_else(|| call::identify().context);
+        if context.is_some() {
+            call::grant(self.text, owner, Rights::READ | Rights::EXECUTE)?;
+        }
+        let process =
+            call::create(Description { owner, tie: own(), ..Description::of(Kind::Process) })?;
+        let launch = || {
+            let part = |wanted| call::create(Description { owner, tie: process, ..wanted });
+            let (memory, view) = (
+                part(Description::data(Plan::OBJECT_BYTES))?,
+                part(Description::data(VIEW_BYTES))?,
+            );
+            let start = self.lay_out([self.text, memory, view, Id::NONE], arguments)?;
+            call::start_elsewhere(
+                part(Description::of(Kind::Thread))?,
+                &Start { process, context: owner, ..start },
+            )
+        };
+        launch().map(|_| process).inspect_err(|_| _ = call::delete(process))
+    }
+
+    /// Starts a persistent thread, and gives its ID. After each boot it begins again with these
+    /// arguments, in the same view and context, until it ends or is deleted. It may use the store.
+    pub fn spawn_persistent(&self, arguments: &[&str]) -> Result<Id> {
+        let (traits, mut name) = (Traits::PERSISTENT, arguments.join(" "));
+        name.truncate((0..=64).rfind(|end| name.is_char_boundary(*end)).unwrap_or(0));
+        let label = Label::new(&name).ok_or(Refusal::Invalid)?;
+        // Until it is untied, a crash takes it away with all its parts.
+        let thread = call::create(Description {
+            tie: own(),
+            traits,
+            label,
+            ..Description::of(Kind::Thread)
+        })?;
+        let launch = || {
+            let owner = call::create(Description {
+                tie: thread,
+                traits,
+                ..Description::of(Kind::Context)
+            })?;
+            call::grant(Id::STORE, owner, Rights::ALL)?;
+            call::grant(Id::COMMONS, owner, Rights::READ_WRITE | Rights::EXECUTE)?;
+            let part =
+                |length| call::create(Description { owner, traits, ..Description::data(length) });
+            let [text, memory, pristine] = [Plan::OBJECT_BYTES; 3].map(part);
+            let (text, memory, pristine, view, kept) =
+                (text?, memory?, pristine?, part(VIEW_BYTES)?, part(0)?);
+            self.write(text, false)?;
+            self.write(pristine, true)?;
+            call::fill(kept, 0..PAGE_BYTES)?;
+            let entry = Entry::new(view::KEPT, PAGE_BYTES, kept, Rights::READ_WRITE);
+            call::write(view, view::KEPT / SLOT_BYTES * ENTRY_BYTES, bytemuck::bytes_of(&entry))?;
+            let start = self.lay_out([text, memory, view, pristine], arguments)?;
+            let process =
+                call::create(Description { owner, tie: thread, ..Description::of(Kind::Process) })?;
+            call::start_elsewhere(thread, &Start { process, context: owner, ..start })?;
+            // It may have run to its end already.
+            call::untie(thread).or_else(|it| if it == Refusal::NotFound { Ok(()) } else { Err(it) })
+        };
+        launch().map(|()| thread).inspect_err(|_| _ = call::delete(thread))
+    }
+
+    fn lay_out(
+        &self,
+        objects @ [text, memory, view, pristine]: [Id; 4],
+        arguments: &[&str],
+    ) -> Result<Start> {
+        let plan = self.layout.plan();
+        let greeting = plan
+            .greeting([text, memory], pristine != Id::NONE, arguments)
+            .ok_or(Refusal::Invalid)?;
+        self.write(memory, true)?;
+        call::write(memory, GREETING - BASE, &greeting)?;
+        let entries = plan.entries(objects);
+        for run in entries.chunk_by(|one, next| one.0 + ENTRY_BYTES == next.0) {
+            call::write(
+                view,
+                run[0].0,
+                bytemuck::cast_slice(&Vec::from_iter(run.iter().map(|it| it.1))),
+            )?;
+        }
+        Ok(Start { view, entry: plan.entry, stack: GREETING - 8, ..Start::default() })
+    }
+}
+
+impl Drop for Program<'_> {
+    fn drop(&mut self) {
+        if self.is_text_own {
+            let _ = call::delete(self.text);
+        }
+    }
+}

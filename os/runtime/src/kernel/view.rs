@@ -1,0 +1,197 @@
+//! The program's own view. Mapping an object is a few stores to that, and no system call.
+
+use super::{Mutex, Result, call, start};
+use alloc::vec::Vec;
+use core::ops::Range;
+use core::ptr::NonNull;
+use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
+use perdure_abi::program::{VIEW, VIEW_BYTES};
+use perdure_abi::view::{ENTRY_BYTES, Entry, SLOT_BYTES, SLOTS};
+use perdure_abi::{Id, PAGE_BYTES, Refusal, Rights};
+
+pub(super) const HEAP: Range<u64> = 2 * SLOT_BYTES..18 * SLOT_BYTES;
+/// Where a persistent program has a page of its own.
+pub(super) const KEPT: u64 = 20 * SLOT_BYTES;
+/// The runtime leaves the slots from this one on to the program.
+pub const FIRST_OWN_SLOT: u64 = SLOTS / 2;
+
+/// The slots that have been given back, in order, and the first that has never been used.
+static FREE: Mutex<(Vec<Range<u64>>, u64)> = Mutex::new((Vec::new(), 32));
+
+fn words_of(number: u64) -> &'static [AtomicU64; 8] {
+    assert!(number < VIEW_BYTES / ENTRY_BYTES);
+    // SAFETY: every program's view is mapped there, and is reached only by atomics.
+    unsafe { &*((VIEW + number * ENTRY_BYTES) as *const [AtomicU64; 8]) }
+}
+
+pub fn entry(number: u64) -> Entry {
+    bytemuck::cast(words_of(number).each_ref().map(|word| word.load(Acquire)))
+}
+
+/// What was there may stay mapped until it is [invalidated](call::invalidate).
+///
+/// # Safety
+///
+/// No reference may lead to the addresses that this changes.
+pub unsafe fn set_entry(number: u64, entry: Entry) {
+    let (words, new) = (words_of(number), bytemuck::cast::<_, [u64; 8]>(entry));
+    words[0].store(0, Release);
+    words.iter().zip(new).rev().for_each(|(word, new)| word.store(new, Release));
+}
+
+/// For addresses that the caller has to itself.
+pub(super) fn set_slots(addresses: Range<u64>, object: Id, rights: Rights, lingers: bool) {
+    for address in addresses.clone().step_by(SLOT_BYTES as usize) {
+        let (offset, lingers) = (address - addresses.start, lingers.into());
+        let entry = Entry { offset, lingers, ..Entry::new(address, SLOT_BYTES, object, rights) };
+        // SAFETY: nothing is there yet, or its window is being dropped.
+        unsafe { set_entry(address / SLOT_BYTES, entry) };
+    }
+}
+
+/// Of a persistent program: words that stay in its view from boot to boot. [Flush](start::flush) them.
+pub fn kept_words() -> Option<&'static [AtomicU64; PAGE_BYTES as usize / 8]> {
+    // SAFETY: the loader has mapped a page there, which is reached only by atomics.
+    (start::greeting().is_persistent == 1).then(|| unsafe { &*(KEPT as *const _) })
+}
+
+/// An object, mapped from its start. Touching it past its end, or without the right, is a fault.
+pub struct Window {
+    slots: Range<u64>,
+    object: Id,
+}
+
+impl Window {
+    pub fn new(object: Id, length: u64, rights: Rights) -> Result<Self> {
+        Self::map(object, length, rights, false)
+    }
+
+    pub(super) fn map(object: Id, length: u64, rights: Rights, lingers: bool) -> Result<Self> {
+        let count = length.div_ceil(SLOT_BYTES).max(1);
+        let (returned, fresh) = &mut *FREE.lock();
+        let first = match returned.iter().position(|free| free.end - free.start >= count) {
+            Some(at) => {
+                let first = returned[at].start;
+                returned[at].start += count;
+                returned.retain(|free| !free.is_empty());
+                first
+            }
+            None if count > FIRST_OWN_SLOT - *fresh => return Err(Refusal::TooLarge),
+            None => core::mem::replace(fresh, *fresh + count),
+        };
+        let window = Self { slots: first..first + count, object };
+        set_slots(window.addresses(), object, rights, lingers);
+        Ok(window)
+    }
+
+    pub fn object(&self) -> Id {
+        self.object
+    }
+
+    pub fn addresses(&self) -> Range<u64> {
+        self.slots.start * SLOT_BYTES..self.slots.end * SLOT_BYTES
+    }
+
+    fn at(&self, offset: usize, length: usize) -> *mut u8 {
+        let Range { start, end } = self.addresses();
+        assert!(offset.saturating_add(length) as u64 <= end - start);
+        core::ptr::with_exposed_provenance_mut(start as usize + offset)
+    }
+
+    /// The offset is rounded down to a word. Use each address at one width.
+    pub fn word(&self, offset: usize) -> &AtomicU64 {
+        // SAFETY: aligned, and within addresses that are the window's for as long as it lives.
+        unsafe { &*self.at(offset & !7, 8).cast() }
+    }
+
+    /// Like [`word`](Self::word), for those that can be waited on.
+    pub fn short_word(&self, offset: usize) -> &AtomicU32 {
+        // SAFETY: as in `word`.
+        unsafe { &*self.at(offset & !3, 4).cast() }
+    }
+
+    /// Bytes that change meanwhile come out as any mixture.
+    pub fn read(&self, offset: usize, out: &mut [u8]) {
+        // SAFETY: the source is within the window, which no plain reference reaches.
+        unsafe { self.at(offset, out.len()).copy_to(out.as_mut_ptr(), out.len()) };
+    }
+
+    pub fn write(&self, offset: usize, bytes: &[u8]) {
+        // SAFETY: as in `read`.
+        unsafe { self.at(offset, bytes.len()).copy_from(bytes.as_ptr(), bytes.len()) };
+    }
+}
+
+impl Drop for Window {
+    fn drop(&mut self) {
+        let Range { start, end } = self.addresses();
+        set_slots(start..end, Id::NONE, Rights::NONE, false);
+        if call::invalidate(Id::NONE, start, end - start).is_err() {
+            return;
+        }
+        let returned = &mut FREE.lock().0;
+        returned
+            .insert(returned.partition_point(|it| it.start < self.slots.start), self.slots.clone());
+        returned.dedup_by(|later, earlier| {
+            let touch = earlier.end == later.start;
+            earlier.end = if touch { later.end } else { earlier.end };
+            touch
+        });
+    }
+}
+
+/// What the launcher sent along.
+#[doc(hidden)]
+pub fn bundle() -> Result<&'static [u8]> {
+    let length = call::describe(Id::BUNDLE)?.length;
+    let window = core::mem::ManuallyDrop::new(Window::new(Id::BUNDLE, length, Rights::READ)?);
+    // SAFETY: it stays mapped, and nothing changes it.
+    Ok(unsafe { core::slice::from_raw_parts(window.at(0, 0), length as usize) })
+}
+
+/// A window for the engine. If its object is the mapping's own, it goes with that.
+pub(super) struct Mapped {
+    pub window: Window,
+    pub length: usize,
+    pub rights: Rights,
+    pub is_own: bool,
+}
+
+// SAFETY: a window starts on a GiB, has at least `length` bytes, and moves only in `resize`.
+unsafe impl perdure_engine::platform::Mapping for Mapped {
+    fn base(&self) -> NonNull<u8> {
+        NonNull::new(self.window.at(0, 0)).expect("slot 0 is never a window's")
+    }
+
+    fn length(&self) -> usize {
+        self.length
+    }
+
+    fn resize(&mut self, length: usize) -> perdure::Result<()> {
+        let (object, addresses) = (self.window.object, self.window.addresses());
+        if self.is_own {
+            call::resize(object, length as u64).map_err(super::as_error)?;
+        }
+        if length as u64 > addresses.end - addresses.start {
+            self.window =
+                Window::map(object, length as u64, self.rights, true).map_err(super::as_error)?;
+        }
+        self.length = length;
+        Ok(())
+    }
+
+    fn discard(&mut self, _: Range<usize>) -> perdure::Result<()> {
+        Err(perdure::Error::new(
+            perdure::ErrorKind::Unsupported,
+            "only a store on disk has private pages",
+        ))
+    }
+}
+
+impl Drop for Mapped {
+    fn drop(&mut self) {
+        if self.is_own {
+            let _ = call::delete(self.window.object);
+        }
+    }
+}
