@@ -65,6 +65,14 @@ pub fn install(built: &Built, prefix: &Path) -> Result<()> {
     Ok(())
 }
 
+/// The kernel and its first program go where `perdure boot` looks.
+pub fn install_kernel(kernel: &Path, prefix: &Path) -> Result<()> {
+    ["perdure-kernel", "perdure-system"].into_iter().try_for_each(|name| {
+        let (from, to) = (kernel.with_file_name(name), prefix.join("lib/perdure").join(name));
+        put(&to, Some(0o644), |new| fs::copy(&from, new).map(drop))
+    })
+}
+
 /// The parts, joined in the order of their names.
 pub fn header(parts: &Path) -> Result<String> {
     let listed = fs::read_dir(parts).with_context(|| format!("cannot list {}", parts.display()))?;

@@ -9,21 +9,10 @@ use crate::setup::{self, BARE_TARGET};
 use crate::shell::{Workspace, run};
 
 const PACKAGES: &str = "-p perdure-kernel -p perdure-programs --features bare";
-/// The settings in `.cargo/config.toml` hold for a program from anywhere, since Cargo runs here.
-const OUTSIDE_PROFILE: &str = "--release";
 
 /// Gives the kernel's path. Its first program lies beside it.
 pub fn build(workspace: &Workspace) -> Result<PathBuf> {
-    build_with(workspace, "--bin perdure-kernel --bin perdure-system")
-}
-
-/// With the programs that the tests run on it.
-pub fn build_for_tests(workspace: &Workspace) -> Result<PathBuf> {
-    build_with(workspace, "--bins")?;
-    build_with(workspace, "-p perdure-examples --bin counter --bin wordnet")
-}
-
-fn build_with(workspace: &Workspace, programs: &str) -> Result<PathBuf> {
+    let programs = "--bin perdure-*";
     setup::rust_target(workspace, BARE_TARGET)?;
     run(&mut workspace
         .cargo(&format!("build {PACKAGES} {programs} --profile os --target {BARE_TARGET}")))?;
@@ -36,14 +25,14 @@ pub fn lint(workspace: &Workspace) -> Result<()> {
     run(&mut workspace.cargo(&format!("clippy {packages} -- -D warnings")))
 }
 
-/// Prints the path of each program that it builds.
+/// Prints the path of each program that it builds. Cargo runs here, so `.cargo/config.toml` holds.
 pub fn build_program(workspace: &Workspace, directory: &Path, name: Option<&str>) -> Result<()> {
     let manifest = std::path::absolute(directory.join("Cargo.toml"))?;
     ensure!(manifest.is_file(), "there is no {}: name a program's directory", manifest.display());
     setup::rust_target(workspace, BARE_TARGET)?;
     let is_ours =
         manifest.canonicalize()? == workspace.root.join("examples/Cargo.toml").canonicalize()?;
-    let profile = if is_ours { "--profile os" } else { OUTSIDE_PROFILE };
+    let profile = if is_ours { "--profile os" } else { "--release" };
     let mut cargo = workspace.cargo(&format!("build {profile} --target {BARE_TARGET}"));
     cargo.arg("--manifest-path").arg(&manifest).args(name.iter().flat_map(|name| ["--bin", name]));
     let built =

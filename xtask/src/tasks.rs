@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use xtask::install::{self, Built};
 
 use crate::shell::{Workspace, ask, is_root, run, run_aside};
-use crate::{python, setup};
+use crate::{kernel, python, setup};
 
 const FUSE_PROBE: &str = "test -c /dev/fuse && unshare --mount true <>/dev/fuse";
 
@@ -21,6 +21,7 @@ pub fn test(workspace: &Workspace) -> Result<()> {
     run(&mut workspace.cargo("fmt --all --check"))?;
     let targets = "--workspace --lib --bins --tests --features perdure-benches/redb";
     run(&mut workspace.cargo(&format!("clippy {targets} -- -D warnings")))?;
+    kernel::lint(workspace)?;
     python::check(workspace)?;
     let cargo_test = |option: &str| {
         let mut cargo = workspace.cargo("test --workspace");
@@ -40,11 +41,6 @@ pub fn test(workspace: &Workspace) -> Result<()> {
 fn check_the_rest(workspace: &Workspace) -> Result<()> {
     let wheel = python::install_package(workspace, "dev")?;
     run_aside(&mut python::pytest(workspace, &wheel, "debug"))?;
-    run_aside(
-        workspace
-            .cargo("check --package perdure-store --no-default-features --target")
-            .arg(setup::BARE_TARGET),
-    )?;
     run_aside(workspace.cargo("doc --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))
 }
 
@@ -139,6 +135,7 @@ pub fn install(workspace: &Workspace, prefix: &Path) -> Result<()> {
     let built =
         Built { root: workspace.root.clone(), command: libraries.join("perdure"), libraries };
     install::install(&built, &destination)?;
+    install::install_kernel(&kernel::build(workspace)?, &destination)?;
     eprintln!("xtask: installed under {}", destination.display());
     Ok(())
 }

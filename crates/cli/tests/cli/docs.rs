@@ -63,6 +63,9 @@ fn every_console_example_prints_what_it_says() {
         }
         let mut bash = place.program("bash");
         bash.args(["-c", &script]).env("PATH", &search_path);
+        if page.contains("$ perdure boot") {
+            bash.env("PERDURE_KERNEL", crate::boot::built("perdure-kernel"));
+        }
         let ran = run(bash.env("LD_LIBRARY_PATH", programs.join("deps")), b"");
         let mut results = ran.out.split(SEPARATOR);
         for (command, expected) in &examples {
@@ -83,7 +86,7 @@ fn every_console_example_prints_what_it_says() {
 fn the_pages_cover_every_command_and_option() {
     let place = Place::in_memory();
     let read = |page| fs::read_to_string(repository().join("docs").join(page)).unwrap();
-    let pages = read("commands.md") + &read("import.md") + &read("security.md") + &read("sql.md");
+    let pages = ["commands.md", "import.md", "security.md", "sql.md", "boot.md"].map(read).concat();
     let help = place.ok(&["--help"]);
     let listed = help
         .split_once("Commands:\n")

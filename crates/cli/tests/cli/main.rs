@@ -1,5 +1,6 @@
 //! The program as users run it, and the library under damage.
 
+mod boot;
 mod changes;
 mod conventions;
 mod copies;

@@ -18,6 +18,7 @@ mod locks;
 mod medium;
 mod model;
 mod operations;
+mod record;
 mod run;
 mod scenario;
 mod takeovers;

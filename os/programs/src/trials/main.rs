@@ -37,6 +37,7 @@ fn run(arguments: &[&str]) -> Result<()> {
         ["counts"] => counts::report()?,
         ["spawns", count] => memory::spawns(number(count)),
         ["exhaustion"] => memory::exhaustion(),
+        ["fill-up"] => memory::fill_up()?,
         ["fuzz", seed, count] => fuzz::supervise(number(seed), number(count)),
         ["bank", "open"] => bank::open()?,
         ["bank", "work"] => bank::work()?,

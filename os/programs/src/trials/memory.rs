@@ -67,3 +67,11 @@ pub fn exhaustion() {
     assert_eq!(endings, [(Reason::NoMemory, 0), (Reason::NoMemory, 0), (Reason::Exited, 7)]);
     assert!(crate::support::soon(|| counts().free_pages + 100 > free_pages));
 }
+
+/// Commits until the NVDIMM is full.
+pub fn fill_up() -> perdure::Result<()> {
+    let (store, text) = (perdure_runtime::store()?, "x".repeat(50_000));
+    loop {
+        store.write(|tx| tx.put("/list", "/-", &text))?;
+    }
+}
