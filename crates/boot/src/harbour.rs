@@ -68,8 +68,7 @@ fn unless_missing(outcome: io::Result<()>) -> io::Result<()> {
 }
 
 fn host_boot(store: &Store) -> Result<u128> {
-    let platform = perdure::native::engine(store).platform();
-    Ok(platform.boot_id()? ^ platform.mount_id()?)
+    perdure::native::engine(store).platform().boot_id()
 }
 
 impl Harbour {
@@ -145,22 +144,29 @@ impl Harbour {
         if !self.path(IMAGE).exists() {
             return Ok(Arrival::Whole);
         }
-        let arrival = match self.land(store) {
-            Err(error) if error.kind() == ErrorKind::Damaged => {
-                return self.set_aside(store, &error);
-            }
-            arrival => arrival
-                .map_err(|error| error.context("cannot bring the kernel's changes back yet"))?,
+        let passes = |error: &Error| {
+            matches!(error.kind(), ErrorKind::NoSpace | ErrorKind::Timeout | ErrorKind::Io)
+        };
+        let (arrival, stamp) = match self.land(store) {
+            Err(error) if !passes(&error) => return self.set_aside(store, &error),
+            landed => landed.map_err(|error| {
+                error.context(format_args!(
+                    "cannot bring the kernel's changes back yet (the next command tries again, unless \
+                     you remove {})",
+                    self.path(IMAGE).display()
+                ))
+            })?,
         };
         fs::remove_file(self.path(IMAGE)).doing("remove", &self.path(IMAGE))?;
         self.sync()?;
-        // What stays only takes space, until the next boot.
+        // What stays only takes space, until the next boot or `gc`.
+        let _ = store.forget_landing(stamp);
         let _ = fs::remove_dir_all(self.path(RETURNED));
         let _ = fs::remove_file(self.path(MANIFEST));
         Ok(arrival)
     }
 
-    fn land(&self, store: &Store) -> Result<Arrival> {
+    fn land(&self, store: &Store) -> Result<(Arrival, u64)> {
         let image = Image::open(&self.path(IMAGE))?;
         let returned = self.extract(&image)?;
         let manifest =
@@ -170,17 +176,13 @@ impl Harbour {
         // The kernel's flushes reach only the host's page cache.
         if manifest.host_boot != host_boot(store)? {
             let why = "this machine restarted while the kernel ran, so its NVDIMM may be torn";
-            return self.keep_apart(store, &returned, manifest.stamp, why);
+            return Err(Error::new(ErrorKind::Damaged, why));
         }
         let arrival = match store.land(&returned, &manifest.objects, manifest.stamp)? {
             Landing::Done => Arrival::Whole,
-            Landing::Conflict(objects) => {
-                let why =
-                    format!("{} changed both here and on the kernel", describe(store, &objects));
-                self.keep_apart(store, &returned, manifest.stamp, &why)?
-            }
+            Landing::Conflict(objects) => self.keep_apart(store, &returned, &manifest, &objects)?,
         };
-        self.save_residents(&image).map(|()| arrival)
+        self.save_residents(&image).map(|()| (arrival, manifest.stamp))
     }
 
     fn extract(&self, image: &Image) -> Result<Store> {
@@ -208,14 +210,17 @@ impl Harbour {
         &self,
         store: &Store,
         returned: &Store,
-        stamp: u64,
-        why: &str,
+        manifest: &Manifest,
+        objects: &[ObjectId],
     ) -> Result<Arrival> {
-        let name = format!("{CONFLICTS}/{stamp}");
+        let (name, objects) = (format!("{CONFLICTS}/{}", manifest.stamp), describe(store, objects));
         if !store.read(|tx| tx.exists(&name))? {
-            returned.write(|tx| {
-                if tx.exists(CONFLICTS)? { tx.remove_all(CONFLICTS) } else { Ok(()) }
-            })?;
+            // Or each copy would hold all the earlier ones.
+            if returned.read(|tx| tx.exists(CONFLICTS))?
+                && returned.ship()?.is_unchanged(CONFLICTS, &manifest.objects)?
+            {
+                returned.write(|tx| tx.remove_all(CONFLICTS))?;
+            }
             let path = self.path(RETURNED).join("pack");
             let mut pack = File::create_new(&path).doing("make", &path)?;
             let mut out = BufWriter::new(&pack);
@@ -226,11 +231,11 @@ impl Harbour {
             store.unpack(
                 BufReader::new(pack),
                 &name,
-                UnpackOptions::new().limit_bytes(u64::MAX),
+                UnpackOptions::new().keep_late_links(true).limit_bytes(u64::MAX),
             )?;
         }
         Ok(Arrival::KeptApart(format!(
-            "{why}. Both versions are kept: every name here is as this machine left it, and the \
+            "{objects} changed both here and on the kernel. Both versions are kept: every name here is as this machine left it, and the \
              kernel's version of each is under {name}. Take what you want with `mv`, and drop the \
              rest with `rm -r`"
         )))
@@ -238,7 +243,7 @@ impl Harbour {
 
     fn set_aside(&self, store: &Store, error: &Error) -> Result<Arrival> {
         let now_ns = perdure::native::engine(store).platform().wall_clock_ns();
-        let place = self.path(&format!("damaged-{}", now_ns / 1_000_000));
+        let place = self.path(&format!("aside-{}", now_ns / 1_000_000));
         fs::create_dir_all(&place).doing("make", &place)?;
         for name in [RETURNED, MANIFEST, IMAGE] {
             unless_missing(fs::rename(self.path(name), place.join(name)))

@@ -1,5 +1,6 @@
 //! One change to the record. It is stored as a word for its kind, an ID, and the rest.
 
+use crate::Memory;
 use alloc::vec::Vec;
 use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
@@ -31,8 +32,13 @@ pub(crate) const fn encoded_bytes<Rest>() -> u64 {
     (size_of::<u64>() + size_of::<Id>() + size_of::<Rest>()) as u64
 }
 
-fn take<T: Pod>(bytes: &mut &[u8]) -> Option<T> {
-    bytes.split_off(..size_of::<T>()).map(bytemuck::pod_read_unaligned)
+pub(crate) const MOST_BYTES: u64 = encoded_bytes::<Description>();
+
+fn take<T: Pod>(memory: &impl Memory, rest: &mut Range<u64>) -> Option<T> {
+    let (mut value, at) = (T::zeroed(), rest.start);
+    rest.start = Some(at + size_of::<T>() as u64).filter(|it| *it <= rest.end)?;
+    memory.read(at, bytemuck::bytes_of_mut(&mut value));
+    Some(value)
 }
 
 impl Change {
@@ -45,34 +51,25 @@ impl Change {
             Self::Grant(id, context, rights) => (4, id, [bytes_of(context), bytes_of(rights)]),
             Self::Delete(id) => (5, id, [&[], &[]]),
         };
+        out.clear();
         for part in [bytes_of(&kind), bytes_of(id), rest[0], rest[1]] {
             out.extend_from_slice(part);
         }
     }
 
-    /// `None` for one that makes no sense.
-    pub(crate) fn decode_all(
-        mut bytes: &[u8],
-        frames: Range<u64>,
-    ) -> impl Iterator<Item = Option<Self>> {
-        core::iter::from_fn(move || {
-            (!bytes.is_empty()).then(|| Self::decode(&mut bytes).filter(|it| it.is_sound(&frames)))
-        })
-    }
-
-    fn decode(bytes: &mut &[u8]) -> Option<Self> {
-        let (kind, id) = (take::<u64>(bytes)?, take(bytes)?);
+    pub(crate) fn decode(memory: &impl Memory, rest: &mut Range<u64>) -> Option<Self> {
+        let (kind, id) = (take::<u64>(memory, rest)?, take(memory, rest)?);
         Some(match kind {
-            1 => Self::Describe(take(bytes)?),
-            2 => Self::Place(id, take(bytes)?),
-            3 => Self::Start(id, take(bytes)?),
-            4 => Self::Grant(id, take(bytes)?, take(bytes)?),
+            1 => Self::Describe(take(memory, rest)?),
+            2 => Self::Place(id, take(memory, rest)?),
+            3 => Self::Start(id, take(memory, rest)?),
+            4 => Self::Grant(id, take(memory, rest)?, take(memory, rest)?),
             5 => Self::Delete(id),
             _ => return None,
         })
     }
 
-    fn is_sound(&self, frames: &Range<u64>) -> bool {
+    pub(crate) fn is_sound(&self, frames: &Range<u64>) -> bool {
         match *self {
             Self::Describe(it) => {
                 it.length <= MAX_OBJECT_BYTES && Kind::from_number(it.kind).is_some()

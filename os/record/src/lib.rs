@@ -19,7 +19,7 @@ mod state;
 pub use change::{Change, Extent};
 pub use state::{State, Stored};
 
-use alloc::{vec, vec::Vec};
+use alloc::vec::Vec;
 use core::{fmt, ops::Range};
 use perdure_abi::PAGE_BYTES;
 use perdure_format::checksum;
@@ -29,7 +29,7 @@ const VERSION: u64 = 1;
 /// After the magic number, the version and the number of pages.
 const GENERATION: u64 = 24;
 /// A checksum, and the length of the changes.
-const BATCH_HEADER_BYTES: usize = 16;
+const BATCH_HEADER_BYTES: u64 = 16;
 
 /// The NVDIMM. Stores are durable once they are flushed and then fenced.
 pub trait Memory {
@@ -104,8 +104,10 @@ pub fn read(memory: &impl Memory) -> Result<(State, u64), Error> {
         _ => return Err(Error::Foreign),
     }
     let (mut rest, mut state, mut batches) = (log(pages, generation), State::default(), 0);
-    while let Some(bytes) = read_batch(memory, &mut rest, generation) {
-        for change in Change::decode_all(&bytes, frames(pages)) {
+    while let Some(mut batch) = next_batch(memory, &mut rest, generation) {
+        while !batch.is_empty() {
+            let change =
+                Change::decode(memory, &mut batch).filter(|it| it.is_sound(&frames(pages)));
             state.apply(&change.ok_or(Error::Damaged)?);
         }
         batches += 1;
@@ -113,24 +115,42 @@ pub fn read(memory: &impl Memory) -> Result<(State, u64), Error> {
     if batches == 0 { Err(Error::Damaged) } else { Ok((state, generation)) }
 }
 
-fn read_batch(memory: &impl Memory, rest: &mut Range<u64>, generation: u64) -> Option<Vec<u8>> {
-    let room = (rest.end - rest.start).checked_sub(BATCH_HEADER_BYTES as u64)?;
-    let [sum, length] = words(memory, rest.start);
-    let mut bytes = vec![0; Some(length).filter(|it| *it <= room)? as usize];
-    memory.read(rest.start + BATCH_HEADER_BYTES as u64, &mut bytes);
-    let is_whole = sum == seal(&bytes, generation, rest.start);
-    rest.start += BATCH_HEADER_BYTES as u64 + length;
-    is_whole.then_some(bytes)
+/// Where its changes lie, if it is whole.
+fn next_batch(memory: &impl Memory, rest: &mut Range<u64>, generation: u64) -> Option<Range<u64>> {
+    let room = (rest.end - rest.start).checked_sub(BATCH_HEADER_BYTES)?;
+    let ([sum, length], start) = (words(memory, rest.start), rest.start + BATCH_HEADER_BYTES);
+    rest.start = start + Some(length).filter(|it| *it <= room)?;
+    (sum == seal(memory, start..rest.start, generation)).then_some(start..rest.start)
 }
 
-fn seal(bytes: &[u8], generation: u64, at: u64) -> u64 {
-    checksum::of(bytes, checksum::mix(generation) ^ at)
+/// Piece by piece, since a checkpoint can be larger than the kernel has room for.
+fn seal(memory: &impl Memory, bytes: Range<u64>, generation: u64) -> u64 {
+    let mut piece = [0; PAGE_BYTES as usize];
+    let seed = checksum::of(&bytes.start.to_le_bytes(), generation);
+    bytes.clone().step_by(piece.len()).fold(seed, |sum, at| {
+        let piece = &mut piece[..(bytes.end - at).min(PAGE_BYTES) as usize];
+        memory.read(at, piece);
+        checksum::of(piece, sum)
+    })
 }
 
-fn encode(changes: impl IntoIterator<Item = Change>) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    changes.into_iter().for_each(|change| change.encode(&mut bytes));
-    bytes
+/// Gives its end.
+fn append(
+    memory: &mut impl Memory,
+    at: u64,
+    generation: u64,
+    changes: impl Iterator<Item = Change>,
+) -> u64 {
+    let (start, mut bytes) = (at + BATCH_HEADER_BYTES, Vec::new());
+    let end = changes.fold(start, |end, change| {
+        change.encode(&mut bytes);
+        memory.write(end, &bytes);
+        end + bytes.len() as u64
+    });
+    memory.write(at, bytemuck::bytes_of(&[seal(memory, start..end, generation), end - start]));
+    memory.flush(at..end);
+    memory.fence();
+    end
 }
 
 impl<M: Memory> Record<M> {
@@ -183,30 +203,20 @@ impl<M: Memory> Record<M> {
             self.state.apply(change);
         }
         self.memory.fence();
-        let bytes = encode(changes.iter().copied());
         let room = log(self.memory.pages(), self.generation).end - self.end;
-        if (BATCH_HEADER_BYTES + bytes.len()) as u64 <= room {
-            self.append(&bytes); // The commit point.
+        if BATCH_HEADER_BYTES + changes.len() as u64 * change::MOST_BYTES <= room {
+            // The commit point.
+            self.end = append(&mut self.memory, self.end, self.generation, changes.iter().copied());
         } else {
             self.checkpoint();
         }
         Ok(())
     }
 
-    fn append(&mut self, bytes: &[u8]) {
-        let header = [seal(bytes, self.generation, self.end), bytes.len() as u64];
-        let end = self.end + (BATCH_HEADER_BYTES + bytes.len()) as u64;
-        self.memory.write(self.end, bytemuck::bytes_of(&header));
-        self.memory.write(self.end + BATCH_HEADER_BYTES as u64, bytes);
-        self.memory.flush(self.end..end);
-        self.memory.fence();
-        self.end = end;
-    }
-
     fn checkpoint(&mut self) {
         self.generation = self.generation.wrapping_add(1);
-        self.end = log(self.memory.pages(), self.generation).start;
-        self.append(&encode(self.state.changes()));
+        let start = log(self.memory.pages(), self.generation).start;
+        self.end = append(&mut self.memory, start, self.generation, self.state.changes());
         self.publish(GENERATION, self.generation); // The commit point.
     }
 

@@ -3,7 +3,7 @@
 
 use crate::platform::Open;
 use crate::view::Access;
-use crate::{Editor, Error, ErrorKind, Frozen, Result, Scope};
+use crate::{Editor, Error, ErrorKind, Foreign, Frozen, Result, Scope};
 use alloc::format;
 use perdure_format::header::{APART, FROZEN, FROZEN_WITH_TAIL, HEAP_START, TOP};
 
@@ -17,6 +17,14 @@ impl Editor<'_> {
     /// The same, for an object whose file holds more, past its size, that must be kept with it.
     pub fn freeze_with_tail(&mut self) -> Result<()> {
         self.freeze().and_then(|()| self.set_any(FROZEN, FROZEN_WITH_TAIL))
+    }
+
+    /// Gives the head of a volume other parts. Nobody may be using it.
+    pub fn redirect_volume(&mut self, entries: &[(u64, Foreign<'_>)]) -> Result<()> {
+        assert!(self.scope().header(FROZEN) == FROZEN_WITH_TAIL);
+        self.set_any(FROZEN, 0)?;
+        self.redirect(entries)?;
+        self.set_any(FROZEN, FROZEN_WITH_TAIL)
     }
 
     /// Keeps rights on the object that this one is tied to from reaching it. For a new object.

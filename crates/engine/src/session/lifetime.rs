@@ -64,7 +64,8 @@ impl Session {
         self.create_as(id, Tie::None).map(|()| id)
     }
 
-    fn create_as(&mut self, id: ObjectId, tie: Tie) -> Result<()> {
+    /// Makes an empty object with an ID that the caller knows to be free.
+    pub fn create_as(&mut self, id: ObjectId, tie: Tie) -> Result<()> {
         let file = self.start_file(id)?;
         let start = Identity { id, seed: self.random(), tie }.empty_header(header::UNBORN);
         let made = file.reserve(header::SIZE_STEP).and_then(|()| file.write_at(0, &start));

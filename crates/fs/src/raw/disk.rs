@@ -11,8 +11,8 @@ use crate::layout::{DIRTY, GROUP, IN_FLIGHT, Line};
 use crate::{Errno, Result, Volume};
 use alloc::vec::Vec;
 use core::sync::atomic::{AtomicU64, Ordering::*};
-use perdure_engine::Medium;
 use perdure_engine::platform::Open;
+use perdure_engine::{Error, ErrorKind, Medium};
 use perdure_format::files;
 
 const DIRTY_BITS: u32 = DIRTY_WORDS as u32 * 64;
@@ -129,6 +129,21 @@ impl Volume {
         self.state.word(UNSETTLED).store(0, SeqCst);
         last_good.store(number, SeqCst);
         Ok(())
+    }
+
+    /// Leaves nothing in the head's log or in the shared state that speaks of these lines, so that the
+    /// head can be given others. Nobody else may be attached.
+    pub fn retire(self) -> perdure_engine::Result<()> {
+        let platform = self.platform();
+        let open = |id| platform.open(&files::object(id), Open::Write);
+        if self.medium == Medium::Disk {
+            let unsynced = |_| Error::new(ErrorKind::Io, "cannot sync a volume");
+            self.sync().map_err(unsynced)?;
+            // Should this process die next, the next sync starts from the log as it finds it.
+            self.state.word(UNSETTLED).store(1, SeqCst);
+            log::restart(platform, &*open(self.parts.head)?, &*open(self.parts.lines)?)?;
+        }
+        platform.remove(&files::companion(self.parts.head))
     }
 
     /// The lines that differ from the object. They stay marked until they are durable.

@@ -1,25 +1,31 @@
 //! Bringing back what another system made of a [`Shipment`], in one transaction or not at all.
 //!
-//! An object that changed keeps its ID. A volume changes outside transactions, so one that changed
-//! comes back as new objects, and all that pointed to the old ones is turned to those.
+//! An object that changed keeps its ID. A volume's lines and blocks change outside transactions, so
+//! they come back as new objects, and its head is turned to those.
+//!
+//! There is a conflict if both sides changed an object, if one points to or holds what the other
+//! deleted, or if no name would lead any more to what one of them changed.
 
+use super::pack::Tails;
 use super::shipment::{Digest, Shipment, if_found};
 use crate::volume::parts_of;
-use crate::{ObjectId, ReadTx, Result, Store, WriteTx};
+use crate::{Error, ObjectId, ReadTx, Result, Store, WriteTx};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::vec::Vec;
 use perdure_engine::served::ledger;
 use perdure_engine::{Foreign, NewObject, token};
 use perdure_format::header::{self, Tie};
 use perdure_format::{checksum::mix, files, ledger::Fact};
-use perdure_fs::Parts;
+use perdure_fs::{Parts, Volume};
+
+type Ids = BTreeSet<ObjectId>;
 
 /// How a landing went.
 #[derive(PartialEq, Eq, Debug)]
 pub enum Landing {
     /// All is in its place.
     Done,
-    /// Nothing was changed, since these were changed on both sides.
+    /// Nothing was changed, because of these.
     Conflict(Vec<ObjectId>),
 }
 
@@ -29,15 +35,36 @@ struct Changes<'a> {
     sent: &'a BTreeMap<ObjectId, Digest>,
     /// What each object that was changed, made or deleted has become.
     after: BTreeMap<ObjectId, Option<Digest>>,
-    /// The volumes that were there and have changed, and the new IDs of their objects.
+    /// The volumes that were there and have changed, and the new IDs of their parts.
     volumes: Vec<Parts>,
     renewed: BTreeMap<ObjectId, ObjectId>,
+    /// What its names lead to, and the steps from there that lead nowhere.
+    reached: Ids,
+    dead_ends: BTreeSet<(ObjectId, ObjectId)>,
     names: Vec<Fact>,
 }
 
+fn stamped(id: ObjectId, stamp: u64) -> ObjectId {
+    ObjectId::from_bits(id.bits() ^ u128::from(mix(stamp)) << 32)
+}
+
+fn reader(tx: &mut WriteTx) -> &mut ReadTx {
+    ReadTx::of_mut(&mut tx.session)
+}
+
+fn exists(tx: &mut ReadTx, id: ObjectId) -> Result<bool> {
+    tx.release();
+    Ok(if_found(tx.session.scope(id))?.is_some())
+}
+
+fn digest(tx: &mut ReadTx, id: ObjectId, tails: &Tails) -> Result<Option<Digest>> {
+    if_found(tx.digest(id, tails, &mut |_, _| Ok(())))
+}
+
 impl Store {
-    /// `returned` is a store that began as the objects that were `sent`. Landing it again, with the
-    /// same `stamp`, changes nothing.
+    /// `returned` is a store that began as the objects that were `sent`. The transaction leaves a
+    /// receipt, so landing it again with the same `stamp` changes nothing.
+    #[doc(hidden)]
     pub fn land(
         &self,
         returned: &Store,
@@ -45,42 +72,68 @@ impl Store {
         stamp: u64,
     ) -> Result<Landing> {
         let mut changes = Changes::find(returned, sent, stamp)?;
-        if changes.after.is_empty() {
-            return Ok(Landing::Done);
+        let (receipt, mut conflicts) = (stamped(self.pool.store.root(), stamp), Ids::new());
+        let landed = self.write(|tx| {
+            conflicts.clear();
+            if changes.after.is_empty() || exists(reader(tx), receipt)? {
+                return Ok(());
+            }
+            conflicts = changes.apply(tx)?;
+            if conflicts.is_empty() {
+                tx.session.create_as(receipt, Tie::None)
+            } else {
+                Err(Error::other(""))
+            }
+        });
+        if conflicts.is_empty() {
+            landed.map(|()| Landing::Done)
+        } else {
+            Ok(Landing::Conflict(Vec::from_iter(conflicts)))
         }
-        self.write(|tx| changes.apply(tx))
+    }
+
+    /// Deletes the receipt.
+    #[doc(hidden)]
+    pub fn forget_landing(&self, stamp: u64) -> Result<()> {
+        let receipt = stamped(self.pool.store.root(), stamp);
+        self.write(
+            |tx| if exists(reader(tx), receipt)? { tx.session.delete(receipt) } else { Ok(()) },
+        )
     }
 }
 
 impl<'a> Changes<'a> {
     fn find(store: &Store, sent: &'a BTreeMap<ObjectId, Digest>, stamp: u64) -> Result<Self> {
         let mut returned = store.ship()?;
-        let (mut all, mut volumes) = (BTreeMap::new(), Vec::new());
-        for id in Vec::from_iter(returned.objects.keys().copied()) {
-            all.insert(id, returned.send(id, &mut |_, _| Ok(()))?);
-            volumes.extend(parts_of(returned.snapshot.session.scope(id)?)?);
+        let (mut all, mut volumes, theirs) = (BTreeMap::new(), Vec::new(), &mut *returned.snapshot);
+        for &id in returned.objects.keys() {
+            all.extend(digest(theirs, id, &returned.tails)?.map(|it| (id, it)));
+            volumes.extend(parts_of(theirs.session.scope(id)?)?);
         }
-        let objects = |it: &Parts| [it.head, it.lines, it.blocks];
+        let parts = |it: &Parts| [it.lines, it.blocks];
         let has_changed = |id: &ObjectId| sent.get(id) != all.get(id);
-        volumes.retain(|it| sent.contains_key(&it.head) && objects(it).iter().any(has_changed));
-        let renew =
-            |id: ObjectId| (id, ObjectId::from_bits(id.bits() ^ u128::from(mix(stamp)) << 32));
-        let renewed = BTreeMap::from_iter(volumes.iter().flat_map(objects).map(renew));
+        volumes.retain(|it| sent.contains_key(&it.head) && parts(it).iter().any(has_changed));
+        let renewed =
+            BTreeMap::from_iter(volumes.iter().flat_map(parts).map(|id| (id, stamped(id, stamp))));
         let changed =
             sent.keys().chain(all.keys()).filter(|id| has_changed(id) || renewed.contains_key(id));
         let after = BTreeMap::from_iter(changed.map(|id| (*id, all.get(id).copied())));
         // Here it would get a fresh checksum, which would hide any damage.
         for id in after.keys().filter(|id| all.contains_key(id)) {
-            returned.snapshot.release();
-            returned.snapshot.verify(*id)?;
+            theirs.release();
+            theirs.verify(*id)?;
         }
+        let mut dead_ends = BTreeSet::new();
+        let reached = theirs.reach_from(store.pool.store.root(), &mut |from, to| {
+            Ok(_ = dead_ends.insert((from, to)))
+        })?;
         let facts = ledger::read(store.pool.store.platform(), files::LEDGER)?.into_iter();
         let last_of_each = BTreeMap::from_iter(facts.filter_map(|fact| match fact {
             Fact::Named(it) | Fact::Unnamed(it) => Some((it, fact)),
             _ => None,
         }));
         let names = last_of_each.into_values().collect();
-        Ok(Self { returned, sent, after, volumes, renewed, names })
+        Ok(Self { returned, sent, after, volumes, renewed, reached, dead_ends, names })
     }
 
     fn new_id(&self, id: ObjectId) -> ObjectId {
@@ -91,17 +144,23 @@ impl<'a> Changes<'a> {
         !self.sent.contains_key(id) || self.renewed.contains_key(id)
     }
 
-    fn apply(&mut self, tx: &mut WriteTx) -> Result<Landing> {
+    /// Gives the conflicts. With any, the transaction must abort.
+    fn apply(&mut self, tx: &mut WriteTx) -> Result<Ids> {
         let new = Vec::from_iter(self.after.keys().copied().filter(|id| self.is_new(id)));
         for id in &new {
-            if exists(tx, self.new_id(*id))? {
-                return Ok(Landing::Done);
+            // It has landed before, and `gc` has taken the receipt.
+            if exists(reader(tx), self.new_id(*id))? {
+                return Ok(Ids::new());
             }
         }
         let (due, conflicts) = self.compare(tx)?;
         if !conflicts.is_empty() {
-            return Ok(Landing::Conflict(conflicts.into_iter().collect()));
+            return Ok(conflicts);
         }
+        let (root, mut dead_ends) = (tx.session.store().root(), BTreeSet::new());
+        let reached =
+            reader(tx).reach_from(root, &mut |from, to| Ok(_ = dead_ends.insert((from, to))))?;
+
         new.iter().try_for_each(|id| self.make(tx, *id))?;
         let (gone, kept): (Vec<_>, Vec<_>) =
             due.into_iter().partition(|id| self.after[id].is_none() || self.is_new(id));
@@ -111,50 +170,95 @@ impl<'a> Changes<'a> {
             let read = |at, out: &mut [u8]| theirs.copy_out(at, out);
             tx.session.edit(id)?.become_like(theirs.header(header::TOP), read)?;
         }
-        self.turn_to_new_volumes(tx)?;
+        for &parts in &self.volumes {
+            Volume::attach(tx.session.store().clone(), parts)?.retire()?;
+            let entries = self.redirections(tx, parts.head)?;
+            tx.session.edit(parts.head)?.redirect_volume(&entries)?;
+        }
         // One may have gone with its owner.
         gone.into_iter().try_for_each(|id| if_found(tx.session.delete(id)).map(drop))?;
         self.names.iter().for_each(|fact| tx.session.note_name(*fact));
-        Ok(Landing::Done)
+        self.find_losses(reader(tx), &reached, &dead_ends)
     }
 
     /// Which of the objects that were sent are as they were, and which are in conflict.
-    fn compare(&mut self, tx: &mut WriteTx) -> Result<(Vec<ObjectId>, BTreeSet<ObjectId>)> {
-        let (mut due, mut conflicts, mut present) = (Vec::new(), BTreeSet::new(), Vec::new());
-        for &id in self.after.keys().filter(|id| self.sent.contains_key(id)) {
-            let Some(scope) = if_found(tx.session.scope(id))? else { continue };
-            if let Some(parts) = parts_of(scope)? {
-                // With this lock, nobody else can begin to use it.
-                tx.session.edit(id)?;
-                if tx.session.store().platform().is_taken(token::claim(parts.blocks))? {
-                    conflicts.insert(id);
-                }
+    fn compare(&self, tx: &mut WriteTx) -> Result<(Vec<ObjectId>, Ids)> {
+        let (mut due, mut conflicts, mut heads) = (Vec::new(), Ids::new(), Vec::new());
+        let old = || self.after.iter().filter(|(id, _)| self.sent.contains_key(id));
+        let deleted = old().filter(|(_, after)| after.is_none()).map(|(id, _)| *id);
+        for id in deleted.chain(self.volumes.iter().map(|it| it.head)) {
+            // With this lock, nobody else can begin to use it.
+            if if_found(tx.session.edit(id).map(drop))?.is_none() {
+                continue;
             }
-            present.push(id);
+            let parts = parts_of(tx.session.scope(id)?)?;
+            let claim = token::claim(parts.map_or(id, |it| it.blocks));
+            if tx.session.is_held(id)? || tx.session.store().platform().is_taken(claim)? {
+                conflicts.insert(id);
+            }
+            heads.extend(parts.map(|_| id));
         }
-        let tails = ReadTx::of_mut(&mut tx.session).tails(&present)?;
-        for (&id, after) in self.after.iter().filter(|(id, _)| self.sent.contains_key(id)) {
-            let now =
-                if_found(ReadTx::of_mut(&mut tx.session).send(id, &tails, &mut |_, _| Ok(())))?;
+        let tails = reader(tx).tails(&heads)?;
+        for (&id, after) in old() {
+            let now = digest(reader(tx), id, &tails)?;
             if now.as_ref() == self.sent.get(&id) {
                 due.push(id);
             } else if now != *after || self.renewed.contains_key(&id) {
-                conflicts.insert(id);
-            }
-        }
-        // A new pointer must not lead to what has been collected here meanwhile.
-        for (&id, _) in self.after.iter().filter(|(_, after)| after.is_some()) {
-            self.returned.snapshot.release();
-            for target in self.returned.snapshot.targets_of(id)? {
-                if self.sent.contains_key(&target)
-                    && !self.after.contains_key(&target)
-                    && !exists(tx, target)?
-                {
-                    conflicts.insert(target);
-                }
+                conflicts.insert(self.head_of(id));
             }
         }
         Ok((due, conflicts))
+    }
+
+    fn head_of(&self, id: ObjectId) -> ObjectId {
+        self.volumes.iter().find(|it| [it.lines, it.blocks].contains(&id)).map_or(id, |it| it.head)
+    }
+
+    /// What either side had, and the two together have not. The arguments say what this side had.
+    fn find_losses(
+        &self,
+        tx: &mut ReadTx,
+        reached: &Ids,
+        dead_ends: &BTreeSet<(ObjectId, ObjectId)>,
+    ) -> Result<Ids> {
+        let mut losses = Ids::new();
+        let merged = tx.reach_from(tx.session.store().root(), &mut |from, to| {
+            let step = (from, to);
+            let known = if self.after.contains_key(&from) { &self.dead_ends } else { dead_ends };
+            // The other side may delete what an object that neither has changed points to.
+            losses
+                .extend((!known.contains(&step) && !self.dead_ends.contains(&step)).then_some(to));
+            Ok(())
+        })?;
+        let changed_there = self.reached.iter().filter(|id| self.after.contains_key(id));
+        losses.extend(
+            changed_there
+                .filter(|id| !merged.contains(&self.new_id(**id)))
+                .map(|id| self.head_of(*id)),
+        );
+        let dropped = Vec::from_iter(
+            reached.difference(&merged).copied().filter(|id| !self.after.contains_key(id)),
+        );
+        let mut present = Vec::new();
+        for id in dropped {
+            present.extend(exists(tx, id)?.then_some(id));
+        }
+        let tails = tx.tails(&present)?;
+        for id in present {
+            losses.extend((digest(tx, id, &tails)?.as_ref() != self.sent.get(&id)).then_some(id));
+        }
+        Ok(losses)
+    }
+
+    /// The entries of an object's table that lead to parts which have new IDs.
+    fn redirections(&self, tx: &ReadTx, id: ObjectId) -> Result<Vec<(u64, Foreign<'static>)>> {
+        let entries = (1..).zip(tx.session.scope(id)?.foreigners()?);
+        let renewed = entries.filter_map(|(index, (foreign, _))| match foreign {
+            Foreign::Id(to) => Some((index, Foreign::Id(*self.renewed.get(&to)?))),
+            Foreign::Dependent(to) => Some((index, Foreign::Dependent(*self.renewed.get(&to)?))),
+            _ => None,
+        });
+        Ok(renewed.collect())
     }
 
     fn make(&mut self, tx: &mut WriteTx, id: ObjectId) -> Result<()> {
@@ -162,46 +266,14 @@ impl<'a> Changes<'a> {
         let (theirs, mut at) = (self.returned.snapshot.session.scope(id)?, 0);
         let mut new = NewObject::keeping(self.new_id(id));
         if let Tie::Object(owner) = theirs.tie() {
-            new = new.tied_to(self.new_id(owner));
+            new = new.tied_to(owner);
         }
         tx.session.receive(id, new, theirs.size(), |out| {
             at += out.len() as u64;
             theirs.copy_out(at - out.len() as u64, out)
         })?;
-        let entries =
-            (1..).zip(theirs.foreigners()?).filter_map(|(index, (foreign, _))| match foreign {
-                Foreign::Id(to) => Some((index, Foreign::Id(*self.renewed.get(&to)?))),
-                Foreign::Dependent(to) => {
-                    Some((index, Foreign::Dependent(*self.renewed.get(&to)?)))
-                }
-                _ => None,
-            });
-        tx.session.edit(new.id)?.redirect(&Vec::from_iter(entries))?;
         tx.session.seal(new.id, None)?;
         let tail = self.returned.tails.get(&id);
         tail.map_or(Ok(()), |(image, part)| tx.write_tail(new.id, |out| image.export(*part, out)))
     }
-
-    fn turn_to_new_volumes(&self, tx: &mut WriteTx) -> Result<()> {
-        if self.volumes.is_empty() {
-            return Ok(());
-        }
-        for id in tx.session.store().objects()?.into_iter().filter(|id| !self.is_gone(id)) {
-            tx.release();
-            let targets = if_found(tx.targets_of(id))?.unwrap_or_default();
-            for old in self.volumes.iter().map(|it| it.head).filter(|it| targets.contains(it)) {
-                tx.session.edit(id)?.retarget(old, self.renewed[&old])?;
-            }
-        }
-        Ok(())
-    }
-
-    fn is_gone(&self, id: &ObjectId) -> bool {
-        self.renewed.contains_key(id) || self.after.get(id) == Some(&None)
-    }
-}
-
-fn exists(tx: &mut WriteTx, id: ObjectId) -> Result<bool> {
-    tx.release();
-    Ok(if_found(tx.session.scope(id))?.is_some())
 }

@@ -70,7 +70,7 @@ impl ReadTx {
             } else {
                 self.session.scope(id)?.verify_sum()?;
             }
-            write_scrubbed(self.session.scope(id)?, &mut out)?;
+            write_scrubbed(self.session.scope(id)?, &mut |_, chunk| out.put(chunk))?;
             if let Some((image, part)) = tails.get(&id) {
                 image.export(*part, &mut |bytes| out.put(bytes))?;
             }
@@ -93,7 +93,10 @@ impl ReadTx {
 }
 
 /// Streams an object with zeros for its free space, where deleted values may linger.
-fn write_scrubbed(scope: Scope<'_>, out: &mut Writer<impl Write>) -> Result<()> {
+pub(super) fn write_scrubbed(
+    scope: Scope<'_>,
+    out: &mut dyn FnMut(u64, &mut [u8]) -> Result<()>,
+) -> Result<()> {
     let (size, top) = (scope.size(), scope.header(header::TOP));
     let broken = || scope.damaged("its heap is broken");
     let mut buffer = vec![0; size.min(CHUNK_BYTES) as usize];
@@ -125,7 +128,7 @@ fn write_scrubbed(scope: Scope<'_>, out: &mut Writer<impl Write>) -> Result<()> 
             next = extent.end();
         }
         blank(chunk, &(top..u64::MAX));
-        out.put(chunk)?;
+        out(start, chunk)?;
     }
     if next == top && top <= size { Ok(()) } else { Err(broken()) }
 }

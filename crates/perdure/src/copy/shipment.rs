@@ -1,10 +1,10 @@
 //! Every durable object of a store at one moment, under its own ID, for another system to work on.
 //! What that makes of them comes back by [`Store::land`].
 
-use super::pack::Tails;
+use super::pack::{Tails, write_scrubbed};
 use crate::{ErrorKind, ObjectId, ReadTx, Result, Snapshot, Store};
-use alloc::{collections::BTreeMap, vec, vec::Vec};
-use perdure_engine::Foreign;
+use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::{vec, vec::Vec};
 use perdure_format::header::{self, HEAP_START};
 use perdure_fs::TAIL_START;
 
@@ -12,7 +12,7 @@ pub use super::landing::Landing;
 
 const CHUNK_BYTES: u64 = 256 << 10;
 
-/// A hash of all that an object says. Its size, its content sum and its spare room are left out.
+/// A hash of all that an object says. Its size, its content sum and its free space are left out.
 pub type Digest = [u8; 32];
 
 pub struct Shipment {
@@ -24,6 +24,7 @@ pub struct Shipment {
 }
 
 impl Store {
+    #[doc(hidden)]
     pub fn ship(&self) -> Result<Shipment> {
         let engine = &self.pool.store;
         let mut pending = engine.objects()?;
@@ -55,7 +56,25 @@ impl Shipment {
         id: ObjectId,
         out: &mut dyn FnMut(u64, &[u8]) -> Result<()>,
     ) -> Result<Digest> {
-        self.snapshot.send(id, &self.tails, out)
+        self.snapshot.release();
+        let scope = self.snapshot.session.scope(id)?;
+        let mut buffer = vec![0; scope.size().min(CHUNK_BYTES) as usize];
+        for at in (0..scope.size()).step_by(CHUNK_BYTES as usize) {
+            let chunk = &mut buffer[..(scope.size() - at).min(CHUNK_BYTES) as usize];
+            scope.copy_out(at, chunk).and_then(|()| out(at, chunk))?;
+        }
+        self.snapshot.digest(id, &self.tails, out)
+    }
+
+    /// Whether all that a name reaches is as it was sent.
+    pub fn is_unchanged(&mut self, name: &str, sent: &BTreeMap<ObjectId, Digest>) -> Result<bool> {
+        let start = self.snapshot.lookup(name)?;
+        for id in self.snapshot.reach_from(start, &mut |_, _| Ok(()))? {
+            if Some(&self.snapshot.digest(id, &self.tails, &mut |_, _| Ok(()))?) != sent.get(&id) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 }
 
@@ -67,16 +86,37 @@ pub(super) fn if_found<T>(result: Result<T>) -> Result<Option<T>> {
 }
 
 impl ReadTx {
+    /// What it points to, owns or names.
     pub(super) fn targets_of(&self, id: ObjectId) -> Result<Vec<ObjectId>> {
-        let entries = self.session.scope(id)?.foreigners()?.into_iter();
-        let targets = entries.filter_map(|(foreign, _)| match foreign {
-            Foreign::Id(to) | Foreign::Dependent(to) => Some(to),
-            _ => None,
-        });
-        Ok(targets.collect())
+        super::unpack::targets(self, id)
     }
 
-    pub(super) fn send(
+    /// The durable objects that one leads to. `note` is told of each step to one that is missing.
+    pub(super) fn reach_from(
+        &mut self,
+        start: ObjectId,
+        note: &mut dyn FnMut(ObjectId, ObjectId) -> Result<()>,
+    ) -> Result<BTreeSet<ObjectId>> {
+        let (mut reached, mut pending) = (BTreeSet::new(), vec![(start, start)]);
+        while let Some((from, id)) = pending.pop() {
+            if id.is_volatile() || reached.contains(&id) {
+                continue;
+            }
+            self.release();
+            match if_found(self.targets_of(id))? {
+                Some(targets) => pending.extend(targets.into_iter().map(|to| (id, to))),
+                None => {
+                    note(from, id)?;
+                    continue;
+                }
+            }
+            reached.insert(id);
+        }
+        Ok(reached)
+    }
+
+    /// It hands any tail over on the way.
+    pub(super) fn digest(
         &mut self,
         id: ObjectId,
         tails: &Tails,
@@ -84,18 +124,16 @@ impl ReadTx {
     ) -> Result<Digest> {
         self.release();
         let (scope, mut hash) = (self.session.scope(id)?, blake3::Hasher::new());
-        let (size, top) = (scope.size(), scope.header(header::TOP).max(HEAP_START));
-        let mut buffer = vec![0; size.min(CHUNK_BYTES) as usize];
-        for at in (0..size).step_by(CHUNK_BYTES as usize) {
-            let chunk = &mut buffer[..(size - at).min(CHUNK_BYTES) as usize];
-            scope.copy_out(at, chunk)?;
-            out(at, chunk)?;
+        let top = scope.header(header::TOP).max(HEAP_START);
+        // An abort leaves bytes in free space, which must not pass for a change.
+        write_scrubbed(scope, &mut |at, chunk| {
             if at == 0 {
                 chunk[..header::TOP as usize].fill(0);
                 chunk[header::SWEEP as usize..][..8].fill(0);
             }
             hash.update(&chunk[..top.saturating_sub(at).min(chunk.len() as u64) as usize]);
-        }
+            Ok(())
+        })?;
         if let Some((image, part)) = tails.get(&id) {
             let mut at = TAIL_START;
             image.export(*part, &mut |bytes| {

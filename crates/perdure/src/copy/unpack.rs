@@ -286,7 +286,7 @@ fn verify_tail(tx: &mut ReadTx, id: ObjectId) -> Result<()> {
 }
 
 /// Every ID that an object holds, as a reader will find it.
-fn targets(tx: &ReadTx, id: ObjectId) -> Result<Vec<ObjectId>> {
+pub(super) fn targets(tx: &ReadTx, id: ObjectId) -> Result<Vec<ObjectId>> {
     let entries = tx.session.scope(id)?.foreigners()?.into_iter();
     let in_table = entries.filter_map(|(foreign, _)| match foreign {
         Foreign::Id(to) | Foreign::Dependent(to) => Some(Ok(to)),

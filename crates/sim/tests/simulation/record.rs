@@ -113,13 +113,15 @@ fn call(record: &mut Record<Nvdimm>, model: &mut Model, random: &mut Rng) {
             changes.push(describe(*length));
         }
         (5, Some((_, _, grants, _))) => {
-            let rights = [Rights::READ, Rights::UNSAID][usize::from(grants.remove(&other).is_some())];
+            let rights =
+                [Rights::READ, Rights::UNSAID][usize::from(grants.remove(&other).is_some())];
             grants.extend((rights == Rights::READ).then_some((other, rights)));
             changes.push(Change::Grant(id, other, rights));
         }
-        (6, Some((.., entry))) => {
-            changes.push(Change::Start(id, Start { entry: *entry.insert(random.u64(..)), ..Start::default() }))
-        }
+        (6, Some((.., entry))) => changes.push(Change::Start(
+            id,
+            Start { entry: *entry.insert(random.u64(..)), ..Start::default() },
+        )),
         _ => changes.extend(after.remove(&id).map(|_| Change::Delete(id))),
     }
     match record.commit(&changes) {
@@ -130,14 +132,21 @@ fn call(record: &mut Record<Nvdimm>, model: &mut Model, random: &mut Rng) {
 
 /// Every state that a power loss could have left since the last time must be one of those allowed, and
 /// what one leaves right now must be the last of them. Gives how many there were.
-fn judge(machine: &Machine, allowed: &[&Model], random: &mut Rng, is_nested: bool) -> Verdict<usize> {
+fn judge(
+    machine: &Machine,
+    allowed: &[&Model],
+    random: &mut Rng,
+    is_nested: bool,
+) -> Verdict<usize> {
     let (points, mut count) = (machine.take_crash_points(), 0);
     for (number, point) in points.iter().enumerate() {
-        let allowed = if number + 1 == points.len() { &allowed[allowed.len() - 1..] } else { allowed };
+        let allowed =
+            if number + 1 == points.len() { &allowed[allowed.len() - 1..] } else { allowed };
         for fates in point.outcomes(EFFORT, random) {
             let image = point.after_power_loss(&fates);
             let memory = Nvdimm::of(&Machine::boot_untracked(&image));
-            let found = look(&perdure_record::read(&memory).map_err(|it| it.to_string())?.0, &memory);
+            let found =
+                look(&perdure_record::read(&memory).map_err(|it| it.to_string())?.0, &memory);
             if !allowed.contains(&&found) {
                 return Err(format!("found {found:?}, and not one of {allowed:?}"));
             }
@@ -156,8 +165,10 @@ fn judge(machine: &Machine, allowed: &[&Model], random: &mut Rng, is_nested: boo
 
 /// Gives the number of crash states, and the barriers that were passed.
 fn live(seed: u64, omitted: Option<Site>) -> Verdict<(usize, BTreeSet<Site>)> {
-    let (machine, mut random) = (Machine::boot(&Image::empty(Medium::Pmem, seed)), Rng::with_seed(seed));
-    let (mut record, mut model, mut count) = (Record::format(Nvdimm::of(&machine)), Model::new(), 0);
+    let (machine, mut random) =
+        (Machine::boot(&Image::empty(Medium::Pmem, seed)), Rng::with_seed(seed));
+    let (mut record, mut model, mut count) =
+        (Record::format(Nvdimm::of(&machine)), Model::new(), 0);
     machine.omit(omitted);
     machine.record_crash_points();
     for step in 1..=60 {
@@ -184,10 +195,16 @@ fn every_crash_leaves_each_call_whole_or_undone() {
 #[test]
 fn leaving_out_any_flush_or_fence_is_noticed() {
     let (mut in_source, reached) = (Vec::new(), live(0, None).unwrap().1);
-    find_in_source(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."), "os/record/src", &mut in_source);
+    find_in_source(
+        &Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."),
+        "os/record/src",
+        &mut in_source,
+    );
     assert_eq!(in_source.len(), 6);
     try_all(&in_source, |wanted| {
-        let site = reached.iter().find(|(file, line, column)| format!("{file}:{line}:{column}") == *wanted);
+        let site = reached
+            .iter()
+            .find(|(file, line, column)| format!("{file}:{line}:{column}") == *wanted);
         let site = *site.ok_or("nothing reaches this call")?;
         (0..6).find_map(|seed| live(seed, Some(site)).err()).map(drop).ok_or(NEEDLESS.into())
     });
@@ -195,8 +212,11 @@ fn leaving_out_any_flush_or_fence_is_noticed() {
 
 #[test]
 fn a_full_record_refuses_growth_and_still_deletes() {
-    let mut record = Record::format(Nvdimm::of(&Machine::boot_untracked(&Image::empty(Medium::Pmem, 0))));
-    let make = |number| [Change::Describe(Description { id: Id::numbered(number), ..Description::data(0) })];
+    let mut record =
+        Record::format(Nvdimm::of(&Machine::boot_untracked(&Image::empty(Medium::Pmem, 0))));
+    let make = |number| {
+        [Change::Describe(Description { id: Id::numbered(number), ..Description::data(0) })]
+    };
     let refused = (0..1000).find(|number| record.commit(&make(*number)).is_err()).unwrap();
     assert_eq!(record.state().objects().len() as u64, refused);
     record.commit(&[Change::Delete(Id::numbered(0))]).unwrap();

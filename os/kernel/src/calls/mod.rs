@@ -34,7 +34,7 @@ pub fn serve(caller: &mut Running<'_>, number: u64) -> Result<Next> {
             object()?.open(caller.context(), Rights::MANAGE)?.relabel(label).map(done)
         }
         Call::Untie => object()?.open(caller.context(), Rights::MANAGE)?.untie().map(done),
-        Call::Resize => caller.edit(&*object()?)?.resize(first, caller.account()).map(done),
+        Call::Resize => caller.resize(&*object()?, first).map(done),
         Call::Fill if second > Call::MAX_FILL_BYTES => Err(Refusal::TooLarge),
         Call::Fill => caller.edit(&*object()?)?.fill(first, second, caller.account()).map(done),
         Call::Discard => caller.edit(&*object()?)?.discard(first, second).map(done),
@@ -59,7 +59,6 @@ pub fn serve(caller: &mut Running<'_>, number: u64) -> Result<Next> {
             Ok(DONE)
         }
         Call::Start => {
-            caller.account().admit(1)?;
             let cpu = task::start(&object()?, &caller.get(first)?, caller.context(), false)?;
             Ok(Next::Return(cpu as u64))
         }

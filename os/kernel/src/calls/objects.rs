@@ -7,6 +7,7 @@ use alloc::{sync::Arc, vec::Vec};
 use perdure_abi::{Description, Id, Kind, MAX_OBJECT_BYTES, Refusal, Rights, Traits};
 
 const MAX_CONTEXT_DEPTH: usize = 16;
+const GRANT_BYTES: u64 = 512;
 const MAX_LISTED: u64 = 256;
 
 fn check_shape(wanted: &Description, has_source: bool) -> Result<Kind> {
@@ -100,6 +101,16 @@ impl Running<'_> {
         if object.kind == Kind::Data { Ok(open) } else { Err(Refusal::Invalid) }
     }
 
+    /// Whoever has it mapped faults past its end, so shortening it takes more than writing.
+    pub(super) fn resize(&self, object: &Object, length: u64) -> Result<()> {
+        let mut open = self.edit(object)?;
+        if length < open.length() && !self.context().rights_on(object).has(Rights::MANAGE) {
+            return Err(Refusal::Denied);
+        }
+        open.resize(length, self.account())
+    }
+
+    /// Anybody may learn that a process has ended, since they may be waiting for its locks.
     pub(super) fn read(
         &self,
         object: &Object,
@@ -108,7 +119,8 @@ impl Running<'_> {
         length: u64,
     ) -> Result<u64> {
         let mut bytes = Self::buffer(length)?;
-        let count = object.open(self.context(), Rights::READ)?.read(offset, &mut bytes);
+        let needed = if object.kind == Kind::Process { Rights::NONE } else { Rights::READ };
+        let count = object.open(self.context(), needed)?.read(offset, &mut bytes);
         self.put_bytes(address, &bytes[..count]).map(|()| count as u64)
     }
 
@@ -121,9 +133,10 @@ impl Running<'_> {
             || !(Rights::ALL.has(rights) || rights == Rights::UNSAID)
         {
             return Err(Refusal::Invalid);
-        } else if rights != Rights::UNSAID && object.granted_to(&context).is_none() {
-            self.account().admit(0)?;
         }
-        object.grant(&context, rights)
+        // Taking a right away must not fail for want of memory.
+        let is_new = rights != Rights::UNSAID && object.granted_to(&context).is_none();
+        let charge = is_new.then(|| self.account().charge_heap(GRANT_BYTES)).transpose()?;
+        object.grant(&context, rights, charge)
     }
 }

@@ -81,7 +81,7 @@ pub struct Frame {
 impl Frame {
     /// Zeros, from that node if it has room.
     pub fn new(node: usize, account: &Arc<Account>) -> Result<Self> {
-        let charge = account.charge()?;
+        let charge = account.charge_page()?;
         let mut nodes = (0..MAX_NODES).map(|step| (node + step) % MAX_NODES);
         let (address, node) =
             nodes.find_map(|it| Some((take(it)?, it))).ok_or(Refusal::NoMemory)?;

@@ -5,7 +5,7 @@
 
 use super::page::{Owned, Page};
 use super::{Object, durable, living, table};
-use crate::memory::Account;
+use crate::memory::{Account, Charge};
 use crate::sync::Guard;
 use crate::{Result, arch, space};
 use alloc::{collections::BTreeMap, sync::Arc, vec::Vec};
@@ -13,8 +13,10 @@ use core::ops::Range;
 use perdure_abi::{Description, Id, Kind, Label, MAX_OBJECT_BYTES, PAGE_BYTES, Refusal, Traits};
 use perdure_record::{Change, Extent};
 
-/// So many pages' bookkeeping is worth about one page.
-const ENTRIES_PER_PAGE: u64 = 16;
+/// About what it takes of the heap to list a page, to make one, and to record a run of them.
+const ENTRY_BYTES: u64 = 40;
+const PAGE_HEAP_BYTES: u64 = 160;
+const EXTENT_BYTES: u64 = 512;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Life {
@@ -32,6 +34,11 @@ pub(super) struct Contents {
     pub pages: BTreeMap<u64, Owned>,
     label: Label,
     life: Life,
+    is_recorded: bool,
+    /// Whether a hole of it may be mapped, as the page of zeros.
+    has_lent_zeros: bool,
+    /// Of a copy: for what it shares.
+    charges: Vec<Charge>,
 }
 
 /// An object, locked.
@@ -47,6 +54,9 @@ impl Contents {
             pages: BTreeMap::new(),
             label: wanted.label,
             life: Life::Still,
+            is_recorded: wanted.traits == Traits::PERSISTENT,
+            has_lent_zeros: false,
+            charges: Vec::new(),
         }
     }
 }
@@ -101,7 +111,19 @@ impl Open<'_> {
     }
 
     pub fn record(&self, changes: impl FnOnce() -> Vec<Change>) -> Result<()> {
-        if self.object.is_persistent() { durable::commit(&changes()) } else { Ok(()) }
+        if self.contents.is_recorded { durable::commit(&changes()) } else { Ok(()) }
+    }
+
+    /// From here on it does not outlast a crash, and nor does what depends on it.
+    pub(super) fn strike_from_record(&mut self) {
+        self.record(|| [Change::Delete(self.object.id)].into()).expect("a deletion always fits");
+        self.contents.is_recorded = false;
+    }
+
+    /// For one who may only read a hole, and must not take space by that.
+    pub fn lend_zeros(&mut self) -> Arc<Page> {
+        self.contents.has_lent_zeros = true;
+        Page::zeros()
     }
 
     pub fn relabel(&mut self, label: Label) -> Result<()> {
@@ -180,7 +202,7 @@ impl Open<'_> {
     }
 
     fn new_page(&self, like: Option<&Page>, account: &Arc<Account>) -> Result<Owned> {
-        account.admit(0)?;
+        account.admit_heap(PAGE_HEAP_BYTES)?;
         let page = Owned::new(self.object.traits, account)?;
         like.inspect(|like| page.frames().for_each(|frame| frame.copy_from(like.local())));
         Ok(page)
@@ -192,14 +214,13 @@ impl Open<'_> {
         }
         self.record(|| self.placing(new.iter().map(|(index, page)| (*index, page)), length))?;
         self.contents.length = length;
+        let range = new.first().zip(new.last()).map_or(0..0, |(first, last)| first.0..last.0 + 1);
         let pages = &mut self.contents.pages;
-        let old: Vec<_> = new
-            .into_iter()
-            .filter_map(|(index, page)| Some((index, pages.insert(index, page)?)))
-            .collect();
+        let old =
+            Vec::from_iter(new.into_iter().filter_map(|(index, page)| pages.insert(index, page)));
         // They stay shared until nobody can see them here, or their other owner would write in place.
-        if let (Some((first, _)), Some((last, _))) = (old.first(), old.last()) {
-            self.unmap(*first..last + 1, None);
+        if !old.is_empty() || self.contents.has_lent_zeros {
+            self.unmap(range, None);
         }
         Ok(())
     }
@@ -242,6 +263,8 @@ impl Open<'_> {
         self.record(|| self.placing([].into_iter(), length))?;
         self.contents.length = length;
         self.drop_pages(kept..had);
+        // A mapping would show what is left of the last page. Growing clears it in any case.
+        let _ = self.clear_past_end(account);
         Ok(())
     }
 
@@ -275,7 +298,8 @@ impl Open<'_> {
 
     /// Gives a new object, which nobody can see yet, what this one has.
     pub(super) fn copy_to(&self, new: &mut Open<'_>, account: &Arc<Account>) -> Result<()> {
-        account.admit(self.contents.pages.len() as u64 / ENTRIES_PER_PAGE)?;
+        let count = self.contents.pages.len() as u64;
+        new.contents.charges.push(account.charge_heap(count * ENTRY_BYTES)?);
         let (from, to) = (self.object.traits, new.object.traits);
         new.contents.length = self.length();
         if from == to || (from, to) == (Traits::PERSISTENT, Traits::NONE) {
@@ -283,12 +307,22 @@ impl Open<'_> {
             if !from.has(Traits::REPLICATED) {
                 self.unmap_all(None);
             }
+            if from != Traits::PERSISTENT {
+                new.contents.charges.push(account.charge_shared(count)?);
+            }
             new.contents.pages = self.contents.pages.clone();
         } else {
             for (index, page) in &self.contents.pages {
                 let copy = new.new_page(Some(page), account)?;
                 new.contents.pages.insert(*index, copy);
             }
+        }
+        if to == Traits::PERSISTENT {
+            let shifts = || {
+                new.pages(0..u64::MAX).map(|(index, it)| it.local().number().wrapping_sub(index))
+            };
+            let runs = shifts().zip(shifts().skip(1)).filter(|(one, next)| one != next).count();
+            account.admit_heap(runs as u64 * EXTENT_BYTES)?;
         }
         Ok(())
     }

@@ -43,7 +43,9 @@ pub(super) fn load() {
         object.link(tie.and_then(Result::ok).as_ref()).expect("nothing has ended yet");
         for (id, rights) in &stored.grants {
             match table::find(*id) {
-                Ok(context) if context.note_grant(&object) => object.note_rights(&context, *rights),
+                Ok(context) if context.note_grant(&object) => {
+                    object.note_rights(&context, *rights, None)
+                }
                 _ => stale.push(Change::Grant(object.id, *id, Rights::UNSAID)),
             }
         }
@@ -62,7 +64,7 @@ fn restore(stored: &Stored, owner: &Arc<Object>, frames: &mut BTreeMap<u64, Owne
     let mut open = object.lock();
     for extent in stored.extents.values() {
         for step in 0..extent.count {
-            kernel_account().admit(0).unwrap_or_else(|_| short());
+            kernel_account().admit_heap(0).unwrap_or_else(|_| short());
             let claim =
                 || Owned::of(Frame::claim(extent.frame + step).expect("the record is sound"));
             let page = frames.entry(extent.frame + step).or_insert_with(claim);

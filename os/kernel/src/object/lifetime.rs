@@ -125,6 +125,7 @@ impl Object {
 
     fn announce(self: &Arc<Self>, control: Control, chores: &mut Vec<Chore>) {
         let mut open = self.lock();
+        open.strike_from_record();
         if let Some((_, page)) = open.pages(0..1).next() {
             page.local().write(4, &bytemuck::bytes_of(&control)[4..]);
             page.local().word(0).store(control.ended, core::sync::atomic::Ordering::SeqCst);
@@ -144,6 +145,7 @@ impl Object {
             Life::Deleted | Life::Doomed => {}
             Life::Running => {
                 open.set_life(Life::Doomed);
+                open.strike_from_record();
                 drop(open);
                 chores.extend(task::stop(self));
             }
@@ -153,8 +155,7 @@ impl Object {
 
     fn remove(self: &Arc<Self>, mut open: Open<'_>, chores: &mut Vec<Chore>) {
         open.set_life(Life::Deleted);
-        // After a crash, what depended on it is deleted at boot.
-        open.record(|| vec![Change::Delete(self.id)]).expect("a deletion always fits");
+        open.strike_from_record();
         table::remove(self.id);
         open.drop_pages(0..open.length().div_ceil(PAGE_BYTES));
         drop(open);
@@ -169,10 +170,10 @@ impl Object {
             other.links.lock().dependents.remove(&self.serial);
         }
         for object in granted.values().filter_map(Weak::upgrade) {
-            let _ = object.grant(self, Rights::UNSAID);
+            let _ = object.grant(self, Rights::UNSAID, None);
         }
         let (grants, mappers) = (take(&mut *self.grants.lock()), take(&mut *self.mappers.lock()));
-        grants.values().filter_map(|(_, it)| it.upgrade()).for_each(|it| it.forget_grant(self));
+        grants.values().filter_map(|it| it.context.upgrade()).for_each(|it| it.forget_grant(self));
         mappers.values().filter_map(Weak::upgrade).for_each(|space| space.lose(self));
         let gate = self.gate.lock().take();
         drop(gate);

@@ -22,7 +22,7 @@ use crate::{Result, arch};
 use alloc::collections::BTreeMap;
 use alloc::sync::{Arc, Weak};
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use perdure_abi::{Description, Id, Kind, PAGE_BYTES, Rights, Traits};
+use perdure_abi::{Description, Id, Kind, PAGE_BYTES, Traits};
 use spin::Once;
 
 /// Others, by their serial numbers.
@@ -39,12 +39,14 @@ pub struct Object {
     contents: Lock<contents::Contents>,
     links: Lock<lifetime::Links>,
     /// By the context's serial number.
-    grants: Lock<BTreeMap<u64, (Rights, Weak<Object>)>>,
+    grants: Lock<BTreeMap<u64, rights::Grant>>,
     /// The address spaces that may have its pages.
     pub mappers: Others<Space>,
     /// Of a view: its address space for each context.
     pub spaces: Others<Space>,
     pub gate: Lock<Option<Arc<Gate>>>,
+    /// Of a context other than the root: what its processes hold together.
+    pub account: Option<Arc<Account>>,
     _charge: Charge,
 }
 
@@ -57,7 +59,7 @@ pub fn new_serial() -> u64 {
 
 /// For what is no process's.
 pub fn kernel_account() -> &'static Arc<Account> {
-    KERNEL_ACCOUNT.call_once(Arc::default)
+    KERNEL_ACCOUNT.call_once(|| Account::of_process(None))
 }
 
 pub fn set_up() {
@@ -95,7 +97,10 @@ impl Object {
             mappers: Lock::default(),
             spaces: Lock::default(),
             gate: Lock::default(),
-            _charge: account.charge()?,
+            account: (kind == Kind::Context)
+                .then(|| owner.map(|it| Account::of_context(it.account.clone())))
+                .flatten(),
+            _charge: account.charge_heap(size_of::<Self>() as u64 * 2)?,
         }))
     }
 

@@ -5,9 +5,16 @@
 
 use super::{Life, Object, Open};
 use crate::Result;
-use alloc::{sync::Arc, vec::Vec};
+use crate::memory::Charge;
+use alloc::{sync::Arc, sync::Weak, vec::Vec};
 use perdure_abi::{Kind, Refusal, Rights};
 use perdure_record::Change;
+
+pub(super) struct Grant {
+    rights: Rights,
+    pub context: Weak<Object>,
+    _charge: Option<Charge>,
+}
 
 impl Object {
     /// The object, its owner, and so on up to the root context.
@@ -21,7 +28,7 @@ impl Object {
     }
 
     pub fn granted_to(&self, context: &Self) -> Option<Rights> {
-        self.grants.lock().get(&context.serial).map(|(rights, _)| *rights)
+        self.grants.lock().get(&context.serial).map(|grant| grant.rights)
     }
 
     /// What this context may do with an object.
@@ -44,7 +51,12 @@ impl Object {
     }
 
     /// Once this returns, no processor can use a right that the context has lost.
-    pub fn grant(self: &Arc<Self>, context: &Arc<Self>, rights: Rights) -> Result<()> {
+    pub fn grant(
+        self: &Arc<Self>,
+        context: &Arc<Self>,
+        rights: Rights,
+        charge: Option<Charge>,
+    ) -> Result<()> {
         let open = self.lock();
         if open.life() == Life::Deleted {
             return Err(Refusal::NotFound);
@@ -57,7 +69,7 @@ impl Object {
             let recorded = open.record(|| Vec::from([Change::Grant(self.id, context.id, rights)]));
             recorded.inspect_err(|_| _ = is_new.then(|| context.forget_grant(self)))?;
         }
-        self.note_rights(context, rights);
+        self.note_rights(context, rights, charge);
         open.unmap_all(Some(context));
         drop(open);
         if self.kind == Kind::Context {
@@ -66,12 +78,13 @@ impl Object {
         Ok(())
     }
 
-    pub(super) fn note_rights(&self, context: &Arc<Self>, rights: Rights) {
+    pub(super) fn note_rights(&self, context: &Arc<Self>, rights: Rights, _charge: Option<Charge>) {
         if rights == Rights::UNSAID {
             self.grants.lock().remove(&context.serial);
             context.forget_grant(self);
         } else {
-            self.grants.lock().insert(context.serial, (rights, Arc::downgrade(context)));
+            let new = Grant { rights, context: Arc::downgrade(context), _charge };
+            self.grants.lock().entry(context.serial).or_insert(new).rights = rights;
         }
     }
 }

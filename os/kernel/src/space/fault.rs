@@ -14,6 +14,9 @@ use perdure_abi::{PAGE_BYTES, Reason, Refusal, Rights, Traits};
 /// A fault maps those of so many neighbours that exist.
 const AROUND_PAGES: u64 = 16;
 
+/// About what one page takes of the heap, in one replica.
+const MAPPED_BYTES: u64 = 160;
+
 fn refusal_of(needed: Rights) -> Reason {
     match needed {
         Rights::WRITE => Reason::MayNotWrite,
@@ -136,9 +139,16 @@ impl Space {
         if index >= open.length().div_ceil(PAGE_BYTES) {
             return Err(Reason::NoObject);
         }
+        self.note_mapping(&object);
+        if !rights.has(Rights::WRITE) && open.pages(index..index + 1).next().is_none() {
+            return self.map(
+                fault,
+                (object.serial, shift),
+                vec![(fault.at, open.lend_zeros(), rights)],
+            );
+        }
         open.provide(index..index + 1, fault.needed == Rights::WRITE, 0, fault.account)
             .map_err(shortage)?;
-        self.note_mapping(&object);
         let pages =
             open.pages(index_of(around.start)..index_of(around.end)).map(|(index, page)| {
                 let rights = if page.is_shared() { read_only(rights) } else { rights };
@@ -158,12 +168,14 @@ impl Space {
             super::invalidate(core::slice::from_ref(self), fault.at..fault.at + 1);
             return Ok(());
         }
-        fault.account.admit(0).map_err(shortage)?;
+        let charge =
+            fault.account.charge_heap(MAPPED_BYTES * (pages.len() * machine::nodes()) as u64);
+        let charge = Arc::new(charge.map_err(shortage)?);
         let frames = |node| (0..fault.missing_tables).map(move |_| Frame::new(node, fault.account));
         let spare =
             (0..machine::nodes()).map(|node| frames(node).collect::<Result<_, _>>().map(Lock::new));
         let spare = spare.collect::<Result<_, _>>().map_err(shortage)?;
-        let update = Update::Map { epoch: fault.epoch, window, pages, spare };
+        let update = Update::Map { epoch: fault.epoch, window, pages, spare, charge };
         sync::replica(&self.mappings, arch::node()).update(update);
         Ok(())
     }

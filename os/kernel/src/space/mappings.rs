@@ -3,10 +3,11 @@
 //! This is sequential code. Addresses here are page numbers.
 
 use crate::arch::Tables;
-use crate::memory::{self, Frame};
+use crate::memory::{self, Charge, Frame};
 use crate::object::Page;
 use crate::sync::Lock;
-use alloc::{collections::BTreeMap, sync::Arc, vec::Vec};
+use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::{sync::Arc, vec::Vec};
 use core::ops::Range;
 use perdure_abi::Rights;
 use perdure_format::checksum::mix;
@@ -19,14 +20,16 @@ pub struct Mapped {
     pub page: Arc<Page>,
     pub rights: Rights,
     pub window: Window,
+    /// That of the update which mapped it.
+    _charge: Arc<Charge>,
 }
 
 pub struct Mappings {
     node: usize,
     tables: Arc<Tables>,
     pages: BTreeMap<u64, Mapped>,
-    /// How many pages each has.
-    windows: BTreeMap<Window, u64>,
+    /// The same addresses, by what they show.
+    windows: BTreeSet<(Window, u64)>,
     /// How often the view has been invalidated.
     pub epoch: u64,
 }
@@ -40,6 +43,7 @@ pub enum Update {
         pages: Vec<(u64, Arc<Page>, Rights)>,
         /// For each node, a frame for each table that is missing. So no replica can fail.
         spare: Vec<Lock<Vec<Frame>>>,
+        charge: Arc<Charge>,
     },
     Invalidate(Range<u64>),
     /// These pages of an object.
@@ -49,31 +53,34 @@ pub enum Update {
 impl Sequential for Mappings {
     type Update = Update;
     /// What was unmapped, which must be kept until it is in no TLB.
-    type Outcome = Vec<(u64, Arc<Page>)>;
+    type Outcome = BTreeMap<u64, Arc<Page>>;
 
     fn apply(&mut self, update: &Update) -> Self::Outcome {
-        let mut removed = Vec::new();
+        let mut removed = BTreeMap::new();
         match update {
             Update::Map { epoch, .. } if *epoch != self.epoch => {}
-            Update::Map { window, pages, spare, .. } => {
-                for (at, page, rights) in pages {
-                    self.map(
-                        *at,
-                        Mapped { page: page.clone(), rights: *rights, window: *window },
-                        spare,
-                    );
+            &Update::Map { window, ref pages, ref spare, ref charge, .. } => {
+                for &(at, ref page, rights) in pages {
+                    let new =
+                        Mapped { page: page.clone(), rights, window, _charge: charge.clone() };
+                    self.map(at, new, spare);
                 }
             }
             Update::Invalidate(range) => {
                 self.epoch += 1;
-                self.unmap(range.clone(), None, &mut removed);
+                while let Some((&at, _)) = self.pages.range(range.clone()).next() {
+                    removed.extend(self.unmap(at));
+                }
             }
-            Update::Forget(object, pages) => {
-                let windows = self.windows.range((*object, i64::MIN)..=(*object, i64::MAX));
-                for window in Vec::from_iter(windows.map(|(window, _)| *window)) {
-                    let [start, end] =
-                        [pages.start, pages.end].map(|it| it.saturating_add_signed(window.1));
-                    self.unmap(start..end, Some(window), &mut removed);
+            &Update::Forget(object, ref pages) => {
+                let (mut from, last) = (((object, i64::MIN), 0), ((object, i64::MAX), 0));
+                while let Some(&(window, _)) = self.windows.range(from..last).next() {
+                    let [start, end] = [pages.start, pages.end]
+                        .map(|it| (window, it.saturating_add_signed(window.1)));
+                    while let Some(&(_, at)) = self.windows.range(start..end).next() {
+                        removed.extend(self.unmap(at));
+                    }
+                    from = (window, u64::MAX);
                 }
             }
         }
@@ -87,7 +94,7 @@ impl Mappings {
             node,
             tables: tables.clone(),
             pages: BTreeMap::new(),
-            windows: BTreeMap::new(),
+            windows: BTreeSet::new(),
             epoch: 0,
         }
     }
@@ -104,7 +111,7 @@ impl Mappings {
         match self.pages.get(&at) {
             Some(old) if old.window != new.window || !Arc::ptr_eq(&old.page, &new.page) => return,
             Some(old) => new.rights = new.rights | old.rights,
-            None => *self.windows.entry(new.window).or_default() += 1,
+            None => _ = self.windows.insert((new.window, at)),
         }
         while self.tables.missing(at) != 0 {
             self.tables
@@ -114,23 +121,11 @@ impl Mappings {
         self.pages.insert(at, new);
     }
 
-    fn unmap(
-        &mut self,
-        mut range: Range<u64>,
-        only: Option<Window>,
-        removed: &mut Vec<(u64, Arc<Page>)>,
-    ) {
-        let is_meant = |(_, mapped): &(&u64, &Mapped)| only.is_none_or(|it| it == mapped.window);
-        while let Some((&at, _)) = self.pages.range(range.clone()).find(is_meant) {
-            range.start = at + 1;
-            self.tables.set(at, None);
-            let Some(Mapped { page, window, .. }) = self.pages.remove(&at) else { continue };
-            removed.push((at, page));
-            match self.windows.get_mut(&window) {
-                Some(count @ 2..) => *count -= 1,
-                _ => _ = self.windows.remove(&window),
-            }
-        }
+    fn unmap(&mut self, at: u64) -> Option<(u64, Arc<Page>)> {
+        let Mapped { page, window, .. } = self.pages.remove(&at)?;
+        self.tables.set(at, None);
+        self.windows.remove(&(window, at));
+        Some((at, page))
     }
 
     /// It reads the page tables themselves. A node's own copy of a page counts as the first's.

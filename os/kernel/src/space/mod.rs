@@ -48,7 +48,8 @@ impl Space {
             serial: object::new_serial(),
             view: view.clone(),
             context: context.clone(),
-            _charge: account.charge()?,
+            _charge: account
+                .charge_heap(1024 * (machine::nodes() * (machine::cpus() + 4)) as u64)?,
             mappings: Replicated::new(sync::replication(16), |node| {
                 Mappings::new(node, &tables[node])
             }),

@@ -76,7 +76,7 @@ fn unmap(spaces: &[Arc<Space>], update: impl Fn() -> Update) {
         let active = space.active.load(SeqCst);
         targets |= active & !own;
         if active & own != 0 && is_alone && removed.len() <= SINGLE_FLUSHES {
-            removed.iter().for_each(|(at, _)| arch::flush_page(*at));
+            removed.keys().for_each(|at| arch::flush_page(*at));
         } else if active & own != 0 {
             arch::flush_tlb();
         }

@@ -10,6 +10,9 @@ use alloc::sync::Arc;
 use core::sync::atomic::Ordering::SeqCst;
 use perdure_abi::{PAGE_BYTES, Reason, Refusal, Rights};
 
+/// Another thread can take a page away as fast as it is mapped.
+const MAX_TRIES: usize = 1000;
+
 impl Space {
     fn with_page<T>(
         self: &Arc<Self>,
@@ -18,7 +21,7 @@ impl Space {
         account: &Arc<Account>,
         mut act: impl FnMut(&Mapped) -> T,
     ) -> Result<T> {
-        loop {
+        for _ in 0..MAX_TRIES {
             let done = sync::replica(&self.mappings, arch::node())
                 .read(|mappings| mappings.get(at).filter(|it| it.rights.has(needed)).map(&mut act));
             if let Some(done) = done {
@@ -31,6 +34,7 @@ impl Space {
             })?;
             super::answer_shootdown();
         }
+        Err(Refusal::Busy)
     }
 
     pub fn read(

@@ -6,6 +6,7 @@
 use super::process::Process;
 use super::running::{Next, Running};
 use super::thread::Domain;
+use crate::memory::Charge;
 use crate::object::{self, Object};
 use crate::space::Space;
 use crate::{Result, sync::Lock};
@@ -28,6 +29,7 @@ pub struct Caller {
     /// Where the reply goes, and how long it may be.
     reply: (u64, u64),
     _lane: Lane,
+    _charge: Charge,
 }
 
 impl Drop for Lane {
@@ -69,7 +71,8 @@ impl Running<'_> {
         } else if self.activity.callers.len() == MAX_DEPTH {
             return Err(Refusal::TooLarge);
         }
-        self.account().admit(0)?;
+        let (_charge, payer) =
+            (self.account().charge_heap(2 * size_of::<Caller>() as u64)?, self.account().clone());
         let gate = object.gate.lock().clone().ok_or(Refusal::NotFound)?;
         let number = gate.free_lanes.lock().pop().ok_or(Refusal::Busy)?;
         let lane = Lane(gate.clone(), number);
@@ -89,8 +92,8 @@ impl Running<'_> {
         let inner = Domain::new(gate.process.clone(), gate.space.clone(), registers);
         self.activity.domain.fpu.save();
         let domain = self.switch_to(inner);
-        self.activity.callers.push(Caller { domain, reply, _lane: lane });
-        Ok(match self.put_bytes(at, message) {
+        self.activity.callers.push(Caller { domain, reply, _lane: lane, _charge });
+        Ok(match self.space().write(at, message, &payer) {
             Ok(()) => Next::Continue,
             Err(refusal) => self.leave_gate(Err(refusal)),
         })

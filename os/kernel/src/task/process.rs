@@ -167,8 +167,8 @@ pub fn set_up() {
 }
 
 pub fn admit(object: &Arc<Object>) {
-    let process =
-        Process { object: object.clone(), account: Arc::default(), is_ending: false.into() };
+    let account = Account::of_process(object.owner.as_ref().and_then(|it| it.account.clone()));
+    let process = Process { object: object.clone(), account, is_ending: false.into() };
     let _ = update(Update::Admit(Arc::new(process)));
 }
 

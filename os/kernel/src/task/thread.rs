@@ -6,6 +6,7 @@ use super::scheduler;
 use super::wait::{AWAKE, Waiting};
 use crate::Result;
 use crate::arch::{self, Fpu};
+use crate::memory::Charge;
 use crate::object::{Life, Object, table};
 use crate::space::Space;
 use crate::sync::Lock;
@@ -47,6 +48,7 @@ pub struct Activity {
     pub waiting: Option<Waiting>,
     pub calls: u64,
     pub faults: u64,
+    _charge: Charge,
 }
 
 impl Domain {
@@ -75,7 +77,7 @@ pub fn start(object: &Arc<Object>, start: &Start, by: &Object, is_resumed: bool)
         return Err(Refusal::Denied);
     }
     let process = process::find(&home)?;
-    process.account.admit(1)?;
+    let _charge = process.account.charge_heap(2 * size_of::<Activity>() as u64)?;
     let space = Space::of(&view, &context, &process.account)?;
     let (rip, rsp, rdi, rdx) = (start.entry, start.stack, start.argument, is_resumed.into());
     let domain = Domain::new(
@@ -83,7 +85,8 @@ pub fn start(object: &Arc<Object>, start: &Start, by: &Object, is_resumed: bool)
         space,
         Registers { rip, rsp, rdi, rdx, ..Registers::default() },
     );
-    let activity = Activity { domain, callers: vec![], waiting: None, calls: 0, faults: 0 };
+    let activity =
+        Activity { domain, callers: vec![], waiting: None, calls: 0, faults: 0, _charge };
     let thread = Arc::new(Thread {
         object: object.clone(),
         process,

@@ -9,7 +9,7 @@ use super::scheduler;
 use super::thread::Thread;
 use crate::Result;
 use crate::arch::{self, MAX_CPUS};
-use crate::sync::Lock;
+use crate::{memory::Charge, sync::Lock};
 use alloc::{collections::BTreeMap, sync::Arc, vec::Vec};
 use core::ops::Range;
 use core::sync::atomic::{AtomicU64, Ordering::*};
@@ -19,6 +19,7 @@ pub const AWAKE: u64 = 0;
 const TIMED_OUT: u64 = 1;
 const ROUSED: u64 = 2;
 const FIRST_TICKET: u64 = 3;
+const WATCH_BYTES: u64 = 80;
 const SHARDS: usize = 64;
 
 #[repr(align(128))]
@@ -37,6 +38,7 @@ pub struct Waiting {
     ticket: u64,
     words: Vec<(u64, u64)>,
     timer: Option<(usize, u64)>,
+    _charge: Charge,
 }
 
 fn shard(object: u64) -> &'static Lock<BTreeMap<(u64, u64, u64), Arc<Thread>>> {
@@ -91,7 +93,7 @@ pub fn expire() -> u64 {
 
 impl Running<'_> {
     pub fn wait(&mut self, watches: &[Watch], deadline_ns: u64) -> Result<Next> {
-        self.account().admit(0)?;
+        let _charge = self.account().charge_heap(WATCH_BYTES * watches.len() as u64)?;
         let locate = |it: &Watch| self.space().word(it.address, self.account());
         let words = watches.iter().map(|it| Ok(locate(it)?.0)).collect::<Result<Vec<_>>>()?;
         let ticket = NEXT_TICKET.fetch_add(1, Relaxed);
@@ -108,7 +110,7 @@ impl Running<'_> {
             false => Some(AWAKE),
             true => self.is_wanted_elsewhere().then_some(ROUSED),
         };
-        self.activity.waiting = Some(Waiting { ticket, words, timer });
+        self.activity.waiting = Some(Waiting { ticket, words, timer, _charge });
         if reason.is_some_and(|it| {
             self.thread.sleep.compare_exchange(ticket, it, SeqCst, SeqCst).is_ok()
         }) {
@@ -126,7 +128,9 @@ impl Running<'_> {
     }
 
     pub(super) fn finish_wait(&mut self) {
-        let Some(Waiting { ticket, words, timer }) = self.activity.waiting.take() else { return };
+        let Some(Waiting { ticket, words, timer, .. }) = self.activity.waiting.take() else {
+            return;
+        };
         for (object, offset) in words {
             shard(object).lock().remove(&(object, offset, ticket));
         }

@@ -42,6 +42,10 @@ pub fn run(arguments: &[&str]) -> Option<Result<()>> {
     exit(shell.status)
 }
 
+fn interrupts() -> u32 {
+    Console::get().map_or(0, |console| console.input.note(INTERRUPTS).load(SeqCst))
+}
+
 fn persistent_threads() -> Result<Vec<Description>> {
     let mut all = call::list(Id::numbered(0), Id::numbered(u64::MAX)).map_err(as_error)?;
     all.retain(|it| it.kind == Kind::Thread as u64 && it.traits == Traits::PERSISTENT);
@@ -61,7 +65,7 @@ impl Shell {
         loop {
             for (job, name, context) in core::mem::take(&mut self.jobs) {
                 match process::has_ended(job) {
-                    true => _ = finish(job, &name, context),
+                    true => _ = finish(job, &name, context, interrupts()),
                     false => self.jobs.push((job, name, context)),
                 }
             }
@@ -167,7 +171,7 @@ impl Shell {
     }
 
     fn start(&mut self, words: &[&str], is_confined: bool, in_background: bool) -> Result<u8> {
-        let program = self.program(words[0])?;
+        let (seen, program) = (interrupts(), self.program(words[0])?);
         let context = is_confined.then(process::new_context).transpose().map_err(as_error)?;
         let job = program.spawn(words, context).inspect_err(|_| _ = context.map(call::delete));
         let job =
@@ -176,18 +180,19 @@ impl Shell {
             self.jobs.push((job, words[0].into(), context));
             return Ok(0);
         }
-        finish(job, words[0], context).map_err(as_error)
+        finish(job, words[0], context, seen).map_err(as_error)
     }
 }
 
-/// Waits for a process, and ends it on Ctrl-C.
-fn finish(job: Id, name: &str, context: Option<Id>) -> Result<u8, Refusal> {
+/// Waits for a process, and ends it once the count of Ctrl-C is other than `seen`.
+fn finish(job: Id, name: &str, context: Option<Id>, seen: u32) -> Result<u8, Refusal> {
     let interrupts = Console::get()?.input.note(INTERRUPTS);
-    let seen = interrupts.load(SeqCst);
     let ending = loop {
         let now = interrupts.load(SeqCst);
         if now != seen {
-            call::end(job, 130)?;
+            let _ = call::end(job, 130);
+            // It could be hiding in a gate of its own making.
+            let _ = context.map(call::delete);
         }
         match process::await_end(job, &[call::watch(interrupts, now)]) {
             Err(Refusal::Interrupted) => {}
@@ -197,5 +202,6 @@ fn finish(job: Id, name: &str, context: Option<Id>) -> Result<u8, Refusal> {
     if ending.reason() != Reason::Exited {
         eprintln!("sh: {name} {ending}");
     }
-    context.map_or(Ok(()), call::delete).map(|()| ending.status())
+    let _ = context.map(call::delete);
+    Ok(ending.status())
 }

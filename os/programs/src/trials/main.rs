@@ -25,6 +25,7 @@ use support::{id, number};
 fn run(arguments: &[&str]) -> Result<()> {
     match *arguments {
         ["nothing"] => {}
+        ["spin"] => threads::spin(),
         ["objects"] => objects::try_all(),
         ["objects-before-reboot"] => objects::leave_behind(),
         ["objects-after-reboot"] => objects::find_again(),
@@ -37,6 +38,10 @@ fn run(arguments: &[&str]) -> Result<()> {
         ["counts"] => counts::report()?,
         ["spawns", count] => memory::spawns(number(count)),
         ["exhaustion"] => memory::exhaustion(),
+        ["delete", name] => perdure_runtime::store()?.write(|tx| {
+            let object = tx.lookup(name)?;
+            tx.remove(name).and_then(|()| tx.delete_object(object))
+        })?,
         ["fill-up"] => memory::fill_up()?,
         ["fuzz", seed, count] => fuzz::supervise(number(seed), number(count)),
         ["bank", "open"] => bank::open()?,

@@ -5,7 +5,7 @@ use crate::support::{PAGE, assert_no_leak, counts, data, finish, map, spawn};
 use alloc::vec::Vec;
 use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use perdure_runtime::kernel::abi::view::{Entry, SLOT_BYTES};
-use perdure_runtime::kernel::abi::{Description, PAGE_BYTES, Reason, Refusal, Rights};
+use perdure_runtime::kernel::abi::{Description, Kind, PAGE_BYTES, Rights};
 use perdure_runtime::kernel::{call, clock, process, thread};
 
 /// Every tenth child has a context of its own.
@@ -36,10 +36,23 @@ pub fn hog(what: &str) {
                 (0..512).for_each(|page| _ = raw::read(address + page * PAGE_BYTES));
             }
         }
+        "objects" => while call::create(Description::data(0)).is_ok() {},
+        "grants" => {
+            let contexts = Vec::from_iter(
+                (0..300).map(|_| call::create(Description::of(Kind::Context)).unwrap()),
+            );
+            let grant_all =
+                |id| contexts.iter().try_for_each(|it| call::grant(id, *it, Rights::READ));
+            while call::create(Description::data(0)).and_then(grant_all).is_ok() {}
+        }
+        // It takes its share of what others have left, and keeps it.
         _ => {
-            let refusal = core::iter::repeat_with(|| call::create(Description::data(0)))
-                .find_map(Result::err);
-            perdure_runtime::exit(u8::from(refusal == Some(Refusal::NoMemory)) * 7);
+            clock::sleep_ns(300_000_000);
+            let object = data(0);
+            let _ = (0..).try_for_each(|page| {
+                call::fill(object, page * PAGE_BYTES..(page + 1) * PAGE_BYTES)
+            });
+            clock::sleep_ns(u64::MAX);
         }
     }
 }
@@ -56,15 +69,21 @@ pub fn exhaustion() {
         }
     });
     let free_pages = counts().free_pages;
-    let endings = Vec::from_iter(["pages", "mappings", "objects"].map(|what| {
+    let endings = Vec::from_iter(["pages", "mappings", "objects", "grants"].map(|what| {
         let context = process::new_context().unwrap();
         let ending = finish(spawn(&["hog", what], Some(context)));
         call::delete(context).unwrap();
-        (ending.reason(), ending.0.status)
+        ending.status()
     }));
+    let context = process::new_context().unwrap();
+    (0..8).for_each(|_| _ = spawn(&["hog", "patiently"], Some(context)));
+    assert!(crate::support::soon(|| counts().free_pages < free_pages / 16));
+    clock::sleep_ns(200_000_000);
+    call::delete(context).unwrap();
     IS_OVER.store(true, SeqCst);
     bystander.unwrap().join().unwrap();
-    assert_eq!(endings, [(Reason::NoMemory, 0), (Reason::NoMemory, 0), (Reason::Exited, 7)]);
+    // One that is refused a call may be refused the page that it needs to exit, too.
+    assert!(matches!(endings[..], [137, 137, 0 | 137, 0 | 137]), "{endings:?}");
     assert!(crate::support::soon(|| counts().free_pages + 100 > free_pages));
 }
 

@@ -89,6 +89,17 @@ fn views() {
     assert_eq!(raw::peek(OWN), Ok(2));
     raw::in_other_view(entry(one), || assert_eq!(raw::peek(OWN), Ok(1)));
     assert_eq!(raw::peek(OWN), Ok(2));
+
+    let hole = data(1);
+    raw::set_own_entry(entry(hole));
+    call::invalidate(Id::NONE, OWN, PAGE_BYTES).unwrap();
+    assert_eq!(
+        (raw::peek(OWN), call::describe(hole).unwrap().pages),
+        (Ok(0), 0),
+        "reading takes no page"
+    );
+    call::write(hole, 0, &[3]).unwrap();
+    assert_eq!(raw::peek(OWN), Ok(3));
 }
 
 /// Every node reads a copy of its own, and all copies follow a write.

@@ -75,6 +75,7 @@ fn ask_for_too_much(object: Id) {
             .all(|it| it.owner != Id::STORE)
     );
     assert!(perdure_runtime::store().is_err());
+    assert_eq!(call::resize(Id::of_name("console/1"), 0), Err(Refusal::Denied));
 }
 
 #[track_caller]

@@ -32,6 +32,13 @@ pub fn try_all() {
     upcalls();
 }
 
+pub fn spin() {
+    perdure_runtime::println!("spinning");
+    loop {
+        core::hint::spin_loop();
+    }
+}
+
 fn cores() {
     static HOLD: Mutex<()> = Mutex::new(());
     let (held, me) = (HOLD.lock(), call::identify());

@@ -1,11 +1,11 @@
 //! Gates: calls into another process's context. The caller's own thread runs the service's code.
 
-use super::view::Window;
-use super::{Result, call, clock, process};
+use super::{Result, call, clock, process, view};
 use alloc::{boxed::Box, format, vec, vec::Vec};
-use perdure_abi::{Description, Entrance, Id, Kind, MAX_TRANSFER_BYTES, Refusal, Rights};
+use perdure_abi::view::SLOT_BYTES;
+use perdure_abi::{Description, Entrance, Id, Kind, MAX_TRANSFER_BYTES, Refusal};
 
-/// With a caller's stack. Lanes have no guard between them.
+/// Each lane is the end of a slot of its own, so a stack that overflows finds nothing below it.
 const LANE_BYTES: u64 = 1 << 20;
 
 /// The kernel vouches for both.
@@ -33,13 +33,13 @@ pub fn open(
     let (tie, lanes) = (process::own(), Entrance::MAX_LANES);
     let (id, owner) = name.map_or((Id::NONE, Id::NONE), |name| (named(name), Id::COMMONS));
     let memory = call::create(Description { tie, ..Description::data(lanes * LANE_BYTES) })?;
-    let window = Box::leak(Box::new(Window::new(memory, lanes * LANE_BYTES, Rights::READ_WRITE)?));
+    let first_lane = view::spread_over_slots(memory, lanes, LANE_BYTES)?;
     let answer: &Answer = Box::leak(Box::new(Box::new(answer) as Answer));
     let entrance = Entrance {
         entry: entry as *const () as u64,
         argument: (answer as *const Answer).expose_provenance() as u64,
-        first_lane: window.addresses().start,
-        lane_bytes: LANE_BYTES,
+        first_lane,
+        lane_bytes: SLOT_BYTES,
         lanes,
     };
     let gate = call::create(Description { id, owner, tie, ..Description::of(Kind::Gate) })?;

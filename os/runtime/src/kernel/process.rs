@@ -26,7 +26,7 @@ fn control(id: Id) -> Result<Control> {
     call::read(id, 0, bytemuck::bytes_of_mut(&mut control)).map(|_| control)
 }
 
-/// Whether none of its threads can run any more. One that this context cannot see counts as running.
+/// Whether none of its threads can run any more.
 pub fn has_ended(process: Id) -> bool {
     process != own()
         && control(process).map_or_else(|it| it == Refusal::NotFound, |it| it.ended != 0)

@@ -56,6 +56,8 @@ pub fn kept_words() -> Option<&'static [AtomicU64; PAGE_BYTES as usize / 8]> {
 }
 
 /// An object, mapped from its start. Touching it past its end, or without the right, is a fault.
+///
+/// As with the [calls](call), nothing stops it from being aimed at the program's own heap or stack.
 pub struct Window {
     slots: Range<u64>,
     object: Id,
@@ -113,12 +115,12 @@ impl Window {
     /// Bytes that change meanwhile come out as any mixture.
     pub fn read(&self, offset: usize, out: &mut [u8]) {
         // SAFETY: the source is within the window, which no plain reference reaches.
-        unsafe { self.at(offset, out.len()).copy_to(out.as_mut_ptr(), out.len()) };
+        unsafe { copy_shared(self.at(offset, out.len()), out.as_mut_ptr(), out.len()) };
     }
 
     pub fn write(&self, offset: usize, bytes: &[u8]) {
         // SAFETY: as in `read`.
-        unsafe { self.at(offset, bytes.len()).copy_from(bytes.as_ptr(), bytes.len()) };
+        unsafe { copy_shared(bytes.as_ptr(), self.at(offset, bytes.len()), bytes.len()) };
     }
 }
 
@@ -137,6 +139,39 @@ impl Drop for Window {
             earlier.end = if touch { later.end } else { earlier.end };
             touch
         });
+    }
+}
+
+/// Maps each piece of an object at the end of a slot, for good. Gives the first slot's address.
+pub(super) fn spread_over_slots(object: Id, pieces: u64, piece_bytes: u64) -> Result<u64> {
+    let window =
+        core::mem::ManuallyDrop::new(Window::new(object, pieces * SLOT_BYTES, Rights::NONE)?);
+    for (slot, offset) in window.slots.clone().zip((0..).step_by(piece_bytes as usize)) {
+        let entry = Entry::new(
+            (slot + 1) * SLOT_BYTES - piece_bytes,
+            piece_bytes,
+            object,
+            Rights::READ_WRITE,
+        );
+        // SAFETY: the slot is the window's, which gives out no reference.
+        unsafe { set_entry(slot, Entry { offset, ..entry }) };
+    }
+    Ok(window.addresses().start)
+}
+
+/// A copy that may race with other threads' accesses, which no copy of Rust's may.
+///
+/// # Safety
+///
+/// No plain reference that is in use leads to the destination.
+unsafe fn copy_shared(from: *const u8, to: *mut u8, length: usize) {
+    // SAFETY: by the caller's promise. An address that is not mapped is a fault.
+    unsafe {
+        core::arch::asm!(
+            "rep movsq", "mov rcx, {rest}", "rep movsb",
+            rest = in(reg) length % 8, inout("rcx") length / 8 => _, inout("rsi") from => _, inout("rdi") to => _,
+            options(nostack, preserves_flags),
+        );
     }
 }
 

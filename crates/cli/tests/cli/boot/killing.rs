@@ -16,9 +16,12 @@ fn transfers_on_all_processors_outlast_kills_and_their_thread_carries_on() {
         let mut session = place.session();
         session.run(if round == 0 { "persist trials bank work" } else { "" });
         let (mut acknowledged, mut cpus) = ([0; ACCOUNTS], BTreeSet::new());
-        let mut lines = BufReader::new(session.child.stderr.take().unwrap()).lines().map(Result::unwrap);
+        let mut lines =
+            BufReader::new(session.child.stderr.take().unwrap()).lines().map(Result::unwrap);
         let mut note = |line: &str| {
-            let numbers = Vec::from_iter(line.strip_prefix("committed ")?.split(' ').map(str::parse::<usize>));
+            let numbers = Vec::from_iter(
+                line.strip_prefix("committed ")?.split(' ').map(str::parse::<usize>),
+            );
             let [Ok(cpu), Ok(account), Ok(count)] = numbers[..] else { return None };
             acknowledged[account] = count.max(acknowledged[account]);
             cpus.insert(cpu);
@@ -29,15 +32,24 @@ fn transfers_on_all_processors_outlast_kills_and_their_thread_carries_on() {
         session.signal([emulator, launcher][round % 2], Signal::KILL);
         let messages = Vec::from_iter(lines.filter(|line| note(line).is_none()));
         assert_ne!(session.finish().0, Some(0));
-        assert!(round % 2 == 1 || messages.concat().contains("the machine stopped"), "{messages:?}");
-        let state = || std::fs::read_to_string(format!("/proc/{emulator}/stat")).unwrap_or(") Z".into());
+        assert!(
+            round % 2 == 1 || messages.concat().contains("the machine stopped"),
+            "{messages:?}"
+        );
+        let state =
+            || std::fs::read_to_string(format!("/proc/{emulator}/stat")).unwrap_or(") Z".into());
         wait_until(|| state().contains(") Z"));
 
         let check_on_linux = || {
             let account = |number| place.json(&["get", &format!("/bank/{number}")]);
             let accounts = Vec::from_iter((0..ACCOUNTS).map(account));
             assert_eq!(accounts.iter().map(|it| it[0].as_i64().unwrap()).sum::<i64>(), 8000);
-            assert!(accounts.iter().zip(acknowledged).all(|(it, least)| it[1].as_u64() >= Some(least as u64)));
+            assert!(
+                accounts
+                    .iter()
+                    .zip(acknowledged)
+                    .all(|(it, least)| it[1].as_u64() >= Some(least as u64))
+            );
         };
         // Otherwise it is the next boot that finds what the launcher left.
         if round % 4 < 2 {
@@ -45,14 +57,21 @@ fn transfers_on_all_processors_outlast_kills_and_their_thread_carries_on() {
         }
         life += 2;
         let audit = place.boot(&["trials", "bank", "audit"]);
-        assert_eq!((audit.code, audit.out), (Some(0), format!("total 8000 in life {life}\n")), "{}", audit.err);
+        assert_eq!(
+            (audit.code, audit.out),
+            (Some(0), format!("total 8000 in life {life}\n")),
+            "{}",
+            audit.err
+        );
         check_on_linux();
     }
     let listed = place.boot(&["threads"]).out;
     let (id, name) = listed.trim().split_once(' ').unwrap();
     assert_eq!((name, place.boot(&["stop", id]).code), ("trials bank work", Some(0)));
     assert_eq!(place.boot_ok(&["threads"]), "");
-    assert!(place.ok(&["check"]).starts_with("ok") && !place.store().join("boot/residents").exists());
+    assert!(
+        place.ok(&["check"]).starts_with("ok") && !place.store().join("boot/residents").exists()
+    );
 }
 
 /// strace kills a command at each of the calls by which a landing changes files, in turn.
@@ -71,11 +90,23 @@ fn a_landing_that_is_killed_at_any_step_is_whole_or_not_there_and_is_taken_again
             let copied = run(place.program("cp").arg("-a").arg(original.store()).arg("store"), b"");
             assert_eq!(copied.code, Some(0));
             let injection = format!("inject={call}:signal=KILL:when={number}");
-            let ran = run(place.program("strace").args(["-o", "log", "-e", &injection, PROGRAM, "ls"]), b"");
+            let ran = run(
+                place.program("strace").args(["-o", "log", "-e", &injection, PROGRAM, "ls"]),
+                b"",
+            );
             // The library lands nothing, so it shows what the kill left.
-            let left = place.open().read(|tx| Ok((tx.to_json("/old", "")?, tx.exists("/new")?))).unwrap();
+            let left =
+                place.open().read(|tx| Ok((tx.to_json("/old", "")?, tx.exists("/new")?))).unwrap();
+            let expected = if left.1 { "[2]" } else { "[1]" };
+            if left.1 {
+                place.open().write(|tx| tx.put("/old", "/0", &2)).unwrap();
+            }
             outcomes.insert(left);
-            assert_eq!(["/old", "/new"].map(|name| place.ok(&["get", name])), ["[1]", "1"], "{injection}");
+            assert_eq!(
+                ["/old", "/new"].map(|name| place.ok(&["get", name])),
+                [expected, "1"],
+                "{injection}"
+            );
             assert_eq!(place.ok(&["ls"]), "/new\n/old");
             if ran.code == Some(0) {
                 break;

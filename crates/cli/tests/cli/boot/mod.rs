@@ -36,7 +36,10 @@ pub fn built(name: &str) -> PathBuf {
 fn example(name: &str) -> PathBuf {
     let path = Path::new(PROGRAM).with_file_name(name);
     if !path.exists() {
-        cargo(&format!("build -p perdure-examples {}", if cfg!(debug_assertions) { "" } else { "--release" }));
+        cargo(&format!(
+            "build -p perdure-examples {}",
+            if cfg!(debug_assertions) { "" } else { "--release" }
+        ));
     }
     path
 }
@@ -46,7 +49,9 @@ impl Place {
     fn launcher(&self, options: &[&str], command: &[&str]) -> Command {
         let mut launcher = self.program("timeout");
         launcher.args(["--foreground", &crate::support::scaled(600).to_string(), PROGRAM]);
-        launcher.args(["boot", "--cpus", "4", "--nodes", "2"]).env("PERDURE_KERNEL", built("perdure-kernel"));
+        launcher
+            .args(["boot", "--cpus", "4", "--nodes", "2"])
+            .env("PERDURE_KERNEL", built("perdure-kernel"));
         if !options.contains(&"--root") {
             launcher.arg("--program").arg(built("trials"));
         }
@@ -121,7 +126,11 @@ impl Session {
     }
 
     fn signal(&self, process: u32, signal: rustix::process::Signal) {
-        rustix::process::kill_process(rustix::process::Pid::from_raw(process as i32).unwrap(), signal).unwrap();
+        rustix::process::kill_process(
+            rustix::process::Pid::from_raw(process as i32).unwrap(),
+            signal,
+        )
+        .unwrap();
     }
 
     /// Ends its input, and gives its status and messages.

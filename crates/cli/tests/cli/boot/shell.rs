@@ -28,7 +28,10 @@ fn the_shells_commands_print_what_they_do_on_linux() {
     let script = String::from_iter(lines.lines().map(|line| format!("\"$0\" {line}\n")));
     let expected = succeeded(run(here.program("bash").args(["-ec", &script, PROGRAM]), b""));
     // As an editor on Windows saves it.
-    assert_eq!(succeeded(there.script(&format!("\u{feff}{}", lines.replace('\n', "\r\n\r\n")))), expected);
+    assert_eq!(
+        succeeded(there.script(&format!("\u{feff}{}", lines.replace('\n', "\r\n\r\n")))),
+        expected
+    );
     assert_eq!(there.ok(&["get", "/doc"]), here.ok(&["get", "/doc"]));
     assert_eq!(there.boot_ok(&["check"]), "ok: 6 objects\n");
 }
@@ -71,11 +74,10 @@ fn the_logging_service_works_through_its_gate() {
 fn ctrl_c_ends_the_command_and_not_the_shell() {
     let place = Place::in_memory();
     let mut session = place.session();
-    session.run("trials bank open");
-    session.type_in("trials bank work");
-    std::io::Read::read_exact(session.child.stderr.as_mut().unwrap(), &mut [0]).unwrap();
+    session.type_in("trials spin");
+    std::io::BufRead::read_line(&mut session.out, &mut String::new()).unwrap();
     session.signal(session.launcher(), Signal::INT);
-    assert_eq!(session.run("check"), "ok: 11 objects\n");
+    assert_eq!(session.run("check"), "ok: 1 object\n");
     place.fails(&["boot", "--kernel", built("perdure-kernel").to_str().unwrap()], "booted already");
     assert_eq!(session.finish().0, Some(0));
 }

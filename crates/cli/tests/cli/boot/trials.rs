@@ -5,7 +5,8 @@ use crate::support::{Place, run, scaled};
 
 #[track_caller]
 fn trial(words: &str) -> String {
-    let printed = Place::in_memory().boot_ok(&Vec::from_iter(["trials"].into_iter().chain(words.split(' '))));
+    let printed =
+        Place::in_memory().boot_ok(&Vec::from_iter(["trials"].into_iter().chain(words.split(' '))));
     print!("{printed}");
     printed
 }
@@ -50,7 +51,8 @@ fn a_revocation_reaches_every_processor() {
 #[test]
 fn after_an_unmap_no_processor_reads_the_page_and_each_was_interrupted_once_at_most() {
     let rounds = scaled(100);
-    let interrupts: usize = trial(&format!("unmap {rounds}")).rsplit(' ').next().unwrap().trim().parse().unwrap();
+    let interrupts: usize =
+        trial(&format!("unmap {rounds}")).rsplit(' ').next().unwrap().trim().parse().unwrap();
     assert!((1..=3 * rounds).contains(&interrupts), "{interrupts}");
 }
 
@@ -63,10 +65,18 @@ fn the_replicas_end_equal_after_mapping_unmapping_and_spawning_at_once() {
 fn pointers_and_transactions_make_no_call_and_reads_write_no_log() {
     let printed = trial("counts");
     for what in ["pointers across objects", "read transactions", "write transactions"] {
-        assert!(printed.contains(&format!("10000 {what}: 0 calls, 0 faults, 0 log entries\n")), "{printed}");
+        assert!(
+            printed.contains(&format!("10000 {what}: 0 calls, 0 faults, 0 log entries\n")),
+            "{printed}"
+        );
     }
-    assert!(printed.contains("10000 lookups in the object table: 10000 calls, 0 faults, 0 log entries\n"));
-    assert!(printed.contains("100 objects made and deleted: 200 calls, 0 faults, 200 log entries\n"));
+    assert!(
+        printed
+            .contains("10000 lookups in the object table: 10000 calls, 0 faults, 0 log entries\n")
+    );
+    assert!(
+        printed.contains("100 objects made and deleted: 200 calls, 0 faults, 200 log entries\n")
+    );
 }
 
 #[test]
@@ -87,5 +97,8 @@ fn a_hundred_thousand_random_calls_cause_no_panic() {
 
 #[test]
 fn whoever_exhausts_memory_ends_alone() {
-    succeeded(run(&mut Place::in_memory().launcher(&["--memory", "64"], &["trials", "exhaustion"]), b""));
+    succeeded(run(
+        &mut Place::in_memory().launcher(&["--memory", "64"], &["trials", "exhaustion"]),
+        b"",
+    ));
 }
