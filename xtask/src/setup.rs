@@ -37,9 +37,14 @@ const DEBIAN_PACKAGES: &[&str] = &[
     "musl-tools",
     "fuse3",
     "qemu-system-x86",
+    "busybox-static",
+    "bash-static",
+    "libsqlite3-dev",
+    "tcl",
+    "xz-utils",
 ];
 /// Too large for every run of the tests.
-const SOURCE_TREE_PACKAGES: &[&str] = &["linux-source-6.1", "xz-utils"];
+const SOURCE_TREE_PACKAGES: &[&str] = &["linux-source-6.1"];
 const POSIX_SUITES: [&str; 2] = ["pjdfstest@0.2.2", "fsx@0.3.2"];
 
 pub fn system_packages() -> Result<()> {
@@ -57,6 +62,15 @@ pub fn source_tree() {
 pub fn posix_suites(workspace: &Workspace) -> Result<()> {
     let root = workspace.target_dir.join("posix-suites");
     run(workspace.cargo("install --debug --root").arg(root).args(POSIX_SUITES))
+}
+
+/// Puts a static build of SQLite's shell where the tests of Linux programs look for it.
+pub fn static_sqlite(workspace: &Workspace) -> Result<()> {
+    let directory = workspace.target_dir.join("static-sqlite");
+    if directory.join("sqlite3").exists() {
+        return Ok(());
+    }
+    run(workspace.command(workspace.root.join("xtask/static-sqlite")).arg(directory))
 }
 
 fn provide(packages: &[&str]) -> Result<()> {

@@ -16,6 +16,7 @@ pub fn test(workspace: &Workspace) -> Result<()> {
     setup::system_packages()?;
     setup::rust_linters(workspace)?;
     setup::rust_targets(workspace)?;
+    setup::static_sqlite(workspace)?;
     python::install_tools(workspace)?;
 
     run(&mut workspace.cargo("fmt --all --check"))?;
@@ -91,6 +92,7 @@ pub fn posix(workspace: &Workspace) -> Result<()> {
 pub fn soak(workspace: &Workspace, chosen: &[&str]) -> Result<()> {
     setup::system_packages()?;
     setup::rust_targets(workspace)?;
+    setup::static_sqlite(workspace)?;
     let cargo_test = |arguments: &[&str]| {
         let mut cargo = workspace.cargo("test --release --no-fail-fast");
         cargo.args(arguments).env("PERDURE_SOAK", "100");

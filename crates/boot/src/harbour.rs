@@ -236,7 +236,7 @@ impl Harbour {
         }
         Ok(Arrival::KeptApart(format!(
             "{objects} changed both here and on the kernel. Both versions are kept: every name here is as this machine left it, and the \
-             kernel's version of each is under {name}. Take what you want with `mv`, and drop the \
+             kernel's version of each is under {name}. Take what you want with `mv --replace`, and drop the \
              rest with `rm -r`"
         )))
     }

@@ -11,11 +11,13 @@ mod manifest;
 #[allow(unsafe_code)]
 mod orphan;
 mod qemu;
+mod root;
 
 pub use harbour::{Arrival, Harbour};
 pub use kernel::Kernel;
 pub use perdure_abi::bundle::Item;
 pub use qemu::Machine;
+pub use root::copy_in;
 
 use perdure::{Error, ErrorKind, Result};
 use std::{io, path::Path};

@@ -81,6 +81,7 @@ impl Machine {
             &fs::read(&kernel.system).doing("read", &kernel.system)?,
         );
         bundle::add(&mut bytes, Item::Time, now.as_nanos().to_string().as_bytes());
+        bundle::add(&mut bytes, Item::Terminal, &console::terminals().encode());
         items.iter().for_each(|(item, it)| bundle::add(&mut bytes, *item, it));
         fs::write(path(BUNDLE), bytes).doing("write", &path(BUNDLE))?;
         let _ = fs::remove_file(path(KERNEL_LOG));

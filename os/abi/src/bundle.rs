@@ -19,7 +19,7 @@ numbered! {
         /// The name of the next program.
         Name = 4,
         Program = 5,
-        /// It is there if a person is typing.
+        /// A `Terminals`.
         Terminal = 6,
         /// The volume that Linux programs see.
         Root = 7,
@@ -27,6 +27,8 @@ numbered! {
         Variable = 8,
         /// It is there if the calls that are not served are to be named.
         Trace = 9,
+        /// It is there if Linux programs are not to have the store.
+        NoStore = 10,
     }
 }
 

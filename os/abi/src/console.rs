@@ -19,6 +19,38 @@ numbered! {
         Input = 5,
         /// The user pressed Ctrl-C.
         Interrupt = 6,
+        /// The bits of a [`Mode`], for the launcher's terminal.
+        Mode = 7,
+    }
+}
+
+/// What a terminal is not to do: edit lines, echo, turn Ctrl-C into a signal, turn Return into a line break.
+pub struct Mode;
+
+impl Mode {
+    pub const NO_LINES: u8 = 1;
+    pub const NO_ECHO: u8 = 2;
+    pub const NO_SIGNALS: u8 = 4;
+    pub const NO_RETURN: u8 = 8;
+}
+
+/// Which of the launcher's three streams are terminals, and how large that is.
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Terminals {
+    pub are_terminals: [u16; 3],
+    pub rows: u16,
+    pub columns: u16,
+}
+
+impl Terminals {
+    pub fn find(bundle: &[u8]) -> Self {
+        let bytes = crate::bundle::find(bundle, crate::bundle::Item::Terminal).next();
+        bytes.and_then(|it| bytemuck::try_pod_read_unaligned(it).ok()).unwrap_or_default()
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        bytemuck::bytes_of(self).into()
     }
 }
 

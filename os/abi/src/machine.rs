@@ -34,6 +34,7 @@ pub struct Counts {
     pub logged: u64,
     /// Interrupts that were sent to empty another processor's TLB.
     pub shootdowns: u64,
+    pub pages: u64,
     pub free_pages: u64,
     pub free_nvdimm_pages: u64,
     pub heap_bytes: u64,

@@ -50,6 +50,8 @@ impl Segment<'_> {
     }
 }
 
+pub const DYNAMIC: &str = "it is linked dynamically";
+
 /// A static x86-64 executable.
 pub struct Executable<'a> {
     pub file: ElfBytes<'a, LittleEndian>,
@@ -65,7 +67,7 @@ impl<'a> Executable<'a> {
         let mut segments = Vec::new();
         for header in file.segments().into_iter().flatten() {
             if header.p_type == abi::PT_INTERP {
-                return Err("it is linked dynamically");
+                return Err(DYNAMIC);
             } else if header.p_type != abi::PT_LOAD || header.p_memsz == 0 {
                 continue;
             }

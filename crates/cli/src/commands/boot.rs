@@ -5,8 +5,7 @@ use crate::{location::Location, output};
 use clap::value_parser;
 use perdure::Store;
 use perdure_boot::{Arrival, Harbour, Item, Kernel, Machine};
-use std::io::{self, IsTerminal};
-use std::{fs, path::PathBuf, time::Duration};
+use std::{env, fs, path::PathBuf, time::Duration};
 
 const MOST_PROGRAM_BYTES: u64 = 256 << 20;
 
@@ -18,7 +17,7 @@ pub struct Boot {
     /// How many NUMA nodes they are in
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u64).range(1..=8))]
     nodes: u64,
-    /// Its memory [default: 512, and half the size of the store]
+    /// Its memory, 64 or more [default: 512, and half the size of the store]
     #[arg(long, value_name = "MIB", value_parser = value_parser!(u64).range(64..=128 << 10))]
     memory: Option<u64>,
     /// Free space on its NVDIMM, which takes room here only once it is used
@@ -27,6 +26,21 @@ pub struct Boot {
     /// Bring a program that `cargo xtask program` built, to be run by its file's name
     #[arg(long, value_name = "FILE")]
     program: Vec<PathBuf>,
+    /// The volume that Linux programs see. A command that is a path is one of them, and /bin/sh by default
+    #[arg(long, value_name = "VOLUME")]
+    root: Option<String>,
+    /// Copy a static program into that volume's /bin, and make the volume if there is none
+    #[arg(long, value_name = "FILE", requires = "root")]
+    copy: Vec<PathBuf>,
+    /// Give Linux programs this variable
+    #[arg(long, value_name = "NAME=VALUE", requires = "root", value_parser = variable)]
+    env: Vec<String>,
+    /// Name each call of Linux's that is not served
+    #[arg(long, requires = "root")]
+    trace: bool,
+    /// Keep Linux programs from the store's other objects
+    #[arg(long, requires = "root")]
+    no_store: bool,
     /// The kernel to boot [default: the installed one, else one that is built from the source]
     #[arg(long, value_name = "FILE", env = "PERDURE_KERNEL")]
     kernel: Option<PathBuf>,
@@ -39,6 +53,12 @@ pub struct Boot {
     /// What to run in place of a shell
     #[arg(last = true)]
     command: Vec<String>,
+}
+
+fn variable(text: &str) -> Result<String, &'static str> {
+    text.contains('=')
+        .then(|| text.into())
+        .ok_or("expected a name, `=` and a value, such as LANG=C")
 }
 
 /// A landing is one transaction, however much has changed.
@@ -88,6 +108,9 @@ impl Boot {
         let harbour = harbour
             .ok_or_else(|| Failure::new("the store is booted already: let that end first"))?;
         unload(&harbour, &store)?;
+        if let Some(root) = &self.root {
+            perdure_boot::copy_in(&store, root, &self.copy)?;
+        }
 
         let carried_bytes = harbour.load(&store, self.space << 20)?;
         if let Some(port) = self.gdb {
@@ -130,7 +153,18 @@ impl Boot {
                 .push((Item::Name, path.file_name().unwrap_or_default().as_encoded_bytes().into()));
             items.push((Item::Program, fs::read(path).map_err(unreadable)?));
         }
-        items.extend(io::stdin().is_terminal().then_some((Item::Terminal, Vec::new())));
+        let Some(root) = &self.root else { return Ok(items) };
+        let term = env::var("TERM").map(|it| format!("TERM={it}"));
+        let is_given =
+            |name: &str| self.env.iter().any(|it| it.split('=').next() == name.split('=').next());
+        let usual =
+            ["PATH=/usr/sbin:/usr/bin:/sbin:/bin".into(), "HOME=/".into()].into_iter().chain(term);
+        let variables = usual.filter(|it| !is_given(it)).chain(self.env.clone());
+        items.extend(variables.map(|it| (Item::Variable, it.into())));
+        items.push((Item::Root, root.clone().into()));
+        items.extend(self.command.is_empty().then(|| (Item::Argument, "/bin/sh".into())));
+        items.extend(self.trace.then_some((Item::Trace, Vec::new())));
+        items.extend(self.no_store.then_some((Item::NoStore, Vec::new())));
         Ok(items)
     }
 }

@@ -30,7 +30,7 @@ pub use past::VolumeSnapshot;
 use crate::{Error, Result, Store};
 use alloc::{sync::Arc, vec::Vec};
 use core::fmt;
-use perdure_fs::{Caller, Entry, Errno, Node, Place, Rename, Status, mode, open};
+use perdure_fs::{Caller, Changes, Entry, Errno, Node, Place, Rename, Status, mode, open};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
@@ -206,6 +206,14 @@ impl Volume {
     pub fn read_link(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
         let target = self.0.calls.read_link(&self.0.caller, self.place(path.as_ref(), false));
         Ok(OsString::from_vec(target.map_err(failed("read the link", path.as_ref()))?).into())
+    }
+
+    /// Sets the permission bits, as `chmod(2)` does.
+    pub fn set_mode(&self, path: impl AsRef<Path>, bits: u32) -> Result<()> {
+        let changes = Changes { mode: Some(bits & 0o7777), ..Changes::default() };
+        let changed =
+            self.0.calls.change(&self.0.caller, self.place(path.as_ref(), true), &changes);
+        changed.map(drop).map_err(failed("change the mode of", path.as_ref()))
     }
 
     /// Renames atomically, and replaces what `to` names, as `rename(2)` does.

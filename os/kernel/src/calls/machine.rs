@@ -39,6 +39,7 @@ impl Running<'_> {
             faults: self.activity.faults,
             logged: self.space().logged() + table::logged() + process::logged(),
             shootdowns: space::shootdowns(),
+            pages: memory::all_pages(),
             free_pages: memory::free_pages(),
             free_nvdimm_pages: memory::free_nvdimm_pages(),
             heap_bytes: memory::heap_bytes(),
@@ -66,6 +67,6 @@ impl Running<'_> {
 
     pub(super) fn power_off(&self) -> Result<()> {
         self.check_root()?;
-        arch::stop(format_args!(""))
+        arch::stop(format_args!("a program turned it off"))
     }
 }

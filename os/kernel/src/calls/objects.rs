@@ -26,7 +26,7 @@ fn check_shape(wanted: &Description, has_source: bool) -> Result<Kind> {
 }
 
 impl Running<'_> {
-    fn may_make_data_in(&self, owner: &Object) -> bool {
+    fn may_create_in(&self, owner: &Object) -> bool {
         self.context().governs(owner)
             || owner
                 .granted_to(self.context())
@@ -47,10 +47,10 @@ impl Running<'_> {
         {
             return Err(Refusal::Invalid);
         }
-        let is_allowed = (self.context().governs(&owner) || kind == Kind::Data && self.may_make_data_in(&owner))
+        let is_allowed = (self.context().governs(&owner) || matches!(kind, Kind::Data | Kind::Gate) && self.may_create_in(&owner))
             && tie.as_ref().is_none_or(|tie| self.context().rights_on(tie) != Rights::NONE)
             // Whoever chooses an ID could take one that the store is about to need.
-            && (wanted.id == Id::NONE || self.may_make_data_in(&*table::find(Id::STORE)?));
+            && (wanted.id == Id::NONE || self.may_create_in(&*table::find(Id::STORE)?));
         if !is_allowed {
             return Err(Refusal::Denied);
         } else if kind == Kind::Context && owner.lineage().count() >= MAX_CONTEXT_DEPTH {

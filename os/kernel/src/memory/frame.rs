@@ -45,7 +45,7 @@ pub fn free_pages() -> u64 {
     NODES.iter().map(|node| node.free_pages.load(Relaxed)).sum()
 }
 
-pub(super) fn all_pages() -> u64 {
+pub fn all_pages() -> u64 {
     ALL_PAGES.load(Relaxed)
 }
 

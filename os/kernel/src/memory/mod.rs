@@ -7,7 +7,7 @@ mod heap;
 mod nvdimm;
 
 pub use account::{Account, Charge, is_plentiful};
-pub use frame::{Frame, free_pages, node_of};
+pub use frame::{Frame, all_pages, free_pages, node_of};
 pub use heap::used_bytes as heap_bytes;
 pub use nvdimm::{Nvdimm, free_pages as free_nvdimm_pages};
 

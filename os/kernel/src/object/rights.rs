@@ -69,7 +69,11 @@ impl Object {
             let recorded = open.record(|| Vec::from([Change::Grant(self.id, context.id, rights)]));
             recorded.inspect_err(|_| _ = is_new.then(|| context.forget_grant(self)))?;
         }
+        let before = [context.rights_on(self), self.granted_to(context).unwrap_or(Rights::NONE)];
         self.note_rights(context, rights, charge);
+        if rights != Rights::UNSAID && before.iter().all(|it| rights.has(*it)) {
+            return Ok(());
+        }
         open.unmap_all(Some(context));
         drop(open);
         if self.kind == Kind::Context {

@@ -6,7 +6,7 @@ use perdure::{Error, Result};
 use perdure_runtime::kernel::abi::bundle::{self, Item};
 use perdure_runtime::kernel::abi::console::{self as line, Frame, MAX_FRAME_BYTES};
 use perdure_runtime::kernel::abi::{Id, Refusal, Rights};
-use perdure_runtime::kernel::console::{Console, HAS_ENDED, INTERRUPTS, IS_WANTED};
+use perdure_runtime::kernel::console::{Console, HAS_ENDED, INTERRUPTS, IS_WANTED, MODE};
 use perdure_runtime::kernel::process::{self, Program};
 use perdure_runtime::kernel::stream::CAPACITY;
 use perdure_runtime::kernel::view::{self, Window};
@@ -20,7 +20,7 @@ pub fn run() -> Result<()> {
         bundle::find(bundle, Item::Argument).map(|it| str::from_utf8(it).map_err(Error::other));
     let arguments = [Ok("sh"), Ok("--")].into_iter().chain(command).collect::<Result<Vec<_>>>()?;
     let shell = system.spawn(&arguments, None).map_err(as_error)?;
-    let mut pump = Pump { console, received: Vec::new(), has_asked: false };
+    let mut pump = Pump { console, received: Vec::new(), has_asked: false, mode: 0 };
     pump.serve(shell).map_err(as_error)
 }
 
@@ -28,6 +28,7 @@ struct Pump {
     console: &'static Console,
     received: Vec<u8>,
     has_asked: bool,
+    mode: u32,
 }
 
 fn send(frame: Frame, bytes: &[u8]) -> Result<(), Refusal> {
@@ -56,6 +57,10 @@ impl Pump {
                 output.watch(),
                 error.watch(),
             ];
+            // Before the output, which may be a prompt for a password.
+            if core::mem::replace(&mut self.mode, input.note(MODE).load(SeqCst)) != self.mode {
+                send(Frame::Mode, &[self.mode as u8])?;
+            }
             self.send_output()?;
             if ended != 0 {
                 break;

@@ -9,6 +9,7 @@ extern crate alloc;
 mod commands;
 mod init;
 mod json;
+mod linux;
 mod logger;
 mod shell;
 mod words;
@@ -47,13 +48,22 @@ const COMMANDS: &[Command] = &[
 
 fn run(arguments: &[&str]) -> Result<()> {
     let name = perdure_runtime::name();
-    if name == "init" {
-        return init::run();
+    match (&*name, arguments) {
+        ("init", _) => return init::run(),
+        (linux::NAME, [_, ..]) => return linux::run(arguments),
+        (perdure_posix::PROCESS_NAME, [gate]) => {
+            perdure_posix::run_process(gate.parse().map_err(Error::other)?)
+        }
+        _ => {}
     }
     let command = COMMANDS
         .iter()
         .find(|it| it.name == name)
         .ok_or_else(|| Error::other("no such command"))?;
+    if arguments == ["--help"] && name != "echo" {
+        perdure_runtime::println!("usage: {}", command.usage);
+        return Ok(());
+    }
     (command.run)(arguments).unwrap_or_else(|| {
         eprintln!("usage: {}", command.usage);
         exit(2)

@@ -1,11 +1,12 @@
 //! A small shell. Every command but its own few is a process.
 
-use crate::{COMMANDS, words};
+use crate::{COMMANDS, linux, words};
 use alloc::collections::BTreeMap;
 use alloc::{format, string::String, vec::Vec};
 use core::sync::atomic::Ordering::SeqCst;
 use perdure::{Error, ErrorKind, Result};
 use perdure_runtime::kernel::abi::bundle::{self, Item};
+use perdure_runtime::kernel::abi::console::Terminals;
 use perdure_runtime::kernel::abi::{Description, Id, Kind, Reason, Refusal, Traits};
 use perdure_runtime::kernel::console::{self, Console, INTERRUPTS};
 use perdure_runtime::kernel::process::{self, Program};
@@ -13,7 +14,9 @@ use perdure_runtime::kernel::{as_error, call, view};
 use perdure_runtime::{eprintln, exit, println};
 
 const MAX_LINE_BYTES: usize = 1 << 20;
+const OWN_NAMES: [&str; 6] = ["confine", "persist", "threads", "stop", "exit", "help"];
 const OWN_COMMANDS: &str = "\
+PATH [WORD...]    run a Linux program from the volume of --root
 COMMAND &         run it in the background
 confine COMMAND   run it in a new context, with only the console and public gates
 persist COMMAND   run it as a persistent thread, which starts again at every boot
@@ -54,7 +57,7 @@ fn persistent_threads() -> Result<Vec<Description>> {
 
 impl Shell {
     fn converse(&mut self) {
-        let is_typed = bundle::find(self.bundle, Item::Terminal).next().is_some();
+        let is_typed = Terminals::find(self.bundle).are_terminals[0] == 1;
         if is_typed {
             let me = call::identify();
             eprintln!(
@@ -127,6 +130,17 @@ impl Shell {
                     .and_then(|()| process::await_end(thread, &[]))
                     .map_err(as_error)?;
             }
+            ["persist" | "confine", second, ..]
+                if OWN_NAMES.contains(second) || second.contains('/') =>
+            {
+                return Err(Error::other(format!(
+                    "{} takes one of this kernel's programs, and {second} is none",
+                    words[0]
+                )));
+            }
+            [path, ..] if path.contains('/') => {
+                return self.start(&[&[linux::NAME], words].concat(), false, in_background);
+            }
             ["persist", command @ ..] if !command.is_empty() => {
                 println!(
                     "{:x}",
@@ -136,7 +150,7 @@ impl Shell {
             ["confine", command @ ..] if !command.is_empty() => {
                 return self.start(command, true, in_background);
             }
-            ["exit" | "help" | "threads" | "stop" | "persist" | "confine", ..] => {
+            [name, ..] if OWN_NAMES.contains(name) => {
                 eprintln!("usage:\n{OWN_COMMANDS}");
                 return Ok(2);
             }
@@ -150,9 +164,10 @@ impl Shell {
             bundle::find(self.bundle, Item::Name).zip(bundle::find(self.bundle, Item::Program));
         let file = brought.find(|it| it.0 == name.as_bytes()).map(|it| it.1);
         let key = if file.is_some() { name } else { "" };
-        if file.is_none() && !COMMANDS.iter().any(|it| it.name == name) {
-            let message =
-                format!("there is no command {name}: `help` lists them, and --program brings more");
+        if file.is_none() && name != linux::NAME && !COMMANDS.iter().any(|it| it.name == name) {
+            let message = format!(
+                "there is no command {name:?}: `help` lists them, and --program brings more"
+            );
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
         if !self.programs.contains_key(key) {
@@ -189,7 +204,8 @@ fn finish(job: Id, name: &str, context: Option<Id>, seen: u32) -> Result<u8, Ref
     let interrupts = Console::get()?.input.note(INTERRUPTS);
     let ending = loop {
         let now = interrupts.load(SeqCst);
-        if now != seen {
+        // These pass it on to their own children.
+        if now != seen && ![linux::NAME, "sh"].contains(&name) {
             let _ = call::end(job, 130);
             // It could be hiding in a gate of its own making.
             let _ = context.map(call::delete);

@@ -6,11 +6,12 @@ use alloc::{boxed::Box, vec::Vec};
 use core::sync::atomic::Ordering::SeqCst;
 use perdure_abi::{Call, Description, Id, Refusal};
 
-/// The input's notes: whether a reader wants more, whether the end has come, and how often the user
-/// has pressed Ctrl-C.
+/// The input's notes: whether a reader wants more, whether the end has come, how often the user
+/// has pressed Ctrl-C, and the mode that the launcher's terminal is to have.
 pub const IS_WANTED: usize = 0;
 pub const HAS_ENDED: usize = 1;
 pub const INTERRUPTS: usize = 2;
+pub const MODE: usize = 3;
 
 /// A shorter write is never split by another's.
 const WHOLE_BYTES: usize = 4096;

@@ -5,14 +5,13 @@ use super::{Result, call, start};
 use alloc::vec::Vec;
 use core::fmt;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use perdure_abi::program::{BASE, GREETING, Layout, Plan, VIEW_BYTES};
+use perdure_abi::program::{BASE, GREETING, Layout, Plan, STACK_BYTES, VIEW_BYTES};
 use perdure_abi::view::{ENTRY_BYTES, Entry, SLOT_BYTES};
 use perdure_abi::*;
 
 static OWN: AtomicU64 = AtomicU64::new(0);
 
-#[doc(hidden)]
-pub fn note_own(process: Id) {
+pub(super) fn note_own(process: Id) {
     OWN.store(process.low, Relaxed);
 }
 
@@ -81,6 +80,9 @@ impl fmt::Display for Ending {
             Reason::Deleted | Reason::Interrupted => return write!(out, "was stopped"),
             Reason::NoMemory => write!(out, "ran out of memory (see --memory)"),
             Reason::NoSpace => write!(out, "ran out of space on the NVDIMM (see --space)"),
+            Reason::Unmapped if (GREETING - 2 * STACK_BYTES..GREETING).contains(&address) => {
+                write!(out, "overflowed its stack")
+            }
             Reason::Unmapped => write!(out, "touched {address:#x}, where its view has nothing"),
             Reason::NoObject => write!(out, "touched {address:#x}, which no object reaches"),
             Reason::MayNotRead => write!(out, "may not read {address:#x}"),
@@ -173,7 +175,7 @@ impl<'a> Program<'a> {
     }
 
     /// Starts a persistent thread, and gives its ID. After each boot it begins again with these
-    /// arguments, in the same view and context, until it ends or is deleted. It may use the store.
+    /// arguments, in the same view and context, until it ends or is deleted. It may use the store, and open public gates.
     pub fn spawn_persistent(&self, arguments: &[&str]) -> Result<Id> {
         let (traits, mut name) = (Traits::PERSISTENT, arguments.join(" "));
         name.truncate((0..=64).rfind(|end| name.is_char_boundary(*end)).unwrap_or(0));
@@ -192,7 +194,7 @@ impl<'a> Program<'a> {
                 ..Description::of(Kind::Context)
             })?;
             call::grant(Id::STORE, owner, Rights::ALL)?;
-            call::grant(Id::COMMONS, owner, Rights::READ_WRITE | Rights::EXECUTE)?;
+            call::grant(Id::COMMONS, owner, Rights::ALL)?;
             let part =
                 |length| call::create(Description { owner, traits, ..Description::data(length) });
             let [text, memory, pristine] = [Plan::OBJECT_BYTES; 3].map(part);

@@ -6,7 +6,7 @@ use core::arch::{asm, x86_64};
 use core::fmt::{self, Write};
 use core::sync::atomic::{AtomicBool, Ordering, Ordering::Relaxed};
 use perdure_abi::program::{BASE, GREETING, Greeting, PRISTINE};
-use perdure_abi::{Description, Id, Rights};
+use perdure_abi::{Control, Description, Id, Rights, Upcall};
 use talc::{ErrOnOom, Span, Talc, Talck};
 
 #[global_allocator]
@@ -68,7 +68,22 @@ extern "C" fn _start(_: u64, _cpu: u64, is_resumed: u64) -> ! {
         HEAP.lock().claim(Span::from_base_size(view::HEAP.start as *mut u8, bytes as usize))
     };
     claimed.expect("the heap is large enough");
+    if is_persistent == 1 {
+        // SAFETY: it never goes back.
+        let _ = unsafe { super::thread::handle_upcalls(report_fault) };
+    }
     super::portable::exit(main() as u8)
+}
+
+/// A persistent thread has no parent to say why it has ended.
+fn report_fault(upcall: &mut Upcall) {
+    let (ended, instruction) = (upcall.reason as u32, upcall.registers.rip);
+    let ending =
+        process::Ending(Control { ended, status: 0, address: upcall.address, instruction });
+    let mut note = Note([0; 1024], 0);
+    let _ = writeln!(note, "a persistent thread {ending}");
+    console::write(true, &note.0[..note.1]);
+    super::portable::exit(ending.status())
 }
 
 /// A panic may be about the heap, so its message is put together here.

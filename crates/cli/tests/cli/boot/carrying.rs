@@ -26,8 +26,14 @@ fn an_imported_document_is_read_and_changed_on_the_kernel() {
 
 #[test]
 fn one_source_counts_on_both_systems() {
-    let (page, source) = (include_str!("../../../../../docs/boot.md"), include_str!("../../../../../examples/src/bin/counter.rs"));
-    assert!(page.contains(source.split_once("\n\n").unwrap().1), "the manual shows this very program");
+    let (page, source) = (
+        include_str!("../../../../../docs/boot.md"),
+        include_str!("../../../../../examples/src/bin/counter.rs"),
+    );
+    assert!(
+        page.contains(source.split_once("\n\n").unwrap().1),
+        "the manual shows this very program"
+    );
     let (place, program) = (Place::on_disk(), built("counter"));
     let on_linux = || succeeded(run(&mut place.program(example("counter").to_str().unwrap()), b""));
     let on_ours = || {

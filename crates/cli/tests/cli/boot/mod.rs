@@ -2,6 +2,7 @@
 
 mod carrying;
 mod killing;
+mod linux;
 mod shell;
 mod trials;
 

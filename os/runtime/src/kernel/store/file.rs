@@ -13,13 +13,18 @@ use perdure_format::files;
 pub struct ObjectFile(pub Id);
 
 pub fn open(path: &str, creates: bool) -> Result<ObjectFile> {
+    open_as(path, creates.then(process::own))
+}
+
+/// It is made if there is a process to make it for. A draft ends with that.
+pub fn open_as(path: &str, maker: Option<Id>) -> Result<ObjectFile> {
     let (id, label) = (id_of(path), label(path)?);
     let find = || {
         call::describe(id).and_then(|it| (it.label == label).then_some(id).ok_or(Refusal::NotFound))
     };
     let create = || {
         let traits = if is_persistent(path) { Traits::PERSISTENT } else { Traits::NONE };
-        let tie = if path.starts_with(files::DRAFTS) { process::own() } else { Id::NONE };
+        let tie = maker.filter(|_| path.starts_with(files::DRAFTS)).unwrap_or(Id::NONE);
         call::create(Description {
             id,
             owner: Id::STORE,
@@ -30,7 +35,9 @@ pub fn open(path: &str, creates: bool) -> Result<ObjectFile> {
         })
     };
     let opened = match find() {
-        Err(Refusal::NotFound) if creates => create().or_else(|refusal| find().or(Err(refusal))),
+        Err(Refusal::NotFound) if maker.is_some() => {
+            create().or_else(|refusal| find().or(Err(refusal)))
+        }
         found => found,
     };
     opened

@@ -3,7 +3,8 @@
 mod file;
 mod tokens;
 
-pub use file::{ObjectFile, open};
+use file::open;
+pub use file::{ObjectFile, open_as};
 pub use tokens::Holder;
 
 use super::{as_error, call, clock, process, start};

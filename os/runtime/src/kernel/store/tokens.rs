@@ -122,8 +122,10 @@ impl Holder {
         }
     }
 
-    fn others(&self, token: u64) -> impl Iterator<Item = Row> {
-        self.rows().filter(move |row| row.token == token && row.holder != self.name)
+    /// Whether another holder keeps this one from taking it.
+    pub fn is_barred(&self, token: u64, exclusive: bool) -> bool {
+        let mut others = self.rows().filter(|row| row.token == token && row.holder != self.name);
+        others.any(|row| (exclusive || row.state & MODE == EXCLUSIVE) && self.lives(&row))
     }
 
     fn free_own(&self, is_meant: impl Fn(&Row) -> bool) {
@@ -135,12 +137,11 @@ impl Holder {
 
 impl Tokens for Holder {
     fn try_take(&self, token: u64, exclusive: bool) -> Result<bool> {
-        let conflicts = |row: Row| (exclusive || row.state & MODE == EXCLUSIVE) && self.lives(&row);
-        if self.others(token).any(conflicts) {
+        if self.is_barred(token, exclusive) {
             return Ok(false);
         }
         let new = self.add(token, if exclusive { EXCLUSIVE } else { SHARED })?;
-        let is_taken = !self.others(token).any(conflicts);
+        let is_taken = !self.is_barred(token, exclusive);
         self.free_own(|row| row.token == token && (row.number == new.number) != is_taken);
         Ok(is_taken)
     }
@@ -151,15 +152,12 @@ impl Tokens for Holder {
     }
 
     fn is_taken(&self, token: u64) -> Result<bool> {
-        Ok(self.others(token).any(|row| self.lives(&row)))
+        Ok(self.is_barred(token, true))
     }
 }
 
 impl Drop for Holder {
     fn drop(&mut self) {
-        // A copy of the process has copies of its holders.
-        if self.name[0] == process::own().low {
-            self.free_own(|_| true);
-        }
+        self.free_own(|_| true);
     }
 }
