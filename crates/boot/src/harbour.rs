@@ -16,7 +16,9 @@ use perdure::shipment::Landing;
 use perdure::{Error, ErrorKind, ObjectId, Options, Result, Store, UnpackOptions};
 use perdure_abi::PAGE_BYTES;
 use perdure_format::files;
-use std::fs::{self, DirBuilder, File, TryLockError};
+use rustix::fs::{FlockOperation, flock};
+use rustix::io::Errno;
+use std::fs::{self, DirBuilder, File};
 use std::io::{self, BufReader, BufWriter, Seek, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -53,9 +55,11 @@ fn lock(path: &Path, patience: Duration) -> Result<Option<File>> {
     let file = File::options().create(true).append(true).open(path).doing("open", path)?;
     let start = Instant::now();
     loop {
-        match file.try_lock() {
+        match flock(&file, FlockOperation::NonBlockingLockExclusive) {
             Ok(()) => return Ok(Some(file)),
-            Err(TryLockError::Error(error)) => return Err(error).doing("lock", path),
+            Err(error) if error != Errno::WOULDBLOCK => {
+                return Err(std::io::Error::from(error)).doing("lock", path);
+            }
             Err(_) if start.elapsed() >= patience => return Ok(None),
             Err(_) => thread::sleep(Duration::from_millis(10)),
         }

@@ -25,8 +25,10 @@ const SHARDS: usize = 64;
 #[repr(align(128))]
 struct Sleepers<Key>(Lock<BTreeMap<Key, Arc<Thread>>>);
 
-/// By object, offset and ticket.
-static WORDS: [Sleepers<(u64, u64, u64)>; SHARDS] =
+/// Object, offset and ticket.
+type WordKey = (u64, u64, u64);
+
+static WORDS: [Sleepers<WordKey>; SHARDS] =
     [const { Sleepers(Lock::new(BTreeMap::new())) }; SHARDS];
 /// By deadline and ticket.
 static TIMERS: [Sleepers<(u64, u64)>; MAX_CPUS] =
@@ -41,7 +43,7 @@ pub struct Waiting {
     _charge: Charge,
 }
 
-fn shard(object: u64) -> &'static Lock<BTreeMap<(u64, u64, u64), Arc<Thread>>> {
+fn shard(object: u64) -> &'static Lock<BTreeMap<WordKey, Arc<Thread>>> {
     &WORDS[object as usize % SHARDS].0
 }
 

@@ -95,7 +95,7 @@ impl Thread {
                 _ => (Op::Ioctl, &[first, second]),
             },
             Call::flock => (Op::Flock, &[first, second]),
-            Call::fsync | Call::fdatasync | Call::syncfs => (Op::Sync, &[first]),
+            Call::fsync | Call::fdatasync | Call::syncfs => (Op::Sync, &[Number(a & 0xffff_ffff)]),
             Call::sync => (Op::Sync, &[Number(ABSENT)]),
             Call::truncate if a == 0 => return Err(EFAULT),
             Call::truncate => (Op::Truncate, &[HERE, Path(a), Number(position(b)?)]),
@@ -103,7 +103,10 @@ impl Thread {
             Call::fallocate => {
                 (Op::Allocate, &[first, second, Number(position(c)?), Number(position(d)?)])
             }
-            Call::fadvise64 => (Op::Control, &[first, Number(ABSENT)]),
+            // No advice changes a result, and seeking has the same errors.
+            Call::fadvise64 => {
+                return self.ask(Op::Seek, &[first, zero, Number(SEEK_CUR.into())]).map(|_| 0);
+            }
             Call::getdents64 => (Op::List, &[first, room(b, c & 0xffff_ffff)]),
             Call::stat => (Op::Status, &[HERE, Path(a), status(b), FOLLOWING]),
             Call::lstat => (Op::Status, &[HERE, Path(a), status(b), NOT_FOLLOWING]),
@@ -163,6 +166,8 @@ impl Thread {
                     _ => return Err(ENOSYS),
                 };
                 let (op, name, value, flags) = match call.name() {
+                    name if b == 0 && !name.contains("list") => return Err(EFAULT),
+                    name if name.contains("set") && c == 0 && d != 0 => return Err(EFAULT),
                     name if name.contains("get") => (Op::GetAttribute, Path(b), room(c, d), zero),
                     name if name.contains("list") => (Op::GetAttribute, Path(0), room(b, c), zero),
                     name if name.contains("set") && d == 0 => {

@@ -93,13 +93,17 @@ impl Thread {
         );
         let pid = forked.inspect_err(|_| _ = call::delete(copy))?;
         drop(memory);
-        while is_sharing {
+        if !is_sharing {
+            return Ok(pid);
+        }
+        loop {
             let watch = self.process.seat.watch();
             if self.ask(Op::AwaitRelease, &[Number(pid)]) != Err(NOT_YET) {
                 break;
             }
             let _ = call::wait(&[watch], Call::NEVER);
         }
+        self.process.memory.lock().clear_gaps();
         Ok(pid)
     }
 

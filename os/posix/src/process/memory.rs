@@ -107,6 +107,18 @@ impl Memory {
         is_programs(&range) && self.overlapping(range).next().is_none()
     }
 
+    /// Of what a child of `vfork` mapped for itself, since a new mapping there must have zeros.
+    pub fn clear_gaps(&self) {
+        let mut start = 0;
+        let ranges = self.regions.values().map(|it| (it.range.start, it.range.end));
+        for (next, end) in ranges.chain([(HIGH.end, 0)]) {
+            if start < next {
+                let _ = call::discard(self.object, start, next - start);
+            }
+            start = end;
+        }
+    }
+
     /// The highest room there is, a little way below the stack.
     pub fn find_room(&self, length: u64) -> Result<u64> {
         let mut end = HIGH.end - 2 * STACK_BYTES;

@@ -101,9 +101,18 @@ impl Thread {
     pub(super) fn end(&self, status: u64) -> u32 {
         self.forget_thread(self.tid);
         if self.tid_address != 0 && self.put(self.tid_address, &0u32).is_ok() {
-            let _ = machine::wake(self.tid_address, 1);
+            let _ = self.wake(self.tid_address, 1);
         }
         (status as u32 & 0xff) << 8
+    }
+
+    /// A refusal may come of another thread's changing the view, which the lock then keeps still.
+    fn wake(&self, address: u64, most: u64) -> Result<u64> {
+        let again = |_| {
+            let _still = self.process.memory.lock();
+            machine::wake(address, most)
+        };
+        machine::wake(address, most).or_else(again).map_err(of_refusal)
     }
 
     /// Where Linux would move waiters or pick some by their bits, all are woken, and look again.
@@ -115,7 +124,7 @@ impl Thread {
         time: u64,
         third: u32,
     ) -> Result<u64> {
-        let wake = |most: u64| machine::wake(address, most).map_err(of_refusal);
+        let wake = |most: u64| self.wake(address, most);
         let clock =
             if operation & FUTEX_CLOCK_REALTIME != 0 { CLOCK_REALTIME } else { CLOCK_MONOTONIC };
         let since_ns = match operation & !(FUTEX_PRIVATE_FLAG | FUTEX_CLOCK_REALTIME) {

@@ -136,15 +136,15 @@ impl Request<'_> {
         let seat = self.me().seat;
         let answer = |[number, events]: [u32; 2]| {
             let wanted = events & 0xffff;
-            let asked = wanted | u32::from(wanted & POLLRDNORM != 0) * POLLIN;
+            let asked = wanted | (u32::from(wanted & POLLRDNORM != 0) * POLLIN);
             let found = match self.file(number.into()) {
                 _ if (number as i32) < 0 => 0,
                 Ok(open) => open.events(asked, seat),
                 Err(_) => POLLNVAL,
             };
             let found = found
-                | u32::from(found & POLLIN != 0) * POLLRDNORM
-                | u32::from(found & POLLOUT != 0) * POLLWRNORM;
+                | (u32::from(found & POLLIN != 0) * POLLRDNORM)
+                | (u32::from(found & POLLOUT != 0) * POLLWRNORM);
             [number, wanted | (found & (wanted | POLLERR | POLLHUP | POLLNVAL)) << 16]
         };
         let answers = Vec::from_iter(wire::items(self.inputs[0]).map(answer));

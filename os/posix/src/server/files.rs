@@ -44,7 +44,9 @@ impl Request<'_> {
             Target::Text(_) if writes => return Err(EACCES),
             Target::Text(text) => Kind::Text(text),
             Target::Open(open) => match &open.kind {
-                Kind::Pipe(ends, _) => Kind::Pipe(ends.pipe().ok_or(ENXIO)?.ends(flags), None),
+                Kind::Pipe(ends, _) => {
+                    Kind::Pipe(ends.pipe().ok_or(ENXIO)?.ends_again(flags), None)
+                }
                 Kind::Device(device) => Kind::Device(*device),
                 _ => return Err(ENXIO),
             },

@@ -140,8 +140,8 @@ impl Request<'_> {
             }
             call::write(object.0, segment.address + shift, segment.bytes).map_err(of_refusal)?;
             let protection = PROT_READ
-                | u32::from(rights.has(Rights::WRITE)) * PROT_WRITE
-                | u32::from(rights.has(Rights::EXECUTE)) * PROT_EXEC;
+                | (u32::from(rights.has(Rights::WRITE)) * PROT_WRITE)
+                | (u32::from(rights.has(Rights::EXECUTE)) * PROT_EXEC);
             placed.push([pages.start + shift, pages.end + shift, protection.into()]);
         }
         call::grant(object.0, self.server.context, Rights::READ).map_err(of_refusal)?;

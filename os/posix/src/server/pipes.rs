@@ -94,6 +94,13 @@ impl Pipe {
         let end = |side, other_only| (flags & O_ACCMODE != other_only).then(|| self.end(side));
         Ends { reading: end(READING, O_WRONLY), writing: end(WRITING, O_RDONLY) }
     }
+
+    /// For `/dev/fd`, which waits for no other end, and knows of those that have gone.
+    pub fn ends_again(self: &Arc<Self>, flags: u32) -> Ends {
+        let mut ends = self.ends(flags);
+        ends.reading.iter_mut().chain(&mut ends.writing).for_each(|end| end.missed = 0);
+        ends
+    }
 }
 
 impl Drop for End {

@@ -165,6 +165,7 @@ impl Request<'_> {
             }
             Op::Listen => _ = inner.backlog.get_or_insert_default(),
             Op::Accept => {
+                self.me().files.lowest_free(0)?;
                 let Some(new) = inner.backlog.as_mut().ok_or(EINVAL)?.pop_front() else {
                     inner.waiters.add(seat);
                     return open.or_again(0, Err(NOT_YET));

@@ -169,13 +169,8 @@ impl Request<'_> {
 
     fn names_in(&self, directory: &str) -> Result<Vec<String>> {
         let names: Vec<&str> = match directory {
-            "/dev" => DEVICES
-                .iter()
-                .map(|it| it.0)
-                .chain(STREAMS)
-                .chain(["fd"])
-                .chain(self.server.has_store.then_some("store"))
-                .collect(),
+            // With no `store`, so that `rm -r` and `tar` do not go into it.
+            "/dev" => DEVICES.iter().map(|it| it.0).chain(STREAMS).chain(["fd"]).collect(),
             "/proc" => ["self"].into(),
             "/proc/self" => ["exe", "fd"].into(),
             "/dev/fd" | "/proc/self/fd" => {

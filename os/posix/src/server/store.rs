@@ -71,6 +71,11 @@ impl Server {
         let is_guarded = self.guarded()[usize::from(!writes)..].contains(&id_of(path));
         if is_guarded { Err(EACCES) } else { Ok(()) }
     }
+
+    /// The store cannot do without the files at its top.
+    fn check_movable(&self, path: &str) -> Result<()> {
+        if path.contains('/') { self.check_unguarded(path, true) } else { Err(EACCES) }
+    }
 }
 
 impl Request<'_> {
@@ -84,12 +89,12 @@ impl Request<'_> {
     }
 
     pub(super) fn remove_from_store(&self, path: &str) -> Result<()> {
-        self.server.check_unguarded(path, true)?;
+        self.server.check_movable(path)?;
         Kernel.remove(path).map_err(errno)
     }
 
     pub(super) fn rename_in_store(&self, from: &str, to: &str) -> Result<()> {
-        self.server.check_unguarded(from, true)?;
+        self.server.check_movable(from)?;
         Kernel.rename(from, to).map_err(errno)
     }
 }

@@ -128,7 +128,7 @@ impl Request<'_> {
             }
             (FIONBIO, _) => {
                 let flags = open.flags.load(SeqCst) & !O_NONBLOCK
-                    | u32::from(self.input::<u32>(2)? != 0) * O_NONBLOCK;
+                    | (u32::from(self.input::<u32>(2)? != 0) * O_NONBLOCK);
                 self.control(descriptor, F_SETFL.into(), flags.into())
             }
             (FIONREAD, Kind::Pipe(ends, _)) => self.give(2, &(ends.waiting() as u32)),

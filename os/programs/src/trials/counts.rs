@@ -50,6 +50,9 @@ pub fn report() -> Result<()> {
     count("write transactions", TIMES, || store.write(|tx| tx.set(first.at(|it| &it.value), 1)))?;
     let object = data(1);
     count("lookups in the object table", TIMES, || Ok(_ = call::describe(object).unwrap()))?;
-    count("objects made and deleted", 100, || Ok(call::delete(data(1)).unwrap()))?;
+    count("objects made and deleted", 100, || {
+        call::delete(data(1)).unwrap();
+        Ok(())
+    })?;
     count("processes", 100, || Ok(_ = finish(spawn(&["nothing"], None))))
 }

@@ -88,7 +88,7 @@ fn sqlite_keeps_every_acknowledged_row_when_the_machine_is_killed() {
             .parse()
             .unwrap();
         assert!(
-            rows >= acknowledged && rows % 20 == 0,
+            rows >= acknowledged && rows.is_multiple_of(20),
             "{rows} rows, and {acknowledged} acknowledged"
         );
     };

@@ -59,7 +59,7 @@ fn one_command_gives_a_shell_whose_files_are_there_next_time() {
     let place = Place::on_disk();
     let first = run(
         &mut place.linux(&[BUSYBOX], &[]),
-        b"read line\nhello\necho $line > /tmp/note\nexit 3\n",
+        b"rm -r /dev/* 2>/dev/null\necho hello > /tmp/note\nexit 3\n",
     );
     assert_eq!((first.code, &*first.err), (Some(3), ""));
     let id = place.id(VOLUME);
