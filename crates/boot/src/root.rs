@@ -16,8 +16,9 @@ pub fn copy_in(store: &Store, name: &str, programs: &[PathBuf]) -> Result<()> {
     let files = programs.iter().map(|path| read_program(path)).collect::<Result<Vec<_>>>()?;
     if !store.read(|tx| tx.exists(name))? {
         if programs.is_empty() {
-            let message =
-                format!("there is no volume {name}: `--copy /bin/busybox` makes one with a shell");
+            let message = format!(
+                "the store has no volume {name}: `--copy /bin/busybox` makes one with a shell"
+            );
             return Err(Error::new(ErrorKind::NotFound, message));
         }
         Volume::create(store, name)?;
@@ -53,7 +54,7 @@ fn read_program(path: &Path) -> Result<Vec<u8>> {
             let advice = if why == DYNAMIC {
                 ", and only static programs run here (Debian's busybox-static is one)"
             } else {
-                ""
+                ". `perdure fs run` puts other files in a volume"
             };
             Err(Error::other(format!("cannot copy {}: {why}{advice}", path.display())))
         }

@@ -148,6 +148,8 @@ impl Thread {
                 let bytes = Vec::from_iter(bytes.take(b.min(1 << 20) as usize));
                 self.process.write(a, &bytes).map(|()| bytes.len() as u64)
             }
+            // Bash prints the times unchecked, so the refusal leaves zeros there.
+            _ if call.name() == "getrusage" => self.put(b, &[[0u64; 2]; 9]).and(Err(ENOSYS)),
             _ => (self.call_on_signals(call, arguments))
                 .or_else(|| self.call_on_time(call, arguments))
                 .or_else(|| self.call_on_sockets(call, arguments))

@@ -13,6 +13,7 @@ use alloc::{boxed::Box, format, vec::Vec};
 use core::sync::atomic::Ordering::SeqCst;
 use linux_raw_sys::general::*;
 use perdure::{Error, ErrorKind};
+use perdure_fs::Place;
 use perdure_runtime::kernel::abi::console::Terminals;
 use perdure_runtime::kernel::abi::{
     Call, Control, Description, Id, Kind as ObjectKind, Reason, Rights,
@@ -68,7 +69,12 @@ pub fn serve(settings: Settings<'_>) -> perdure::Result<u8> {
     let store = format!("PERDURE_STORE={}", store::PATH);
     environment.extend(has_store.then_some(store.as_bytes()));
     server.start_first(arguments, &environment).map_err(|errno| {
-        let (kind, why) = match errno {
+        let place = Place { start: server.volume.root(), path: arguments[0].as_bytes(), follows: true };
+let (kind, why) = match errno {
+            ENOENT if server.volume.status(ROOT, place).is_ok() => (
+                ErrorKind::NotFound,
+                "the interpreter after its #! is not in the volume, or that line ends in a carriage return".into(),
+            ),
             ENOENT => {
                 (ErrorKind::NotFound, "it is not in the volume: --copy brings a program in".into())
             }

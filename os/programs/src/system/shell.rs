@@ -165,9 +165,11 @@ impl Shell {
         let file = brought.find(|it| it.0 == name.as_bytes()).map(|it| it.1);
         let key = if file.is_some() { name } else { "" };
         if file.is_none() && name != linux::NAME && !COMMANDS.iter().any(|it| it.name == name) {
-            let message = format!(
-                "there is no command {name:?}: `help` lists them, and --program brings more"
-            );
+            let advice = match bundle::find(self.bundle, Item::Root).next() {
+                Some(_) => "a Linux program needs its whole path, as in /bin/sh",
+                None => "--program brings more",
+            };
+            let message = format!("there is no command {name:?}: `help` lists them, and {advice}");
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
         if !self.programs.contains_key(key) {

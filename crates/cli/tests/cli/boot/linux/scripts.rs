@@ -88,6 +88,9 @@ fn what_cannot_run_is_explained_and_what_is_not_served_is_named() {
     fails(place.linux(&[], &[]), 1, "--copy /bin/busybox");
     fails(place.linux(&["/bin/bash"], &[]), 1, "only static programs");
     fails(place.linux(&[BUSYBOX], &["/bin/absent"]), 127, "not in the volume");
+    place.write("saved", "#!/bin/sh\r\necho\r\n");
+    fails(place.linux(&["saved"], &["/bin/saved"]), 127, "carriage return");
+    fails(place.linux(&[], &["uname"]), 127, "whole path");
     fails(place.launcher(&[], &["/bin/sh"]), 1, "--root");
     fails(
         place.launcher(&["--root", VOLUME, "--trace"], &["/bin/dmesg"]),
