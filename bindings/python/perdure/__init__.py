@@ -18,6 +18,7 @@ from perdure._kv import KeyValue
 from perdure._link import Link
 from perdure._native import List, Map, Set, View
 from perdure._plain import to_python
+from perdure._remote import Transfer, Version, prune, versions
 from perdure._store import Collected, Snapshot, Store, open
 from perdure._table import Table
 from perdure._transaction import Transaction
@@ -52,15 +53,19 @@ __all__ = [
     "Struct",
     "Table",
     "Transaction",
+    "Transfer",
     "TypedList",
     "TypedMap",
     "TypedSet",
     "Unregistered",
+    "Version",
     "View",
     "identity",
     "open",
+    "prune",
     "register",
     "to_python",
+    "versions",
 ]
 
 for _name in __all__:

@@ -11,6 +11,7 @@ from perdure._errors import InvalidError, WrongTypeError
 from perdure._gates import Gate, Handler, Service
 from perdure._kv import KeyValue
 from perdure._native import Kv, Source
+from perdure._remote import Transfer, check_number
 from perdure._streams import RawReader, RawWriter, seconds
 from perdure._table import Table, attach
 from perdure._transaction import Transaction, atomically
@@ -36,10 +37,12 @@ def open(
     medium: Literal["pmem"] | None = None,
     transaction_bytes: int = 1 << 30,
     snapshot_bytes: int = 4 << 30,
+    version: int | None = None,
 ) -> "Store":
     """Opens the store in the directory `path`, and makes it if there is none.
 
-    `path` may also be the socket of a daemon, `perdure serve`.
+    `path` may also be the socket of a daemon, `perdure serve`. Or it is a URL that was pushed to:
+    that store only reads, fetches what is read, and pickles as a reference to its version.
 
     readonly: change nothing. Like `create=False`, it raises `FileNotFoundError` for no store.
     deferred: let commits return before they are on disk. See `Store.transaction`.
@@ -49,6 +52,7 @@ def open(
     medium: "pmem" forces cache-line flushes on tmpfs, for tests and benchmarks.
     transaction_bytes: how much of existing objects one transaction may change.
     snapshot_bytes: how much space one snapshot may take before it expires.
+    version: for a URL, another than the newest.
     """
     if medium not in (None, "pmem"):
         raise InvalidError(f"medium must be None or 'pmem', not {medium!r}")
@@ -61,6 +65,11 @@ def open(
         raise WrongTypeError(f"context must be None or a name, not {type(context).__name__}")
     is_pmem = medium is not None
     settings = (bool(deferred), timeout, is_pmem, transaction_bytes, snapshot_bytes, context)
+    check_number(version, "version")
+    if _references.is_url(path):
+        return Store(_references.open_remote(str(path), version, settings))
+    if version is not None:
+        raise InvalidError("only a URL, such as s3://bucket/prefix, has versions")
     may_create = bool(create and not readonly)
     return Store(_references.open_source(os.fsdecode(path), bool(readonly), may_create, settings))
 
@@ -252,6 +261,34 @@ class Store(_Names, MutableMapping[str, Any]):
     def gc(self) -> Collected:
         """Frees what no name reaches and no view holds, and gives the space back."""
         return Collected(*self._source.gc())
+
+    def push(self, name: str, url: str, *, force: bool = False) -> Transfer:
+        """Publishes all that a name reaches as a new version, at "s3://…" or "file://…".
+
+        It raises `ConflictError` if a version is there that this store has not pulled.
+
+        force: publish over that, and send every chunk again.
+        """
+        return Transfer(*_native.push(self._source, _name(name), url, bool(force)))
+
+    def pull(
+        self,
+        url: str,
+        name: str,
+        *,
+        lazy: bool = False,
+        version: int | None = None,
+        force: bool = False,
+    ) -> Transfer:
+        """Gives a name to what was pushed. It raises `FileExistsError` if that undoes a change.
+
+        lazy: fetch objects only as they are read. They cannot be changed.
+        version: another than the newest.
+        force: overwrite changes, and take the name from whatever has it.
+        """
+        check_number(version, "version")
+        options = (bool(lazy), bool(force), version)
+        return Transfer(*_native.pull(self._source, url, _name(name), *options))
 
     def attach_to(self, connection: "sqlite3.Connection") -> None:
         """Makes the names that the store has now tables of a connection, such as one to ":memory:".

@@ -20,6 +20,7 @@ mod list;
 mod load;
 mod map;
 mod names;
+mod remote;
 mod route;
 mod save;
 mod source;
@@ -49,6 +50,7 @@ fn run_command(py: Python<'_>, launcher: Vec<OsString>, arguments: Vec<OsString>
 
 #[pymodule(gil_used = true)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    perdure_remote::enable();
     module.add("version", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<buffer::Buffer>()?;
     module.add_class::<contexts::Contexts>()?;
@@ -67,6 +69,11 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<typed::Place>()?;
     module.add_class::<view::View>()?;
     module.add_function(wrap_pyfunction!(gate::follow, module)?)?;
+    module.add_function(wrap_pyfunction!(remote::prepare_remote, module)?)?;
+    module.add_function(wrap_pyfunction!(remote::prune, module)?)?;
+    module.add_function(wrap_pyfunction!(remote::pull, module)?)?;
+    module.add_function(wrap_pyfunction!(remote::push, module)?)?;
+    module.add_function(wrap_pyfunction!(remote::versions, module)?)?;
     module.add_function(wrap_pyfunction!(stream::create_stream, module)?)?;
     module.add_function(wrap_pyfunction!(run_command, module)?)?;
     module.add_function(wrap_pyfunction!(transaction::forget_transactions, module)?)

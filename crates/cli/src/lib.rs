@@ -33,6 +33,7 @@ static LAUNCHER: OnceLock<Vec<OsString>> = OnceLock::new();
 /// name. This may end the process.
 pub fn run(launcher: Vec<OsString>, arguments: Vec<OsString>) -> u8 {
     LAUNCHER.get_or_init(|| launcher);
+    perdure_remote::enable();
     let Arguments { command, location } = Arguments::parse_from(arguments);
     let mut out = output::Output::new();
     match command.run(&location, &mut out).and_then(|()| out.flush()) {

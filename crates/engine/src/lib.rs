@@ -41,7 +41,10 @@ pub use lock::{Holder, token};
 pub use memory::{Frozen, Published, Watched};
 pub use platform::{Medium, Platform};
 pub use region::Region;
-pub use session::{Claims, Collector, Hold, Lane, Lifetime, Mode, NewObject, Session, sweep_files};
+pub use session::{
+    Claims, Collector, FindSource, Hold, Lane, Lifetime, Mode, NewObject, Session, Source,
+    sweep_files,
+};
 pub use snapshot::{PinStatus, RawPin, sweep_snapshots};
 pub use store::{Settings, Store};
 pub use stored::{MAX_ALIGN, Stored};

@@ -1,7 +1,7 @@
 //! Mappings that are not objects: words that processes share, a session's undo log, and frozen bytes.
 
-use crate::Result;
 use crate::platform::{File, Mapping, Sharing};
+use crate::{Platform, Result, Source};
 use alloc::boxed::Box;
 use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU64, Ordering, compiler_fence, fence};
 use core::{ops::Deref, ptr::NonNull};
@@ -232,6 +232,21 @@ impl Frozen {
         // SAFETY: the offset is within the mapping.
         let bytes = NonNull::slice_from_raw_parts(unsafe { mapping.base().add(offset) }, length);
         Ok(Some(Self { bytes, _mapping: mapping }))
+    }
+
+    /// A copy of a lazy object's bytes, aligned as they are there.
+    pub(crate) fn fetch(
+        platform: &dyn Platform,
+        source: &dyn Source,
+        offset: usize,
+        length: usize,
+    ) -> Result<Self> {
+        let mapping = platform.anonymous(offset + length)?;
+        // SAFETY: the range lies in the mapping, which is writable and has no other user.
+        let bytes =
+            unsafe { core::slice::from_raw_parts_mut(mapping.base().add(offset).as_ptr(), length) };
+        source.read(offset as u64, bytes)?;
+        Ok(Self { bytes: bytes.into(), _mapping: mapping })
     }
 
     /// They are mapped while `self` is, and the engine neither changes nor cuts them.

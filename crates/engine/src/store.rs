@@ -33,6 +33,7 @@ pub struct Settings {
     pub is_daemon: bool,
     /// How long a daemon's client may hold others up before its objects are taken from it.
     pub patience_ns: u64,
+    pub find_source: Option<crate::FindSource>,
 }
 
 impl Default for Settings {
@@ -48,6 +49,7 @@ impl Default for Settings {
             snapshot_bytes: 4 << 30,
             is_daemon: false,
             patience_ns: 5_000_000_000,
+            find_source: None,
         }
     }
 }

@@ -22,6 +22,8 @@ pub const GATES: &str = "gates";
 pub const SOCKET: &str = "socket";
 /// What is true of the objects that a daemon's clients could write.
 pub const LEDGER: &str = "ledger";
+/// An empty file, in a store that has pulled lazily.
+pub const LAZY: &str = "lazy";
 /// What a daemon keeps for its clients.
 pub const CLIENTS: &str = "clients";
 /// It is there from a daemon's start until all of its sessions have been settled.

@@ -58,6 +58,12 @@ impl ObjectId {
         Self(self.0 ^ 1)
     }
 
+    /// Of a store's top directory: the ID of the object that records its pushes and pulls.
+    #[doc(hidden)]
+    pub const fn of_origins(self) -> Self {
+        Self(self.0 ^ 2)
+    }
+
     #[doc(hidden)]
     #[inline]
     pub const fn is_tied(self) -> bool {

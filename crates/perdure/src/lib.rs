@@ -78,6 +78,8 @@ mod names;
 #[doc(hidden)]
 pub mod native;
 mod options;
+#[cfg(feature = "std")]
+mod origins;
 mod pool;
 #[cfg(feature = "std")]
 pub mod security;
@@ -95,10 +97,10 @@ mod volume;
 pub use collections::{PBTreeMap, PBTreeSet, PDeque, PMap, PRbMap, PSet, PVec};
 pub use copy::CopyOptions;
 #[cfg(feature = "pack")]
-#[doc(hidden)]
-pub use copy::shipment;
-#[cfg(feature = "pack")]
 pub use copy::{UnpackOptions, check_pack_start};
+#[cfg(feature = "pack")]
+#[doc(hidden)]
+pub use copy::{shipment, transfer};
 pub use gc::Hold;
 pub use migrate::{Migrated, Migration, OldValue};
 pub use names::NameEntry;

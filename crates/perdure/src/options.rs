@@ -120,7 +120,10 @@ impl Options {
     ) -> Result<Store> {
         let linux = perdure_linux::Linux::new(path, self.medium)?.waiting_by(waiter);
         let timeout = Duration::from_nanos(self.settings.timeout_ns);
-        self.open_on(perdure_client::open(linux, self.context.clone(), timeout)?)
+        let platform = perdure_client::open(linux, self.context.clone(), timeout)?;
+        let settings =
+            Settings { find_source: Some(crate::origins::find_source), ..self.settings.clone() };
+        self.open_engine(perdure_engine::Store::open(platform, settings)?)
     }
 
     #[doc(hidden)]

@@ -16,6 +16,7 @@ mod ls;
 mod mv;
 mod pack;
 mod reach;
+mod remote;
 mod rm;
 mod serve;
 mod set;
@@ -58,6 +59,14 @@ pub enum Command {
     Pack(pack::Pack),
     /// Make a new copy of what a pack holds
     Unpack(unpack::Unpack),
+    /// Publish all that a name reaches on S3 or in a directory, sending only what has changed
+    Push(remote::Push),
+    /// Fetch what was pushed, whole or as it is read
+    Pull(remote::Pull),
+    /// List the versions that were pushed to a URL
+    Versions(remote::Versions),
+    /// Delete the older of those versions
+    Prune(remote::Prune),
     /// Show an object's header, foreign object table, types, space and contents
     Inspect(inspect::Inspect),
     /// Show the medium, the space in use, and who holds locks
@@ -95,6 +104,10 @@ impl Command {
             Self::Cp(command) => command.run(location),
             Self::Pack(command) => command.run(location),
             Self::Unpack(command) => command.run(location),
+            Self::Push(command) => command.run(location, out),
+            Self::Pull(command) => command.run(location, out),
+            Self::Versions(command) => command.run(out),
+            Self::Prune(command) => command.run(out),
             Self::Inspect(command) => command.run(location, out),
             Self::Status(command) => command.run(location, out),
             Self::Check(command) => command.run(location, out),

@@ -245,7 +245,8 @@ impl Session {
         let keep: BTreeSet<_> = keep.into_iter().filter(|id| self.drafts.contains(id)).collect();
         for &id in self.drafts.difference(&keep) {
             self.remove_file(id, self.entry_of(id));
-            if !self.drafts_are_placed && id != self.store.root().of_contexts() {
+            let top = self.store.root();
+            if !self.drafts_are_placed && ![top.of_contexts(), top.of_origins()].contains(&id) {
                 self.remove_file(id, Entry::Object(id));
             }
         }

@@ -96,7 +96,11 @@ impl Session {
             self.drain_log()?;
         }
         let open = || self.open_file(source, Open::Read);
-        if access == Access::Read {
+        if scope.source().is_some() {
+            in_chunks(size, |at, chunk| {
+                scope.copy_out(at, chunk).and_then(|()| file.write_at(at, chunk))
+            })?;
+        } else if access == Access::Read {
             file.copy_from(&*open()?, size)?;
         } else {
             if access == Access::Written && self.store.medium == Medium::Disk {

@@ -51,15 +51,18 @@ impl Scope<'_> {
 
     /// Maps bytes of a frozen object's heap by themselves.
     pub fn map_frozen(self, offset: u64, length: u64) -> Result<Frozen> {
-        let file = match self.session.pin {
-            Some(_) => self.session.open_past(self.id())?,
-            None => self.session.open_file(self.id(), Open::Read)?,
-        };
         let is_sound = self.header(FROZEN) == 1
             && offset >= HEAP_START
-            && offset.saturating_add(length) <= self.header(TOP);
-        let mapped =
-            if is_sound { Frozen::map(&*file, offset as usize, length as usize)? } else { None };
+            && offset.saturating_add(length) <= self.header(TOP).min(self.size());
+        let (id, at, length) = (self.id(), offset as usize, length as usize);
+        let mapped = match (self.source(), self.session.pin) {
+            _ if !is_sound => None,
+            (Some(source), _) => {
+                Some(Frozen::fetch(self.session.store.platform(), source, at, length)?)
+            }
+            (_, Some(_)) => Frozen::map(&*self.session.open_past(id)?, at, length)?,
+            _ => Frozen::map(&*self.session.open_file(id, Open::Read)?, at, length)?,
+        };
         mapped.ok_or_else(|| self.damaged("it is not the array that it should be"))
     }
 }

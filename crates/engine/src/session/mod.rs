@@ -9,6 +9,7 @@ mod frozen;
 mod hold;
 mod journal;
 mod lane;
+mod lazy;
 mod lease;
 mod lifetime;
 mod names;
@@ -21,6 +22,7 @@ pub use copy::{NewObject, copy_by_reading};
 pub use hold::{Collector, Hold};
 pub(crate) use journal::{Before, PAGE_BYTES, merge};
 pub use lane::Lane;
+pub use lazy::{FindSource, Source};
 pub use lease::Claims;
 pub use lifetime::{Lifetime, sweep_files};
 
@@ -96,6 +98,7 @@ pub struct Session {
     pub transaction_bytes: u64,
     /// Objects are read into memory, so that no file that is cut short can raise a signal.
     pub is_wary: bool,
+    stays_local: Cell<bool>,
     pub(crate) pins: Pins,
     /// The session's own snapshot, and how much of it is in memory.
     pub(crate) pin: Option<Pin>,
@@ -142,6 +145,7 @@ impl Session {
             is_in_doubt: false,
             transaction_bytes: 0,
             is_wary: false,
+            stays_local: Cell::new(false),
             pins: Pins::default(),
             pin: None,
             copied_bytes: Cell::new(0),
@@ -211,6 +215,7 @@ impl Session {
             link.begin(mode == Mode::Write);
         }
         (self.is_deferred, self.transaction_bytes) = (false, self.store.settings.transaction_bytes);
+        self.stays_local.set(false);
         self.state.set(State::Running(mode));
         Ok(())
     }

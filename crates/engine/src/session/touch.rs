@@ -37,7 +37,7 @@ impl Session {
             return self.read_draft(id);
         }
         if let Some(pin) = self.pin {
-            return self.admit_loaded(id, self.load_past(pin, id)?);
+            return self.admit_or_fetch(id, self.load_past(pin, id));
         }
         let mut locks = self.locks.borrow_mut();
         let unrecovered = match (&mut *locks, &self.store.control) {
@@ -70,7 +70,8 @@ impl Session {
             return self.edit_draft(id);
         }
         self.lock_for_writing(id)?;
-        self.admit(id, self.sharing_for_writers())
+        let object = self.admit(id, self.sharing_for_writers())?;
+        if object.is_past() { Err(super::lazy::refuse_change(id)) } else { Ok(object) }
     }
 
     /// Locks an object as a writer does, but only to read it, so that a wary session maps nothing.
@@ -144,7 +145,7 @@ impl Session {
         self.view.remove(&self.store, id);
         self.close_file(id);
         let Some(position) = behind else {
-            return self.admit_loaded(id, self.load(id, sharing, None)?);
+            return self.admit_or_fetch(id, self.load(id, sharing, None));
         };
         let backlog = self.backlog.borrow();
         let ranges =
@@ -161,6 +162,12 @@ impl Session {
         object.replayed.set(backlog.progress());
         self.view.note_private_pages(id);
         self.admit_loaded(id, object)
+    }
+
+    /// A pull that died may have left a file that was never born.
+    fn admit_or_fetch(&self, id: ObjectId, loaded: Result<Object>) -> Result<&Object> {
+        let admitted = loaded.and_then(|object| self.admit_loaded(id, object));
+        admitted.or_else(|error| self.admit_loaded(id, self.load_lazy(id, error)?))
     }
 
     fn admit_loaded(&self, id: ObjectId, object: Object) -> Result<&Object> {

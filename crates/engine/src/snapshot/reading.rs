@@ -71,7 +71,7 @@ impl Session {
             memory.map_err(|error| error.context(format_args!("cannot map object {id:?}")))?;
         let mut backing = Backing::anonymous(memory);
         self.read_past(id, 0, &mut backing.bytes_mut()[..CHUNK_BYTES as usize])?;
-        Object::new(id, backing, file_bytes).map(Object::into_past)
+        Object::new(id, backing, file_bytes).map(|object| object.into_past(None))
     }
 
     pub(crate) fn open_past(&self, id: ObjectId) -> Result<Box<dyn File>> {

@@ -8,6 +8,7 @@
 
 use super::pack::Tails;
 use super::shipment::{Digest, Shipment, if_found};
+use super::transfer::reader;
 use crate::volume::parts_of;
 use crate::{Error, ObjectId, ReadTx, Result, Store, WriteTx};
 use alloc::collections::{BTreeMap, BTreeSet};
@@ -46,10 +47,6 @@ struct Changes<'a> {
 
 fn stamped(id: ObjectId, stamp: u64) -> ObjectId {
     ObjectId::from_bits(id.bits() ^ u128::from(mix(stamp)) << 32)
-}
-
-fn reader(tx: &mut WriteTx) -> &mut ReadTx {
-    ReadTx::of_mut(&mut tx.session)
 }
 
 fn exists(tx: &mut ReadTx, id: ObjectId) -> Result<bool> {

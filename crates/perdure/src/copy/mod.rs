@@ -15,6 +15,9 @@ pub mod shipment;
 #[cfg(feature = "pack")]
 mod stream;
 #[cfg(feature = "pack")]
+#[allow(missing_docs)]
+pub mod transfer;
+#[cfg(feature = "pack")]
 mod unpack;
 
 #[cfg(feature = "pack")]

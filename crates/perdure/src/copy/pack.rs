@@ -15,7 +15,7 @@ use std::io::Write;
 
 const CHUNK_BYTES: u64 = 64 * SLAB_BYTES;
 /// A snapshot keeps what a walk has read in memory, so larger objects are only streamed.
-const WALK_LIMIT_BYTES: u64 = 256 << 20;
+pub(super) const WALK_LIMIT_BYTES: u64 = 256 << 20;
 
 pub(super) type Tails = BTreeMap<ObjectId, (Rc<Image>, Part)>;
 

@@ -296,7 +296,7 @@ pub(super) fn targets(tx: &ReadTx, id: ObjectId) -> Result<Vec<ObjectId>> {
 }
 
 /// What is listed as a directory must be one, and have no other place.
-fn verify_tree(tx: &mut ReadTx, start: ObjectId) -> Result<()> {
+pub(super) fn verify_tree(tx: &mut ReadTx, start: ObjectId) -> Result<()> {
     let (mut seen, mut pending) = (BTreeSet::from([start]), vec![start]);
     while let Some(id) = pending.pop() {
         tx.release();

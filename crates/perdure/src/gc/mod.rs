@@ -70,6 +70,8 @@ impl Store {
     #[doc(hidden)]
     pub fn gc_with_progress(&self, mut progress: impl FnMut(u64, u64)) -> Result<GcReport> {
         let _collector = self.write(|tx| tx.session.become_collector())?;
+        #[cfg(feature = "std")]
+        self.read(|tx| tx.check_collectable())?;
         let mut run = Run::new(self);
         for _ in 0..MOST_ROUNDS {
             run.obstacles.clear();
