@@ -54,12 +54,18 @@ pub fn install_package(workspace: &Workspace, profile: &str) -> Result<PathBuf> 
 }
 
 /// Tests the package as a user gets it. `programs` has the examples that `cargo test` has built.
-pub fn pytest(workspace: &Workspace, wheel: &Path, programs: &str) -> Command {
+pub fn pytest(workspace: &Workspace, wheel: &Path, programs: &str) -> Result<Command> {
     let mut pytest = tool(workspace, "pytest");
     pytest.args(["--quiet", "-p", "no:cacheprovider", "--numprocesses", "2", TESTS]);
     pytest.env("PERDURE_WHEEL", wheel).env("PERDURE_PROGRAMS", workspace.target_dir.join(programs));
     pytest.env("HYPOTHESIS_STORAGE_DIRECTORY", workspace.target_dir.join("hypothesis"));
-    pytest
+    pytest.env("PERDURE_WEED", crate::setup::seaweedfs(workspace)?);
+    Ok(pytest)
+}
+
+pub fn bench_remotes(workspace: &Workspace) -> Result<()> {
+    let server = crate::setup::seaweedfs(workspace)?;
+    run(tool(workspace, "python").arg("benches/remote.py").env("PERDURE_WEED", server))
 }
 
 fn pip_install(workspace: &Workspace) -> Command {

@@ -1,6 +1,6 @@
 //! Installs the system packages and the parts of Rust that the machine lacks.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
@@ -71,6 +71,29 @@ pub fn static_sqlite(workspace: &Workspace) -> Result<()> {
         return Ok(());
     }
     run(workspace.command(workspace.root.join("xtask/static-sqlite")).arg(directory))
+}
+
+/// The S3 server of the tests: the one on the path, or else conda-forge's.
+pub fn seaweedfs(workspace: &Workspace) -> Result<PathBuf> {
+    let works = |program: &Path, word| ask(Command::new(program).arg(word)).is_some();
+    let directory = workspace.target_dir.join("seaweedfs");
+    let known = [PathBuf::from("weed"), directory.join("bin/weed")];
+    if let Some(program) = known.iter().find(|program| works(program, "version")) {
+        return Ok(program.clone());
+    }
+    let installer =
+        ["micromamba", "mamba", "conda"].into_iter().find(|it| works(it.as_ref(), "--version"));
+    let installer = installer.context(
+        "the tests of S3 need SeaweedFS: put its `weed` on the path, or install micromamba or conda",
+    )?;
+    let options = ["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"];
+    run(workspace
+        .command(installer)
+        .args(options)
+        .arg("--prefix")
+        .arg(&directory)
+        .arg("seaweedfs"))?;
+    Ok(directory.join("bin/weed"))
 }
 
 fn provide(packages: &[&str]) -> Result<()> {

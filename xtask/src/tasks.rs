@@ -17,6 +17,7 @@ pub fn test(workspace: &Workspace) -> Result<()> {
     setup::rust_linters(workspace)?;
     setup::rust_targets(workspace)?;
     setup::static_sqlite(workspace)?;
+    setup::seaweedfs(workspace)?;
     python::install_tools(workspace)?;
 
     run(&mut workspace.cargo("fmt --all --check"))?;
@@ -41,7 +42,7 @@ pub fn test(workspace: &Workspace) -> Result<()> {
 
 fn check_the_rest(workspace: &Workspace) -> Result<()> {
     let wheel = python::install_package(workspace, "dev")?;
-    run_aside(&mut python::pytest(workspace, &wheel, "debug"))?;
+    run_aside(&mut python::pytest(workspace, &wheel, "debug")?)?;
     run_aside(workspace.cargo("doc --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))
 }
 
@@ -103,7 +104,7 @@ pub fn soak(workspace: &Workspace, chosen: &[&str]) -> Result<()> {
         let summary = run_tests(|| cargo_test(&["--workspace"]))?;
         python::install_tools(workspace)?;
         let wheel = python::install_package(workspace, "release")?;
-        run(python::pytest(workspace, &wheel, "release").env("PERDURE_SOAK", "100"))?;
+        run(python::pytest(workspace, &wheel, "release")?.env("PERDURE_SOAK", "100"))?;
         if succeeds_as_root(FUSE_PROBE) {
             posix(workspace)?;
         }
@@ -126,6 +127,12 @@ pub fn bench(workspace: &Workspace, filter: Option<&str>) -> Result<()> {
         .cargo(&format!("build --release {packages} --features perdure-benches/redb")))?;
     python::install_tools(workspace)?;
     python::install_package(workspace, "release")?;
+    if filter.is_none_or(|it| it == "remote") {
+        python::bench_remotes(workspace)?;
+    }
+    if filter == Some("remote") {
+        return Ok(());
+    }
     run(workspace.command(workspace.target_dir.join("release/perdure-benches")).args(filter))
 }
 

@@ -28,7 +28,9 @@ pub fn pull(
     source: &Source,
     url: &str,
     name: &str,
-    lazy: bool, force: bool, version: Option<u64>,
+    lazy: bool,
+    force: bool,
+    version: Option<u64>,
 ) -> Outcome<(u64, u64, u64)> {
     let options = PullOptions::new().lazy(lazy).force(force).version(version);
     source.0.apart(py, "pull", |store| Remote::new(url)?.pull(store, name, options)).map(figures)

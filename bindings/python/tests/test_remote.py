@@ -151,6 +151,33 @@ def test_gc_spares_what_a_lazy_object_points_to(stores, url):
     assert there["/trip"] == [[1]]
 
 
+def test_a_whole_pull_of_a_later_version_ends_a_lazy_one(stores, tmp_path, server):
+    here, there, url = stores(), stores(), f"file://{tmp_path}/a remote"
+    here.update({"/all/kept": [1], "/all/dropped": [2]})
+    here.push("/all", url)
+    there.pull(url, "/all", lazy=True)
+    del here["/all/dropped"]
+    here.push("/all", url)
+    there.pull(url, "/all")
+    there.gc()
+    assert dict(there) == {"/all/kept": [1]}
+
+
+def test_neither_side_is_replaced_by_mistake(stores, url):
+    here = stores()
+    here.update({"/data": [1], "/other": [2]})
+    here.push("/data", url)
+    with pytest.raises(perdure.ConflictError):
+        here.push("/other", url)
+    here["/data"].append(3)
+    with pytest.raises(PermissionError):
+        perdure.open(here.path, readonly=True).push("/data", url)
+    here.push("/data", url + "-backup")
+    with pytest.raises(FileExistsError, match="not pushed to"):
+        here.pull(url, "/data")
+    assert (here["/data"], pulled(stores, url)) == ([1, 3], [1])
+
+
 def test_a_view_of_a_url_pickles_as_a_reference_to_its_version(stores, url, tmp_path):
     here = stores()
     here["/data"] = {"list": [1], "array": numpy.arange(500_000)}
@@ -287,7 +314,7 @@ def test_of_two_racing_pushers_one_wins_and_the_other_is_told(server, stores, ur
     with s3.Proxy(server, decide) as proxy:
         ends = [ended(it) for it in [begin_push(store, url, proxy) for store in racers]]
     statuses = [status for status, _ in ends]
-    assert sorted(statuses) == [0, 1] and "has not pulled" in ends[statuses.index(1)][1]
+    assert sorted(statuses) == [0, 1] and "nothing was published" in ends[statuses.index(1)][1]
     assert pulled(stores, url) == [statuses.index(0)]
     with pytest.raises(perdure.ConflictError):
         racers[statuses.index(1)].push("/data", url)

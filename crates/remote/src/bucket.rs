@@ -11,7 +11,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
-use std::{fs, path::PathBuf};
+use std::{fs, io, io::Write, os::unix::fs::PermissionsExt, path::PathBuf};
 
 const ATTEMPTS: u32 = 8;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -24,7 +24,9 @@ pub struct Bucket {
     client: Arc<dyn ObjectStore>,
     prefix: Path,
     /// For `file://`.
-    directory: Option<PathBuf>,
+    pub directory: Option<PathBuf>,
+    /// The client's connections are of no use to the child of a fork.
+    process_id: u32,
     attempts: u32,
     /// Of requests, and of bytes.
     counts: [AtomicU64; 2],
@@ -53,7 +55,15 @@ impl Bucket {
         let attempts = s3::variable("AWS_MAX_ATTEMPTS").and_then(|it| it.parse().ok());
         let attempts = if directory.is_some() { 1 } else { attempts.unwrap_or(ATTEMPTS) };
         let (url, counts) = (url.as_str().trim_end_matches('/').into(), Default::default());
-        Ok(Self { url, client, prefix, directory, attempts, counts })
+        Ok(Self {
+            url,
+            client,
+            prefix,
+            directory,
+            process_id: std::process::id(),
+            attempts,
+            counts,
+        })
     }
 
     pub fn with_new_counts(&self) -> Self {
@@ -62,6 +72,7 @@ impl Bucket {
             client: self.client.clone(),
             prefix: self.prefix.clone(),
             directory: self.directory.clone(),
+            process_id: self.process_id,
             attempts: self.attempts,
             counts: Default::default(),
         }
@@ -81,11 +92,13 @@ impl Bucket {
         Answer: Future<Output = object_store::Result<T>> + Send + 'static,
     {
         let path = key.split('/').fold(self.prefix.clone(), |path, step| path.child(step));
+        let is_inherited = self.process_id != std::process::id();
+        let client = if is_inherited { Self::new(&self.url)?.client } else { self.client.clone() };
         let (start, mut attempt) = (Instant::now(), 0);
         let (kind, why) = loop {
             self.counts[0].fetch_add(1, Relaxed);
             attempt += 1;
-            let refusal = match Process::get()?.run(make(self.client.clone(), path.clone()))? {
+            let refusal = match Process::get()?.run(make(client.clone(), path.clone()))? {
                 Ok(answer) => return Ok(Some(answer)),
                 Err(refusal) => refusal,
             };
@@ -125,6 +138,12 @@ impl Bucket {
     /// With `PutMode::Create`, only reading the key again tells who wrote it.
     pub fn put(&self, key: &str, bytes: Vec<u8>, mode: PutMode) -> Result<()> {
         self.counts[1].fetch_add(bytes.len() as u64, Relaxed);
+        if let Some(directory) = self.directory.as_ref().filter(|_| mode == PutMode::Create) {
+            let failed = |error| {
+                Error::new(ErrorKind::Io, format!("cannot write {}/{key}: {error}", self.url))
+            };
+            return create_whole(&directory.join(key), &bytes).map_err(failed);
+        }
         let (payload, may_lose) = (PutPayload::from(bytes), mode == PutMode::Create);
         let put = self.request(key, |client, path| {
             let (payload, options) = (payload.clone(), mode.clone().into());
@@ -156,5 +175,19 @@ impl Bucket {
         synced.map_err(|error| {
             Error::new(ErrorKind::Io, format!("cannot sync {}: {error}", self.url))
         })
+    }
+}
+
+/// The file gets its name only once its bytes are durable, and only if no other has that.
+fn create_whole(path: &std::path::Path, bytes: &[u8]) -> io::Result<()> {
+    let directory = path.parent().unwrap_or(path);
+    fs::create_dir_all(directory)?;
+    let mut file = tempfile::Builder::new()
+        .permissions(fs::Permissions::from_mode(0o666))
+        .tempfile_in(directory)?;
+    file.write_all(bytes).and_then(|()| file.as_file().sync_all())?;
+    match file.persist_noclobber(path) {
+        Err(refusal) if refusal.error.kind() != io::ErrorKind::AlreadyExists => Err(refusal.error),
+        _ => Ok(()),
     }
 }

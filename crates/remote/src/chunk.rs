@@ -37,12 +37,16 @@ impl Chunk {
 
     pub fn fetch(self, bucket: &Bucket, length: u64) -> Result<Vec<u8>> {
         let damaged = |what: &str| {
-            let message = format!("{}/{} {what}: push again with --force", bucket.url, self.key());
+            let message = format!(
+                "{}/{} {what}: pull a newer version, or push again with --force",
+                bucket.url,
+                self.key()
+            );
             Error::new(ErrorKind::Damaged, message)
         };
         let most_bytes = zstd::zstd_safe::compress_bound(length as usize) as u64;
         let packed = bucket.get(&self.key(), most_bytes)?;
-        let packed = packed.ok_or_else(|| damaged("is missing. If its version was not pruned"))?;
+        let packed = packed.ok_or_else(|| damaged("is missing, perhaps by a prune"))?;
         let bytes = zstd::bulk::decompress(&packed, length as usize).ok();
         bytes
             .filter(|it| it.len() as u64 == length && Hash::of(it) == self.1)

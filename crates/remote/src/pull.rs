@@ -96,6 +96,8 @@ pub fn pull(
         Path::new(&engine.platform().location()).join("pulling").join(entry.content.to_string());
     let pull = Pull { bucket, name, manifest, options, staged: Shelf(staged) };
     pull.stage(&mut *store.snapshot()?)?;
+    // A `gc` that is running has looked for lazy objects already.
+    let _collector = store.write(|tx| perdure::dynamic::session(tx).become_collector())?;
     store.write(|tx| pull.apply(tx, entry))?;
     let _ = fs::remove_dir_all(&pull.staged.0);
     Ok(())
@@ -143,8 +145,9 @@ impl Pull<'_> {
                 if may_change || self.options.force { offer(hash, &bytes) } else { Ok(()) }
             })?;
             let now = size.map(|_| manifest::digest(hashes.into_values()));
-            if now.is_some() && now != target && now.as_ref() != history.objects.get(&id) {
-                refuse(format!("{name} has changes that were not pushed, in {:?}", id.get()))?;
+            let url = &self.bucket.url;
+            if now != target && now.is_some_and(|it| !history.is_replaceable(url, id, it)) {
+                refuse(format!("object {:?} has changes that were not pushed to {url}", id.get()))?;
             }
             let is_needed = |it: &&Object| now.is_some() || it.is_directory || !self.options.lazy;
             due.extend(object.filter(|it| now != target && is_needed(it)));
@@ -191,23 +194,40 @@ impl Pull<'_> {
             transfer::arrive(tx, object.id.get(), &Arriving(self, object, Mutex::default()))?;
         }
         let mut history = History::read(tx)?;
-        history.note(&self.bucket.url, self.name, &self.manifest);
-        // An earlier lazy pull is forgotten once this one stands for all its objects.
-        let ids = BTreeSet::from_iter(self.manifest.0.iter().map(|it| it.id));
-        history.lazy.retain(|pull| !pull.objects.iter().all(|id| ids.contains(id)));
-        if self.options.lazy {
-            let objects =
-                self.manifest.0.iter().filter(|it| !it.is_directory).map(|it| it.id).collect();
-            history
-                .lazy
-                .push(LazyPull { origin: lazy::origin_of(&self.bucket.url, entry), objects });
-        }
-        let sources =
-            history.lazy.iter().flat_map(|it| it.objects.iter().map(|id| (id.get(), &*it.origin)));
-        tx.set_lazy_objects(&sources.collect())?;
+        history.note_pull(&self.bucket.url, self.name, &self.manifest);
+        self.note_lazy_objects(tx, &mut history.lazy, entry)?;
         history.write(tx)?;
         let start = &self.manifest.0[0];
         transfer::give_name(tx, self.name, start.id.get(), start.is_directory)
+    }
+
+    /// This version takes its objects over from the URL's others, and a pull that lacks no file is
+    /// lazy no more.
+    fn note_lazy_objects(
+        &self,
+        tx: &mut WriteTx,
+        pulls: &mut Vec<LazyPull>,
+        entry: &Entry,
+    ) -> Result<()> {
+        let (url, ids) =
+            (&self.bucket.url, BTreeSet::from_iter(self.manifest.0.iter().map(|it| it.id)));
+        for pull in pulls.iter_mut().filter(|it| it.url == *url) {
+            pull.objects.retain(|id| !ids.contains(id));
+        }
+        if self.options.lazy {
+            let objects =
+                self.manifest.0.iter().filter(|it| !it.is_directory).map(|it| it.id).collect();
+            pulls.push(LazyPull { url: url.clone(), origin: lazy::origin_of(url, entry), objects });
+        }
+        pulls.retain(|pull| {
+            pull.objects.iter().any(|id| {
+                tx.release();
+                !tx.exists(&format!("{:?}", id.get())).unwrap_or(false)
+            })
+        });
+        let sources =
+            pulls.iter().flat_map(|it| it.objects.iter().map(|id| (id.get(), &*it.origin)));
+        tx.set_lazy_objects(&sources.collect())
     }
 }
 

@@ -40,7 +40,7 @@ struct Upload<'a> {
     /// Whether it only hashes.
     is_dry: bool,
     known: Mutex<HashMap<Hash, Chunk>>,
-    /// What an interrupted push has left, with the sizes.
+    /// What an interrupted push has left.
     left: BTreeMap<String, u64>,
 }
 
@@ -48,14 +48,16 @@ impl Remote {
     /// Publishes all that `name` reaches at one moment, as a new version. Writers go on meanwhile.
     ///
     /// It fails with [`Conflict`](ErrorKind::Conflict) if the remote's newest version is not the one
-    /// that this store last pushed or pulled. If nothing has changed, it makes no version.
+    /// that `name` was last pulled from or pushed as. If nothing has changed, it makes no version.
     pub fn push(&self, store: &Store, name: &str, options: PushOptions) -> Result<Transfer> {
+        // Its record is written last, when a refusal would come too late.
+        store.write(|_| Ok(()))?;
         self.measure(|bucket| {
             let (version, manifest) = publish(bucket, &mut *store.snapshot()?, name, options)?;
             store.write(|tx| {
                 tx.begin_remote_change()?;
                 let mut history = History::read(tx)?;
-                history.note(&bucket.url, name, &manifest);
+                history.note_push(&bucket.url, name, &manifest);
                 history.write(tx)
             })?;
             Ok(version)
@@ -70,7 +72,7 @@ fn publish(
     options: PushOptions,
 ) -> Result<(u64, Manifest)> {
     let objects = transfer::reach(tx, name)?;
-    let mut base = History::read(tx)?.remotes.remove(&bucket.url);
+    let mut base = History::read(tx)?.base(&bucket.url, name);
     let mut last = journal::last(bucket)?;
     if options.force {
         base = last.as_ref().map(|it| it.content);
@@ -111,8 +113,8 @@ fn publish(
         last = journal::last(bucket)?;
     }
     let message = format!(
-        "{} has a version that this store has not pulled, so nothing was published: pull it, or \
-         push with --force",
+        "the newest version at {} is not the one that {name} was last pulled from or pushed as, so \
+         nothing was published: pull it, or push with --force",
         bucket.url
     );
     Err(Error::new(ErrorKind::Conflict, message))
@@ -145,10 +147,12 @@ impl<'a> Upload<'a> {
         if self.is_dry {
             return Ok(chunk);
         }
-        // A file that was never synced may have been cut short.
-        let packed = chunk::compress(bytes)?;
-        if self.left.get(&chunk.key()) != Some(&(packed.len() as u64)) {
-            self.bucket.put(&chunk.key(), packed, PutMode::Overwrite)?;
+        // A file that was never synced may hold anything.
+        let is_whole = || {
+            self.bucket.directory.is_none() || chunk.fetch(self.bucket, bytes.len() as u64).is_ok()
+        };
+        if !(self.left.contains_key(&chunk.key()) && is_whole()) {
+            self.bucket.put(&chunk.key(), chunk::compress(bytes)?, PutMode::Overwrite)?;
         }
         Ok(chunk)
     }

@@ -11,10 +11,14 @@ pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
+fn is_on(name: &str) -> bool {
+    variable(name).is_some_and(|it| it == "1" || it == "true")
+}
+
 /// With none of these, the client would go on to ask the cloud's instance service.
 fn has_credentials() -> bool {
     let all = |names: &[&str]| names.iter().all(|name| variable(name).is_some());
-    let is_on = |name| variable(name).is_some_and(|it| it == "1" || it == "true");
+
     all(&["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"])
         || all(&["AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"])
         || is_on("AWS_SKIP_SIGNATURE")
@@ -40,6 +44,7 @@ pub fn connect(bucket: &str) -> Result<AmazonS3> {
     // The caller retries, since only it knows what a lost answer to a conditional write means.
     let mut builder = AmazonS3Builder::from_env()
         .with_bucket_name(bucket)
+        .with_skip_signature(is_on("AWS_SKIP_SIGNATURE"))
         .with_conditional_put(S3ConditionalPut::ETagMatch)
         .with_retry(RetryConfig { max_retries: 0, ..RetryConfig::default() });
     let endpoints = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"];
@@ -56,8 +61,9 @@ pub fn connect(bucket: &str) -> Result<AmazonS3> {
     builder.build().map_err(|error| invalid(format!("the AWS_* variables make no sense: {error}")))
 }
 
-/// A server may repeat a request's headers in its refusal.
+/// After its own message, a server may repeat a request's headers.
 pub fn redact(message: &str) -> String {
+    let message = message.split("</Message>").next().unwrap_or_default();
     let secrets = SECRETS.into_iter().filter_map(variable);
     secrets.fold(message.into(), |text, secret| text.replace(&secret, "…"))
 }

@@ -86,9 +86,10 @@ fn every_console_example_prints_what_it_says() {
 fn the_pages_cover_every_command_and_option() {
     let place = Place::in_memory();
     let read = |page| fs::read_to_string(repository().join("docs").join(page)).unwrap();
-    let pages = ["commands.md", "import.md", "security.md", "sql.md", "boot.md", "linux.md"]
-        .map(read)
-        .concat();
+    let pages =
+        ["commands.md", "import.md", "security.md", "sql.md", "boot.md", "linux.md", "remote.md"]
+            .map(read)
+            .concat();
     let help = place.ok(&["--help"]);
     let listed = help
         .split_once("Commands:\n")

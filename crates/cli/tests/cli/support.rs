@@ -71,6 +71,7 @@ impl Place {
         let mut command = Command::new(program);
         command.current_dir(self.path()).env("PERDURE_STORE", self.store());
         command.env("HOME", self.path()).env("TMPDIR", self.path()).env_remove("XDG_DATA_HOME");
+        command.env("PERDURE_CACHE", self.path().join("cache"));
         command
     }
 
