@@ -306,13 +306,16 @@ def test_of_two_racing_pushers_one_wins_and_the_other_is_told(server, stores, ur
     racers, barrier = [stores(), stores()], threading.Barrier(2, timeout=PATIENCE)
 
     def decide(method, path):
-        if method == "PUT" and "/journal/" in path:
-            barrier.wait()
+        # Both have looked, and one writes only after the other has been told that it won.
+        if method == "PUT" and "/journal/" in path and barrier.wait() == 0:
+            while all(it.poll() is None for it in pushers):
+                time.sleep(0.01)
 
     for number, store in enumerate(racers):
         store["/data"] = [number]
     with s3.Proxy(server, decide) as proxy:
-        ends = [ended(it) for it in [begin_push(store, url, proxy) for store in racers]]
+        pushers = [begin_push(store, url, proxy) for store in racers]
+        ends = [ended(it) for it in pushers]
     statuses = [status for status, _ in ends]
     assert sorted(statuses) == [0, 1] and "nothing was published" in ends[statuses.index(1)][1]
     assert pulled(stores, url) == [statuses.index(0)]
