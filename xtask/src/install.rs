@@ -3,10 +3,11 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 const MAJOR: &str = env!("CARGO_PKG_VERSION_MAJOR");
 
 /// Where the things to install are.
@@ -70,6 +71,28 @@ pub fn install_kernel(kernel: &Path, prefix: &Path) -> Result<()> {
     ["perdure-kernel", "perdure-system"].into_iter().try_for_each(|name| {
         let (from, to) = (kernel.with_file_name(name), prefix.join("lib/perdure").join(name));
         put(&to, Some(0o644), |new| fs::copy(&from, new).map(drop))
+    })
+}
+
+/// The manual pages and completions that the command generates, and the licences.
+pub fn install_manuals(built: &Built, prefix: &Path) -> Result<()> {
+    let share = prefix.join("share");
+    let ask = |verb: &str, argument: &Path| {
+        let ran = Command::new(&built.command).arg(verb).arg(argument).output()?;
+        ensure!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
+        Ok(ran.stdout)
+    };
+    let write = |bytes: &[u8], to: &str| put(&share.join(to), Some(0o644), |new| fs::write(new, bytes));
+    ask("manual", &share.join("man/man1"))?;
+    for (shell, to) in [
+        ("bash", "bash-completion/completions/perdure"),
+        ("zsh", "zsh/site-functions/_perdure"),
+        ("fish", "fish/vendor_completions.d/perdure.fish"),
+    ] {
+        write(&ask("completions", shell.as_ref())?, to)?;
+    }
+    ["LICENSE-APACHE", "LICENSE-MIT"].into_iter().try_for_each(|name| {
+        write(read(&built.root.join(name))?.as_bytes(), &format!("doc/perdure/{name}"))
     })
 }
 

@@ -2,24 +2,29 @@
 
 #![forbid(unsafe_code)]
 
+mod bench;
+mod dist;
 mod kernel;
 mod python;
 mod setup;
 mod shell;
-mod tasks;
+mod test;
 
 use std::process::ExitCode;
 
-use shell::Workspace;
+use anyhow::Result;
+use shell::{Profile, Workspace};
 
 const USAGE: &str = "\
 Usage: cargo xtask TASK
 
 Tasks:
-  test            Check formatting, lints, types and docs, then run every test
-  soak [ARGS]     Run the tests in release mode, with 100 times the iterations. That takes
-                  hours; ARGS go to `cargo test`, as in `soak -p perdure-sim every_crash`
+  test            Check formatting, lints, types, docs and public surfaces, and run every test
+  soak [ARGS]     Run the tests optimised, with 20 times the iterations or $PERDURE_SOAK times.
+                  ARGS go to `cargo test`, as in `soak -p perdure-sim every_crash`
   posix           Run pjdfstest and fsx on a volume. It needs root and /dev/fuse
+  aarch64 [ARGS]  Run the library's tests for aarch64, under QEMU. ARGS go to `cargo test`
+  surface         Add what is newly public to the records in surface/
   bench [FILTER]  Run the benchmarks whose names contain FILTER, or all of them
   kernel          Build the kernel and its first program, and print the kernel's path
   program DIR [NAME]
@@ -27,8 +32,9 @@ Tasks:
                   print its path for `perdure boot --program`
   install --prefix DIR
                   Build the command, the libraries and the kernel, and put them under DIR with
-                  perdure.h and the files for pkg-config and CMake. DESTDIR, if set, goes
-                  before DIR
+                  perdure.h, manual pages, completions and the files for pkg-config and CMake.
+                  DESTDIR, if set, goes before DIR
+  dist            Build the crates, the Python package and an archive of that, in target/dist
 
 All begin by installing whatever they need and the machine lacks.";
 
@@ -38,39 +44,39 @@ fn main() -> ExitCode {
         .map(|argument| argument.to_string_lossy().into_owned())
         .collect();
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
-    let install = |prefix: &str| tasks::install(&Workspace::locate()?, prefix.as_ref());
-    let outcome = match arguments[..] {
-        ["help"] | [.., "-h" | "--help"] => {
-            println!("{USAGE}");
-            Ok(())
-        }
-        ["test"] => Workspace::locate().and_then(|workspace| tasks::test(&workspace)),
-        ["soak", ref chosen @ ..] => {
-            Workspace::locate().and_then(|workspace| tasks::soak(&workspace, chosen))
-        }
-        ["posix"] => Workspace::locate().and_then(|workspace| tasks::posix(&workspace)),
-        ["bench"] | ["bench", _] => Workspace::locate()
-            .and_then(|workspace| tasks::bench(&workspace, arguments.get(1).copied())),
-        ["kernel"] => Workspace::locate()
-            .and_then(|workspace| kernel::build(&workspace))
-            .map(|path| println!("{}", path.display())),
-        ["program", directory] | ["program", directory, _] => Workspace::locate().and_then(|it| {
-            kernel::build_program(&it, directory.as_ref(), arguments.get(2).copied())
-        }),
-        ["install", "--prefix", prefix] => install(prefix),
-        ["install", option] if option.starts_with("--prefix=") => {
-            install(&option["--prefix=".len()..])
-        }
-        _ => {
-            eprintln!("{USAGE}");
-            return ExitCode::from(2);
-        }
-    };
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
+    if matches!(arguments[..], ["help"] | [.., "-h" | "--help"]) {
+        println!("{USAGE}");
+        return ExitCode::SUCCESS;
+    }
+    match Workspace::locate().map(|workspace| run(&workspace, &arguments)) {
+        Ok(Some(Ok(()))) => ExitCode::SUCCESS,
+        Ok(Some(Err(error))) | Err(error) => {
             eprintln!("xtask: {error:#}");
             ExitCode::FAILURE
         }
+        Ok(None) => {
+            eprintln!("{USAGE}");
+            ExitCode::from(2)
+        }
     }
+}
+
+/// `None` if the arguments name no task.
+fn run(workspace: &Workspace, arguments: &[&str]) -> Option<Result<()>> {
+    Some(match arguments {
+        ["test"] => test::test(workspace),
+        ["soak", chosen @ ..] => test::soak(workspace, chosen),
+        ["posix"] => test::posix(workspace, Profile::DEV),
+        ["aarch64", chosen @ ..] => test::aarch64(workspace, chosen),
+        ["surface"] => test::record_surface(workspace),
+        ["bench", chosen @ ..] => bench::bench(workspace, chosen),
+        ["kernel"] => kernel::build(workspace).map(|path| println!("{}", path.display())),
+        ["program", directory] | ["program", directory, _] => {
+            kernel::build_program(workspace, directory.as_ref(), arguments.get(2).copied())
+        }
+        ["install", "--prefix", prefix] => dist::install(workspace, prefix.as_ref()),
+        ["install", option] => dist::install(workspace, option.strip_prefix("--prefix=")?.as_ref()),
+        ["dist"] => dist::dist(workspace),
+        _ => return None,
+    })
 }

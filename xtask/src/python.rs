@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::shell::{Workspace, ask, run};
+use crate::shell::{Profile, Workspace, ask, run};
 
 const REQUIREMENTS: &str = "bindings/python/tests/requirements.txt";
 const TESTS: &str = "bindings/python/tests";
@@ -30,17 +30,14 @@ pub fn install_tools(workspace: &Workspace) -> Result<()> {
 }
 
 /// Builds the wheel with one of Cargo's profiles, and installs it beside the tools.
-pub fn install_package(workspace: &Workspace, profile: &str) -> Result<PathBuf> {
-    let wheels = workspace.target_dir.join("python-wheel");
-    if wheels.exists() {
-        fs::remove_dir_all(&wheels)?;
-    }
+pub fn install_package(workspace: &Workspace, profile: Profile) -> Result<PathBuf> {
+    let wheels = workspace.fresh_directory("python-wheel")?;
     // It takes only the time that tests leave, and in its own directory holds none of Cargo's locks.
     run(workspace
         .command("nice")
         .args(["-n", "19"])
         .arg(environment_dir(workspace).join("bin/maturin"))
-        .args(["build", "--profile", profile, "--compression-level", "1", "--interpreter"])
+        .args(["build", "--profile", profile.name, "--compression-level", "1", "--interpreter"])
         .arg(environment_dir(workspace).join("bin/python"))
         .arg("--target-dir")
         .arg(workspace.target_dir.join("python-build"))
@@ -53,11 +50,29 @@ pub fn install_package(workspace: &Workspace, profile: &str) -> Result<PathBuf> 
     Ok(wheel)
 }
 
-/// Tests the package as a user gets it. `programs` has the examples that `cargo test` has built.
-pub fn pytest(workspace: &Workspace, wheel: &Path, programs: &str) -> Result<Command> {
+/// The source distribution, and the wheel.
+pub fn distributions(workspace: &Workspace, out: &Path) -> Result<()> {
+    run(tool(workspace, "maturin").args(["sdist", "--out"]).arg(out))?;
+    run(tool(workspace, "maturin")
+        .args(["build", "--release", "--strip", "--target-dir"])
+        .arg(workspace.target_dir.join("python-build"))
+        .arg("--out")
+        .arg(out))
+}
+
+/// Checks or records the surfaces of the installed package, of `prefix`, and of Cargo's docs.
+pub fn surface(workspace: &Workspace, verb: &str, prefix: &Path) -> Command {
+    let mut python = tool(workspace, "python");
+    python.args(["surface/compare.py", verb]).arg(prefix).arg(workspace.target_dir.join("doc"));
+    python
+}
+
+/// Tests the package as a user gets it, beside the examples of `profile` and all that is in `prefix`.
+pub fn pytest(workspace: &Workspace, profile: Profile, wheel: &Path, prefix: &Path) -> Result<Command> {
     let mut pytest = tool(workspace, "pytest");
     pytest.args(["--quiet", "-p", "no:cacheprovider", "--numprocesses", "2", TESTS]);
-    pytest.env("PERDURE_WHEEL", wheel).env("PERDURE_PROGRAMS", workspace.target_dir.join(programs));
+    pytest.env("PERDURE_WHEEL", wheel).env("PERDURE_PROGRAMS", workspace.programs(profile));
+    pytest.env("PERDURE_PREFIX", prefix);
     pytest.env("HYPOTHESIS_STORAGE_DIRECTORY", workspace.target_dir.join("hypothesis"));
     pytest.env("PERDURE_WEED", crate::setup::seaweedfs(workspace)?);
     Ok(pytest)

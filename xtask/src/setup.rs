@@ -9,6 +9,7 @@ use crate::shell::{Workspace, ask, is_root, run};
 
 /// A target with no standard library, so nothing built for it can lean on one.
 pub const BARE_TARGET: &str = "x86_64-unknown-none";
+pub const AARCH64_TARGET: &str = "aarch64-unknown-linux-gnu";
 const STATIC_TARGET: &str = "x86_64-unknown-linux-musl";
 
 const DEBIAN_PACKAGES: &[&str] = &[
@@ -42,13 +43,20 @@ const DEBIAN_PACKAGES: &[&str] = &[
     "libsqlite3-dev",
     "tcl",
     "xz-utils",
+    "man-db",
 ];
 /// Too large for every run of the tests.
 const SOURCE_TREE_PACKAGES: &[&str] = &["linux-source-6.1"];
+const AARCH64_PACKAGES: &[&str] = &["qemu-user", "gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross"];
 const POSIX_SUITES: [&str; 2] = ["pjdfstest@0.2.2", "fsx@0.3.2"];
 
 pub fn system_packages() -> Result<()> {
     provide(DEBIAN_PACKAGES)
+}
+
+pub fn aarch64(workspace: &Workspace) -> Result<()> {
+    provide(&[DEBIAN_PACKAGES, AARCH64_PACKAGES].concat())?;
+    rust_target(workspace, AARCH64_TARGET)
 }
 
 /// Only two benchmarks need it, and they say so, so a system without it can run the others.

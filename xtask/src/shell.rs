@@ -7,6 +7,19 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
+/// One of Cargo's profiles.
+#[derive(Clone, Copy)]
+pub struct Profile {
+    pub name: &'static str,
+    directory: &'static str,
+}
+
+impl Profile {
+    pub const DEV: Self = Self { name: "dev", directory: "debug" };
+    pub const SOAK: Self = Self { name: "soak", directory: "soak" };
+    pub const RELEASE: Self = Self { name: "release", directory: "release" };
+}
+
 pub struct Workspace {
     pub root: PathBuf,
     pub target_dir: PathBuf,
@@ -25,6 +38,21 @@ impl Workspace {
             root: root.into(),
             target_dir: target_dir.context("run this as `cargo xtask`")?.into(),
         })
+    }
+
+    /// Where Cargo puts the programs of a profile.
+    pub fn programs(&self, profile: Profile) -> PathBuf {
+        self.target_dir.join(profile.directory)
+    }
+
+    /// An empty directory in Cargo's.
+    pub fn fresh_directory(&self, name: &str) -> Result<PathBuf> {
+        let path = self.target_dir.join(name);
+        if path.exists() {
+            std::fs::remove_dir_all(&path)?;
+        }
+        std::fs::create_dir(&path).with_context(|| format!("cannot make {}", path.display()))?;
+        Ok(path)
     }
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import perdure
 import pytest
-from rig import Daemon, command
+from rig import command, serving
 
 
 @pytest.fixture
@@ -31,12 +31,8 @@ def store(path):
 
 @pytest.fixture
 def daemon(path):
-    # A socket's path must be short.
-    with tempfile.TemporaryDirectory(prefix="perdure-") as directory:
-        served = Daemon(path, Path(directory))
-        served.start()
+    with serving(path) as served:
         yield served
-        served.stop()
     command(path, "check")
 
 

@@ -4,8 +4,10 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -64,6 +66,18 @@ class Daemon:
     def kill(self):
         self.process.kill()
         self.process.wait(PATIENCE)
+
+
+@contextmanager
+def serving(path):
+    # A socket's path must be short.
+    with tempfile.TemporaryDirectory(prefix="perdure-") as directory:
+        daemon = Daemon(path, Path(directory))
+        daemon.start()
+        try:
+            yield daemon
+        finally:
+            daemon.stop()
 
 
 def built(program):

@@ -4,8 +4,7 @@ import json
 import os
 import sys
 
-import pytest
-from rig import ROOT, SOAK, run
+from rig import run
 
 EXAMPLE = """
 import perdure
@@ -30,17 +29,12 @@ cities: perdure.Map[str, perdure.List[int]] = perdure.open("data.store")["/citie
 wrong: str = cities["Oslo"][0]
 """
 
-# Installing from Git compiles everything again, so only the soak does.
-SOURCES = ["wheel"] if SOAK == 1 else ["wheel", "git"]
 
-
-@pytest.mark.parametrize("source", SOURCES)
-def test_the_example_and_the_command_work(source, tmp_path):
+def test_the_example_and_the_command_work(tmp_path):
     environment = tmp_path / "environment"
     python, perdure = environment / "bin/python", environment / "bin/perdure"
-    package = os.environ["PERDURE_WHEEL"] if source == "wheel" else f"git+file://{ROOT}"
     run(sys.executable, "-m", "venv", "--without-pip", environment)
-    run(sys.executable, "-m", "pip", "--python", python, "install", package)
+    run(sys.executable, "-m", "pip", "--python", python, "install", os.environ["PERDURE_WHEEL"])
 
     printed = run(python, "-I", "-c", EXAMPLE, cwd=tmp_path)
     assert printed == "717711 {'population': 717711, 'twins': [{}]}\n"

@@ -1,13 +1,15 @@
 //! The `perdure` program. Each command has a file in `commands`; `docs/commands.md` describes them.
+//! As a library it is internal to Perdure.
 
 #![forbid(unsafe_code)]
 
 mod commands;
+mod examples;
 mod failure;
 mod location;
 mod output;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use failure::Failure;
 use std::{ffi::OsString, sync::OnceLock};
 
@@ -26,6 +28,11 @@ NAME is a path such as /data/cities, or `id:` and 32 hex digits.
 POINTER is a JSON Pointer such as /cities/0/name; empty, it is the whole document.
 Exit status 0 is success, 1 failure, 2 wrong usage. To see it work, run `perdure demo`.";
 
+/// Parsing, `--help`, completions and the manual pages all come from this.
+fn definition() -> clap::Command {
+    examples::add(Arguments::command())
+}
+
 /// What starts the program again, where that is not simply the running executable.
 static LAUNCHER: OnceLock<Vec<OsString>> = OnceLock::new();
 
@@ -34,7 +41,8 @@ static LAUNCHER: OnceLock<Vec<OsString>> = OnceLock::new();
 pub fn run(launcher: Vec<OsString>, arguments: Vec<OsString>) -> u8 {
     LAUNCHER.get_or_init(|| launcher);
     perdure_remote::enable();
-    let Arguments { command, location } = Arguments::parse_from(arguments);
+    let Arguments { command, location } =
+        Arguments::from_arg_matches(&definition().get_matches_from(arguments)).unwrap_or_else(|error| error.exit());
     let mut out = output::Output::new();
     match command.run(&location, &mut out).and_then(|()| out.flush()) {
         Ok(()) | Err(Failure::ClosedPipe) => 0,

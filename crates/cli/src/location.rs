@@ -1,6 +1,7 @@
 //! Which store a command means, and opening it.
 
 use crate::failure::{Failure, Outcome};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use perdure::{ErrorKind, Medium, Options, Store};
 use std::os::unix::fs::FileTypeExt;
 use std::{path::PathBuf, time::Duration};
@@ -15,16 +16,19 @@ pub struct Location {
     #[arg(global = true, value_name = "NAME", id = "own_context", long = "context")]
     pub context: Option<String>,
     /// Insist on a medium; `pmem` forces cache-line flushes on tmpfs
-    #[arg(long, global = true, value_name = "memory|pmem|disk", value_parser = medium)]
+    #[arg(long, global = true, value_parser = media())]
     pub medium: Option<Medium>,
     /// How long to wait for another transaction
     #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds, default_value = "30")]
     timeout: Duration,
 }
 
-fn medium(word: &str) -> Result<Medium, &'static str> {
-    let mut media = [Medium::Memory, Medium::Pmem, Medium::Disk].into_iter();
-    media.find(|medium| medium.to_string() == word).ok_or("expected one of: memory, pmem, disk")
+fn media() -> impl TypedValueParser<Value = Medium> {
+    PossibleValuesParser::new(["memory", "pmem", "disk"]).map(|word| match &*word {
+        "memory" => Medium::Memory,
+        "pmem" => Medium::Pmem,
+        _ => Medium::Disk,
+    })
 }
 
 pub fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -26,6 +26,11 @@ fn run_examples(page: &str, expected_count: usize) {
 
 #[test]
 fn the_tutorial_runs() {
+    run_examples("tutorial.md", 1);
+}
+
+#[test]
+fn the_manuals_programs_run() {
     run_examples("c.md", 5);
 }
 

@@ -13,6 +13,7 @@ mod inspect;
 mod kv;
 mod link;
 mod ls;
+mod manual;
 mod mv;
 mod pack;
 mod reach;
@@ -81,11 +82,15 @@ pub enum Command {
     Ctx(ctx::Ctx),
     /// Boot our own kernel in QEMU on the store's objects: a shell, or one command
     Boot(boot::Boot),
+    /// Print the script that lets a shell complete commands and options
+    Completions(manual::Completions),
+    /// Write a manual page for each command
+    Manual(manual::Manual),
 }
 
 impl Command {
     pub fn run(self, location: &Location, out: &mut Output) -> Outcome {
-        if !matches!(self, Self::Demo(_) | Self::Boot(_)) {
+        if !matches!(self, Self::Demo(_) | Self::Boot(_) | Self::Completions(_) | Self::Manual(_)) {
             boot::land_abandoned(location);
         }
         match self {
@@ -115,6 +120,8 @@ impl Command {
             Self::Serve(command) => command.run(location),
             Self::Ctx(command) => command.run(location, out),
             Self::Boot(command) => command.run(location),
+            Self::Completions(command) => command.run(out),
+            Self::Manual(command) => command.run(),
         }
     }
 }

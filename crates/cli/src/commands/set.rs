@@ -2,6 +2,7 @@
 
 use crate::failure::{Failure, Outcome};
 use crate::location::Location;
+use perdure::{Error, ErrorKind, ReadTx};
 use perdure_import::{Document, explain, parse_json};
 use std::io;
 
@@ -16,6 +17,9 @@ pub struct Set {
     /// The value, such as 42, '"text"' or '{"a": [1]}'; `-` reads it from standard input
     #[arg(allow_hyphen_values = true)]
     json: String,
+    /// Let '' take NAME from an object that is no document, such as a table or a volume
+    #[arg(long)]
+    replace: bool,
 }
 
 impl Set {
@@ -33,11 +37,27 @@ impl Set {
             false => location.open_to_change()?,
         };
         Ok(store.write(|tx| {
+            if self.pointer.is_empty() && !self.replace {
+                spare_other_objects(tx, &self.name)?;
+            }
             tx.put_with(&self.name, &self.pointer, |builder| {
                 parse_json(json, &mut Document(Some(builder)))
                     .map_err(|error| explain(error, SOURCE))
             })
         })?)
+    }
+}
+
+fn spare_other_objects(tx: &ReadTx, name: &str) -> perdure::Result<()> {
+    let Err(error) = tx.document(name) else { return Ok(()) };
+    match error.kind() {
+        // A directory has a refusal of its own.
+        ErrorKind::TypeMismatch if !tx.is_directory(name)? => Err(Error::new(
+            ErrorKind::AlreadyExists,
+            format!("{name} exists, and is no document: pass --replace to replace it"),
+        )),
+        ErrorKind::Conflict | ErrorKind::Timeout => Err(error),
+        _ => Ok(()),
     }
 }
 

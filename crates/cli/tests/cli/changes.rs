@@ -132,3 +132,19 @@ fn names_are_listed_moved_and_removed() {
     assert_eq!(place.ok(&["ls"]), "");
     place.ok(&["check"]);
 }
+
+#[test]
+fn making_a_document_spares_other_kinds_of_object() {
+    let place = Place::in_memory();
+    place.change(&["kv", "put", "/codes", "no", "Norway"]);
+    place.change(&["sql", "CREATE TABLE visits (city)"]);
+    place.change(&["fs", "create", "/work"]);
+    for name in ["/codes", "/visits", "/work"] {
+        let before = place.id(name);
+        place.fails(&["set", name, "", "1"], "pass --replace");
+        assert_eq!(place.id(name), before);
+        place.change(&["set", name, "", "1", "--replace"]);
+        place.change(&["set", name, "", "2"]);
+        assert_eq!(place.ok(&["get", name]), "2");
+    }
+}

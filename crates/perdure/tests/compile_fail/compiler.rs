@@ -34,17 +34,21 @@ static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
     builds.into_iter().find(works).expect("rustc accepts no build of the library: set RUSTC")
 });
 
+/// What it makes lands beside `source`.
+fn rustc(library: &Path, source: &Path) -> Command {
+    let mut rustc = Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()));
+    rustc.arg("--edition=2024").arg(format!("--extern=perdure={}", library.display()));
+    rustc.arg(format!("-Ldependency={}", library.parent().unwrap().display()));
+    rustc.arg("--out-dir").args([source.parent().unwrap(), source]);
+    rustc
+}
+
 fn errors(library: &Path, program: &str) -> Vec<Value> {
     let scratch = tempfile::tempdir().unwrap();
     let source = scratch.path().join("case.rs");
     fs::write(&source, [PRELUDE, program].concat()).unwrap();
-    let output = Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()))
-        .args(["--edition=2024", "--crate-type=lib", "--emit=metadata", "--error-format=json"])
-        .arg("-Awarnings")
-        .arg(format!("--extern=perdure={}", library.display()))
-        .arg(format!("-Ldependency={}", library.parent().unwrap().display()))
-        .arg("--out-dir")
-        .args([scratch.path(), &source])
+    let output = rustc(library, &source)
+        .args(["--crate-type=lib", "--emit=metadata", "--error-format=json", "-Awarnings"])
         .output()
         .unwrap();
     let lines = str::from_utf8(&output.stderr).unwrap().lines();
@@ -78,4 +82,13 @@ pub fn refuses(program: &str, wrong: &str, right: &str, reason: Reason) {
     let found = errors(&LIBRARY, &wrong);
     assert!(!found.is_empty(), "this should not compile:\n{wrong}");
     assert!(found.iter().all(is_expected), "expected {reason:?}:\n{wrong}\n{}", rendered(&found));
+}
+
+/// Builds a whole program in `directory`.
+pub fn build(program: &str, directory: &Path) -> PathBuf {
+    let source = directory.join("program.rs");
+    fs::write(&source, program).unwrap();
+    let output = rustc(&LIBRARY, &source).arg("-Dwarnings").output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    directory.join("program")
 }

@@ -6,6 +6,7 @@
 //! for this test, so nothing is rebuilt.
 
 mod compiler;
+mod manual;
 
 use compiler::{Reason::*, refuses};
 

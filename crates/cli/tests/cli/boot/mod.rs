@@ -37,10 +37,8 @@ pub fn built(name: &str) -> PathBuf {
 fn example(name: &str) -> PathBuf {
     let path = Path::new(PROGRAM).with_file_name(name);
     if !path.exists() {
-        cargo(&format!(
-            "build -p perdure-examples {}",
-            if cfg!(debug_assertions) { "" } else { "--release" }
-        ));
+        let directory = path.parent().and_then(Path::file_name).unwrap().to_str().unwrap();
+        cargo(&format!("build -p perdure-examples --profile {}", directory.replace("debug", "dev")));
     }
     path
 }
