@@ -1,4 +1,6 @@
-//! Internal to Perdure: `#[derive(Persistent)]`. Use it through the `perdure` library.
+//! Internal to Perdure: `#[derive(Persistent)]`.
+//!
+//! This crate is unstable: any release may change any of it. Depend on `perdure-store` instead.
 
 #![forbid(unsafe_code)]
 

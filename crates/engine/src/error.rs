@@ -8,7 +8,7 @@ use perdure_format::{ObjectId, VERSION, files::Refusal};
 pub type Result<T, E = Error> = core::result::Result<T, E>;
 
 /// What went wrong, for programs to act on.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// No such store, name, key or object. The object may have been deleted.
@@ -120,7 +120,7 @@ impl fmt::Debug for Error {
 impl core::error::Error for Error {}
 
 /// Turns "not found" into `None`.
-pub(crate) fn if_found<T>(result: Result<T>) -> Result<Option<T>> {
+pub fn if_found<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         other => other.map(Some),

@@ -7,14 +7,14 @@
 pub use crate::memory::BEFORE_SHARED_ACCESS;
 
 use crate::Result;
+use crate::ranges::in_chunks;
 use crate::served::Daemon;
-pub use crate::session::copy_by_reading;
 use alloc::{boxed::Box, string::String, vec::Vec};
-use core::sync::atomic::{AtomicU8, AtomicU64};
+use core::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
 use core::{any::Any, fmt, ops::Range, ptr::NonNull};
 
 /// What a store lies on, which decides what a commit survives.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 #[non_exhaustive]
 pub enum Medium {
     /// tmpfs. A commit survives the death of any process, but not a restart.
@@ -50,6 +50,25 @@ pub enum Sharing {
     Shared,
     /// Stores stay in the mapping. Pages that it has not stored to follow the file.
     Private,
+}
+
+/// Tells the process that made it from that process's forked children.
+#[derive(Clone, Copy)]
+pub struct ForkMark {
+    forks: &'static AtomicU64,
+    seen: u64,
+}
+
+impl ForkMark {
+    pub fn new(platform: &dyn Platform) -> Self {
+        let forks = platform.forks();
+        Self { forks, seen: forks.load(Relaxed) }
+    }
+
+    #[inline]
+    pub fn is_inherited(&self) -> bool {
+        self.forks.load(Relaxed) != self.seen
+    }
 }
 
 pub trait Platform: Send + Sync + Any {
@@ -194,4 +213,12 @@ pub trait Tokens: Send + Any {
     fn user(&self) -> Option<u32> {
         None
     }
+}
+
+/// [`File::copy_from`] for any two files.
+pub fn copy_by_reading(from: &dyn File, to: &(impl File + ?Sized), length: u64) -> Result<()> {
+    in_chunks(length, |at, chunk| {
+        let count = from.read_at(at, chunk)?;
+        to.write_at(at, &chunk[..count])
+    })
 }

@@ -1,18 +1,16 @@
-//! Opening and creating a store.
+//! An open store, and its settings.
 
+use crate::creation::{create, find_or_make_room};
 use crate::error::if_found;
-use crate::lock::{Control, Opening, token};
+use crate::lock::{Control, token};
 use crate::platform::{Medium, Open, Platform, Tokens};
 use crate::served::board::{PIN_EPOCH, RIGHTS_EPOCH};
 use crate::served::takeover::Takeover;
 use crate::{Error, ErrorKind, Result, Watched, log};
-use alloc::{boxed::Box, format, sync::Arc, vec::Vec};
+use alloc::{boxed::Box, sync::Arc, vec::Vec};
 use core::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use perdure_format::header::{self, Identity, Tie};
-use perdure_format::{ObjectId, files, word_at};
+use perdure_format::{ObjectId, files};
 use spin::mutex::SpinMutex;
-
-const NEW_META: &str = "meta.new";
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -80,18 +78,7 @@ impl Store {
                 (Some(daemon.epochs()?), platform.medium()?, daemon.root());
             return Ok(Arc::new(Self { epochs, ..Self::with(platform, settings, medium, root) }));
         }
-        let existing = match read_meta(&*platform)? {
-            None => lost_meta(&*platform)?,
-            root => root,
-        };
-        if existing.is_none() {
-            if !settings.create || settings.read_only {
-                let message = format!("there is no store at {}", platform.location());
-                return Err(Error::new(ErrorKind::NotFound, message));
-            }
-            platform.make_directory("")?;
-            refuse_foreign_files(&*platform)?;
-        }
+        let existing = find_or_make_room(&*platform, &settings)?;
         let mapped = platform.open(files::CONTROL, Open::Create).and_then(|it| Control::map(&*it));
         let (control, lack_of_room) = match mapped {
             Err(error) if existing.is_none() => return Err(error),
@@ -214,81 +201,4 @@ fn keep_until_exit(tokens: Box<dyn Tokens>) {
 pub(crate) fn list_ids(platform: &dyn Platform, directory: &str) -> Result<Vec<ObjectId>> {
     let names = if_found(platform.list(directory))?.unwrap_or_default();
     Ok(names.iter().filter_map(|name| ObjectId::from_hex(name)).collect())
-}
-
-fn read_meta(platform: &dyn Platform) -> Result<Option<ObjectId>> {
-    let Some(file) = if_found(platform.open(files::META, Open::Read))? else {
-        return Ok(None);
-    };
-    let mut bytes = [0; files::META_BYTES];
-    file.read_at(0, &mut bytes)?;
-    let what = || format!("the file `{}` of the store at {}", files::META, platform.location());
-    files::decode_meta(&bytes).map(Some).map_err(|refusal| Error::refused(what(), refusal))
-}
-
-fn refuse_foreign_files(platform: &dyn Platform) -> Result<()> {
-    let ours = [files::META, NEW_META, files::CONTROL, files::REDO, "lost+found"];
-    let is_ours = |name: &str| ours.contains(&name) || files::DIRECTORIES.contains(&name);
-    match platform.list("")?.into_iter().find(|name| !is_ours(name)) {
-        None => Ok(()),
-        Some(name) => Err(Error::new(
-            ErrorKind::InvalidInput,
-            format!(
-                "{} is not a store, and already holds `{name}`: choose an empty or new directory",
-                platform.location()
-            ),
-        )),
-    }
-}
-
-/// Makes the store, unless another process just did. Until `meta` is in place there is no store,
-/// and the next creator starts again.
-fn create(platform: &dyn Platform, medium: Medium, settings: &Settings) -> Result<ObjectId> {
-    let tokens = platform.tokens(true)?;
-    let _opening = Opening::take(platform, &*tokens, settings.timeout_ns)?;
-    if let Some(root) = read_meta(platform)? {
-        return Ok(root);
-    }
-    for directory in files::DIRECTORIES {
-        platform.make_directory(directory)?;
-    }
-    remove_earlier_attempts(platform)?;
-    let id = ObjectId::with_class(platform.random()?, false, false);
-    let identity = Identity { id, seed: platform.random()? as u64, tie: Tie::None };
-    let root = platform.open(&files::object(id), Open::Create)?;
-    root.reserve(header::SIZE_STEP)?;
-    root.write_at(0, &identity.empty_header(header::LIVE))?;
-    root.sync()?;
-    platform.sync_directory(files::OBJECTS)?;
-    log::reserve_logs(platform, medium, settings)?;
-
-    let meta = platform.open(NEW_META, Open::Create)?;
-    meta.write_at(0, &files::encode_meta(id))?;
-    meta.sync()?;
-    platform.sync_directory("")?;
-    // The first session to join makes this durable, before anything can be committed.
-    platform.rename(NEW_META, files::META)?;
-    Ok(id)
-}
-
-/// For a directory that had no `meta` a moment ago. A creator that died leaves an empty root at
-/// most. More means that `meta` was lost, or that another process has just made the store.
-fn lost_meta(platform: &dyn Platform) -> Result<Option<ObjectId>> {
-    for id in list_ids(platform, files::OBJECTS)? {
-        let Some(file) = if_found(platform.open(&files::object(id), Open::Read))? else { continue };
-        let mut start = [0; header::HEAP_START as usize];
-        file.read_at(0, &mut start)?;
-        if word_at(&start, header::TOP as usize) > Some(header::HEAP_START) {
-            let (place, meta) = (platform.location(), files::META);
-            let message = format!("the store at {place} has lost its file `{meta}`: restore it");
-            return read_meta(platform)?.map(Some).ok_or(Error::new(ErrorKind::Damaged, message));
-        }
-    }
-    Ok(None)
-}
-
-fn remove_earlier_attempts(platform: &dyn Platform) -> Result<()> {
-    lost_meta(platform)?;
-    let ids = list_ids(platform, files::OBJECTS)?;
-    ids.into_iter().try_for_each(|id| platform.remove(&files::object(id)))
 }

@@ -31,7 +31,7 @@ pub struct Entry {
     pub target: Target,
     /// Whether pointers through this entry ask for the right to write.
     pub writable: bool,
-    /// The target's layout epoch when the entry was made.
+    /// Kept for the target's layout epoch, and 0 in this version.
     pub epoch: u32,
     pub next: u32,
 }

@@ -30,8 +30,11 @@ pub const FOT_COUNT: u64 = 144;
 pub const FOT_CAPACITY: u64 = 152;
 pub const TYPES: u64 = 160;
 pub const TYPE_COUNT: u64 = 168;
-/// 1 if the object never changes, and may be read through a mapping that outlasts it.
+// The word at 176 is kept for a layout epoch, and is 0.
+/// Not 0 if the object never changes, and may be read through a mapping that outlasts it.
 pub const FROZEN: u64 = 184;
+/// In that word: nothing past the object's size needs to be kept.
+pub const FROZEN_WITHOUT_TAIL: u64 = 1;
 /// In that word: a part of a volume lies past the object's size.
 pub const FROZEN_WITH_TAIL: u64 = 2;
 /// The token of a `gc` that is freeing values of a document, until a change through a view clears it.

@@ -1,5 +1,8 @@
 //! Internal to Perdure: the bytes on the medium. `docs/format.md` describes the same in prose.
 //!
+//! The bytes are stable, but this crate's interface is unstable: any release may change it. Depend
+//! on `perdure-store` instead.
+//!
 //! Everything is little-endian and of fixed width, and nothing depends on the page size.
 
 #![no_std]

@@ -3,6 +3,9 @@
 use std::arch::asm;
 use std::sync::atomic::AtomicU64;
 
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+compile_error!("Perdure flushes the caches of x86-64 and AArch64 processors only");
+
 pub(crate) use processor::Flusher;
 
 fn lines<T>(bytes: &[T], line_bytes: usize) -> impl Iterator<Item = usize> {

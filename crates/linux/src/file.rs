@@ -1,11 +1,10 @@
-//! Files.
+//! Files, which get their blocks before a mapping can store to them.
 
 use crate::errors::failed;
 use crate::mapping::{HUGE_PAGE_BYTES, Map};
 use perdure_engine::Result;
 use perdure_engine::platform::{File, Mapping, Sharing, copy_by_reading};
-use rustix::fs::{FallocateFlags, MemfdFlags, SealFlags, SeekFrom};
-use rustix::fs::{copy_file_range, fallocate, memfd_create, seek};
+use rustix::fs::{FallocateFlags, SeekFrom, copy_file_range, fallocate, seek};
 use rustix::io::{Errno, retry_on_intr};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -74,27 +73,6 @@ pub fn plain_file(descriptor: OwnedFd, name: &str) -> Box<dyn File> {
         is_in_memory: false,
         is_writable: false,
     })
-}
-
-/// Zeroed memory to share, whose length nobody can change, and that only this user can open anew.
-pub fn sealed_memory(name: &str, length: usize) -> Result<OwnedFd> {
-    let make = || {
-        let memory = memfd_create(name, MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
-        rustix::fs::ftruncate(&memory, length as u64)?;
-        rustix::fs::fchmod(&memory, rustix::fs::Mode::RUSR)?;
-        rustix::fs::fcntl_add_seals(
-            &memory,
-            SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL,
-        )?;
-        Ok::<_, Errno>(memory)
-    };
-    make().map_err(|error| failed("make", Path::new(name), error))
-}
-
-/// Whether it is memory of this length that nobody can shorten.
-pub fn is_sealed(memory: BorrowedFd<'_>, length: usize) -> bool {
-    rustix::fs::fcntl_get_seals(memory).is_ok_and(|seals| seals.contains(SealFlags::SHRINK))
-        && rustix::fs::fstat(memory).is_ok_and(|status| status.st_size == length as i64)
 }
 
 /// A copy of a store may have holes, and filling one through a mapping on a full disk is a signal.

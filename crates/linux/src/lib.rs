@@ -1,4 +1,6 @@
 //! Internal to Perdure: the engine's `Platform` on Linux.
+//!
+//! This crate is unstable: any release may change any of it. Depend on `perdure-store` instead.
 
 #![deny(unsafe_code)]
 
@@ -11,6 +13,7 @@ pub mod futex;
 #[allow(unsafe_code)]
 mod mapping;
 mod platform;
+mod sealed;
 pub mod sockets;
 #[allow(unsafe_code)]
 mod tokens;
@@ -18,7 +21,9 @@ mod tokens;
 mod unforked;
 
 pub use errors::failed;
-pub use file::{descriptor, inode, is_sealed, plain_file, sealed_memory};
+pub use file::{descriptor, inode, plain_file};
+pub use mapping::map_flags;
 pub use platform::{Linux, Waiter};
+pub use sealed::{is_sealed, sealed_memory};
 pub use tokens::FileTokens;
 pub use unforked::Unforked;

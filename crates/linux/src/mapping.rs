@@ -1,4 +1,4 @@
-//! Mappings.
+//! Mappings of files, and of anonymous memory.
 
 use crate::{errors::failed, file::LinuxFile};
 use perdure_engine::Result;
@@ -9,10 +9,23 @@ use rustix::mm::{
 };
 use std::{ffi::c_void, ops::Range, path::Path, ptr::NonNull, sync::Arc};
 
+/// With 4 KiB pages. With larger ones, asking for this much to be collapsed does nothing.
 pub(crate) const HUGE_PAGE_BYTES: usize = 2 << 20;
 /// Aligning takes three more system calls, which only a very large mapping repays.
 const ALIGNED_FROM_BYTES: usize = 16 << 30;
 const MADV_COLLAPSE: libc::c_int = 25;
+
+/// How to map a file, which `is_dax` if it lies on persistent memory.
+pub fn map_flags(sharing: Sharing, is_dax: bool) -> (ProtFlags, MapFlags) {
+    let writable = ProtFlags::READ | ProtFlags::WRITE;
+    match sharing {
+        Sharing::ReadOnly => (ProtFlags::READ, MapFlags::SHARED),
+        Sharing::Shared if is_dax => (writable, MapFlags::SHARED_VALIDATE | MapFlags::SYNC),
+        Sharing::Shared => (writable, MapFlags::SHARED),
+        // Only the pages that are stored to take memory, so the rest must not be accounted.
+        Sharing::Private => (writable, MapFlags::PRIVATE | MapFlags::NORESERVE),
+    }
+}
 
 pub(crate) struct Map {
     base: *mut c_void,
@@ -25,25 +38,16 @@ unsafe impl Send for Map {}
 
 impl Map {
     pub fn new(file: &LinuxFile, length: usize, sharing: Sharing) -> Result<Self> {
-        let writable = ProtFlags::READ | ProtFlags::WRITE;
-        let (protection, flags) = match sharing {
-            Sharing::ReadOnly => (ProtFlags::READ, MapFlags::SHARED),
-            Sharing::Shared if file.is_dax => {
-                (writable, MapFlags::SHARED_VALIDATE | MapFlags::SYNC)
-            }
-            Sharing::Shared => (writable, MapFlags::SHARED),
-            // Only the pages that are stored to take memory, so the rest must not be accounted.
-            Sharing::Private => (writable, MapFlags::PRIVATE | MapFlags::NORESERVE),
-        };
         if file.is_in_memory && sharing == Sharing::Shared && length >= ALIGNED_FROM_BYTES {
             return Self::aligned(file, length);
         }
+        let (protection, flags) = map_flags(sharing, file.is_dax);
         Self::with(file, length, protection, flags)
     }
 
     /// A shared mapping that starts on a huge page, as it must to use them.
     pub fn aligned(file: &LinuxFile, length: usize) -> Result<Self> {
-        let (protection, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED);
+        let (protection, flags) = map_flags(Sharing::Shared, false);
         let used = length.next_multiple_of(rustix::param::page_size());
         let fail = |error| failed(&format!("map {length} bytes of"), &file.path, error);
         // SAFETY: the kernel picks an unused range, and the rest acts within that alone.
@@ -72,8 +76,7 @@ impl Map {
 
     /// `path` is for messages.
     pub fn anonymous(length: usize, path: &Path) -> Result<Self> {
-        let (protection, flags) =
-            (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::NORESERVE);
+        let (protection, flags) = map_flags(Sharing::Private, false);
         // SAFETY: the kernel picks an unused address, so no existing memory is affected.
         let base = unsafe { mmap_anonymous(std::ptr::null_mut(), length, protection, flags) };
         let base = base.map_err(|error| failed(&format!("map {length} bytes for"), path, error))?;

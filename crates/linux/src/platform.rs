@@ -58,7 +58,7 @@ impl Linux {
         Self { waiter, ..self }
     }
 
-    /// For a guest in a program that may close any descriptor. It finds the store by its path.
+    /// For a library in a program that may close any descriptor. It finds the store by its path.
     pub fn keeping_no_descriptor(self) -> Self {
         Self { keeps_directory: false, ..self }
     }

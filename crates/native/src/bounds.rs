@@ -1,10 +1,12 @@
 //! Keeping a range within one allocation, with nothing touched that other threads write.
 
+use crate::pool::State;
+use crate::run::Run;
 use crate::space::Shared;
 use crate::worker::Worker;
 use crate::{Span, misuse};
 use perdure::{Error, Result};
-use std::{collections::BTreeMap, ops::Range};
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 #[derive(Clone, Copy, Default)]
 struct Slots {
@@ -32,6 +34,18 @@ impl Slots {
 pub(crate) fn outside(span: Span) -> Error {
     let (length, start) = (span.length(), span.range().start);
     misuse(format!("the {length} bytes at {start:#x} are not all in one allocation"))
+}
+
+impl Shared {
+    /// The pool and run of the one allocation that holds all of a span.
+    pub fn allocation_of(&self, worker: &mut Worker, span: Span) -> Result<(Arc<State>, Arc<Run>)> {
+        let Range { start, end } = span.range();
+        let outside = || outside(span);
+        let (piece, pool) = worker.locate(self, start).ok_or_else(outside)?.clone();
+        let run = self.run_around(&pool, &piece, start)?.ok_or_else(outside)?;
+        let slot = (start - run.start()) / run.stored.slot_bytes;
+        if end <= run.slot(slot).range().end { Ok((pool, run)) } else { Err(outside()) }
+    }
 }
 
 impl Worker {

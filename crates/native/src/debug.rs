@@ -2,7 +2,6 @@
 //!
 //! This reads bytes that other threads are changing, and takes no notice of those.
 
-use crate::bounds::outside;
 use crate::pool::State;
 use crate::run::Run;
 use crate::space::Shared;
@@ -22,7 +21,7 @@ fn owner(worker: &Worker) -> usize {
 
 /// Where a span lies among a run's slots.
 fn within(run: &Run, span: Span) -> Range<usize> {
-    let start = (span.range().start - run.all_slots().range().start) as usize;
+    let start = (span.range().start - run.start()) as usize;
     start..start + span.length()
 }
 
@@ -45,7 +44,7 @@ fn restore(run: &Run, span: Span, declared: &Declared) -> Option<u64> {
 fn undeclared(pool: &State, run: &Run, address: u64) -> Error {
     let encoded = lock(&pool.heap).classes[run.class].encoded.clone();
     let what = Schema::decode(&encoded).map_or_else(String::new, |schema| {
-        let (slots, start) = (run.all_slots(), run.all_slots().range().start);
+        let (slots, start) = (run.all_slots(), run.start());
         format!(" in {}", field_at(&schema, slots.bytes(), address - start))
     });
     misuse(format!("a write at {address:#x},{what}, was not declared first: it has been undone"))
@@ -55,10 +54,10 @@ impl Shared {
     /// Copies every run of a pool, whose pieces are all ready.
     pub fn start_debugging(&self, pool: &State) -> Result<()> {
         let heap = &mut *lock(&pool.heap);
-        let pieces = lock(&self.registry).pools[&pool.id].pieces.clone();
+        let pieces = self.pieces(pool);
         for piece in &pieces {
             self.search(pool, heap, piece)?;
-            for run in piece.change_runs(|runs| Vec::from_iter(runs.values().cloned())) {
+            for run in piece.all_runs() {
                 let mut shadow = lock(&run.shadow);
                 if shadow.is_empty() {
                     *shadow = run.all_slots().bytes().into();
@@ -67,15 +66,6 @@ impl Shared {
         }
         self.is_debugged.store(true, Relaxed);
         Ok(())
-    }
-
-    pub fn allocation_of(&self, worker: &mut Worker, span: Span) -> Result<(Arc<State>, Arc<Run>)> {
-        let Range { start, end } = span.range();
-        let outside = || outside(span);
-        let (piece, pool) = worker.locate(self, start).ok_or_else(outside)?.clone();
-        let run = self.run_around(&pool, &piece, start)?.ok_or_else(outside)?;
-        let slot = (start - run.all_slots().range().start) / run.stored.slot_bytes;
-        if end <= run.slot(slot).range().end { Ok((pool, run)) } else { Err(outside()) }
     }
 
     /// Notes a declaration, and fails if the bytes have changed already.
@@ -102,15 +92,15 @@ impl Shared {
         for (piece, pool) in worker.table.iter().filter(|(_, pool)| pool.is_debugged()) {
             let declared = lock(&self.debug);
             // Holding the list keeps a run from being given back, and its room used again.
-            piece.runs.get().iter().for_each(|_| {
+            if piece.runs.get().is_some() {
                 piece.change_runs(|runs| {
                     for run in runs.values() {
-                        let written = restore(run, run.all_slots(), &declared);
-                        first =
-                            first.take().or(written.map(|address| (pool, run.clone(), address)));
+                        if let Some(address) = restore(run, run.all_slots(), &declared) {
+                            first.get_or_insert_with(|| (pool, run.clone(), address));
+                        }
                     }
-                })
-            });
+                });
+            }
         }
         first.map_or(Ok(()), |(pool, run, address)| Err(undeclared(pool, &run, address)))
     }

@@ -3,7 +3,8 @@
 use crate::keeper::{Keeper, Tenure};
 use crate::memory::REGION_ALIGN;
 use crate::pool::State;
-use crate::space::{Entry, Space};
+use crate::registry::Entry;
+use crate::space::Space;
 use crate::strays::Strays;
 use crate::{Options, Pool, check_idle, lock, misuse};
 use perdure::dynamic::session;
@@ -38,7 +39,7 @@ impl Pool {
         check_idle(&shared.store, "publish a pool")?;
         let mut strays = Strays::new(shared, &self.state);
         for piece in self.pieces().iter().filter(|_| self.state.is_draft()) {
-            for run in piece.change_runs(|runs| Vec::from_iter(runs.values().cloned())) {
+            for run in piece.all_runs() {
                 strays.refuse(&run, run.all_slots())?;
             }
         }

@@ -73,7 +73,7 @@ impl Shared {
         slot_bytes: u64,
         count: u64,
     ) -> Result<Arc<Piece>> {
-        let pieces = lock(&self.registry).pools[&pool.id].pieces.clone();
+        let pieces = self.pieces(pool);
         let slack_bytes = SLACK_BYTES + of.encoded().len() as u64;
         let roomy = self.keeping(pool, |keeper| {
             keeper.change(|tx| {

@@ -106,18 +106,6 @@ impl Heap {
     }
 }
 
-impl Piece {
-    pub fn change_runs<T>(&self, change: impl FnOnce(&mut BTreeMap<u64, Arc<Run>>) -> T) -> T {
-        change(
-            &mut self
-                .runs
-                .get_or_init(RwLock::default)
-                .write()
-                .unwrap_or_else(PoisonError::into_inner),
-        )
-    }
-}
-
 impl Shared {
     /// Reads a piece's runs, unless that has been done. No transaction has touched its marks yet.
     pub fn search(&self, pool: &State, heap: &mut Heap, piece: &Piece) -> Result<()> {
@@ -135,7 +123,7 @@ impl Shared {
         })?;
         let runs: Vec<_> =
             found.iter().map(|(run, of)| heap.adopt(pool, piece, *run, of)).collect();
-        let by_address = runs.iter().map(|run| (run.all_slots().range().start, run.clone()));
+        let by_address = runs.iter().map(|run| (run.start(), run.clone()));
         piece.runs.get_or_init(|| RwLock::new(by_address.collect()));
         runs.iter().rev().for_each(|run| self.offer(pool, heap, run));
         Ok(())
@@ -221,12 +209,7 @@ impl Shared {
     fn offer(&self, pool: &State, heap: &mut Heap, run: &Arc<Run>) {
         // The pool may have been closed and opened again, or the run given back, since.
         let pieces = lock(&self.registry).pools.get(&pool.id).map(|entry| entry.pieces.clone());
-        let start = run.all_slots().range().start;
-        let has_it = |piece: &&Arc<Piece>| {
-            piece.place.piece == run.piece
-                && piece.runs.get().is_some()
-                && piece.change_runs(|runs| runs.get(&start).is_some_and(|it| Arc::ptr_eq(it, run)))
-        };
+        let has_it = |piece: &&Arc<Piece>| piece.place.piece == run.piece && piece.has_run(run);
         let Some(piece) = pieces.iter().flatten().find(has_it) else { return };
         let (class, mut slots) = (&mut heap.classes[run.class], lock(&run.slots));
         let is_large = run.stored.slot_bytes > LARGEST_SHARING_BYTES;
@@ -245,7 +228,7 @@ impl Shared {
         drop(slots);
         class.listed.retain(|other| !Arc::ptr_eq(other, run));
         class.bytes -= run.stored.end() - run.stored.slots();
-        piece.change_runs(|runs| runs.remove(&start));
+        piece.change_runs(|runs| runs.remove(&run.start()));
         // Threads forget its bounds, before another run can take its room.
         self.table_version.fetch_add(1, SeqCst);
         // If this fails the run stays in the piece, empty, until the pool is next opened.

@@ -1,5 +1,7 @@
 //! Internal to Perdure: pools whose pointers are plain addresses, for code that knows nothing of us.
 //!
+//! This crate is unstable: any release may change any of it. Depend on `perdure-store` instead.
+//!
 //! `perdure::native` says what a pool stores. Here it is mapped at its addresses, and changed by
 //! threads that bring their own locks. The pools that a process has open in one store share a
 //! *space*, whose *keeper* is the one session that locks their objects.
@@ -28,6 +30,7 @@ mod memory;
 mod open;
 mod piece;
 mod pool;
+mod registry;
 mod run;
 mod space;
 mod strays;

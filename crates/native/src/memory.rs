@@ -6,14 +6,13 @@ use perdure_engine::platform::{File, Sharing};
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags, MremapFlags, ProtFlags};
 use std::{ffi::c_void, ops::Range, ptr};
 
-/// A multiple of every page size, and the size of a huge page.
+/// A multiple of every page size, and the size of the usual huge page.
 pub(crate) const REGION_ALIGN: u64 = 2 << 20;
 /// Linux puts nothing here by itself, and neither does AddressSanitizer.
 const USUAL_ADDRESSES: Range<u64> = 0x2000_0000_0000..0x5000_0000_0000;
 /// Below this, a program's own heap may want to grow.
 const LOWEST_ADDRESS: u64 = 1 << 32;
 
-const WRITABLE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
 const UNBACKED: MapFlags = MapFlags::PRIVATE.union(MapFlags::NORESERVE);
 
 /// Bytes that stay readable and writable, and that no other thread changes while we use them.
@@ -169,12 +168,7 @@ impl Region {
 fn map(file: &dyn File, bytes: u64, sharing: Sharing, over: Option<&Region>) -> Result<u64> {
     let unsupported = || Error::new(ErrorKind::Unsupported, "pools need a store on Linux");
     let (descriptor, is_dax) = perdure_linux::descriptor(file).ok_or_else(unsupported)?;
-    let (protection, flags) = match sharing {
-        Sharing::ReadOnly => (ProtFlags::READ, MapFlags::SHARED),
-        Sharing::Shared if is_dax => (WRITABLE, MapFlags::SHARED_VALIDATE | MapFlags::SYNC),
-        Sharing::Shared => (WRITABLE, MapFlags::SHARED),
-        Sharing::Private => (WRITABLE, UNBACKED),
-    };
+    let (protection, flags) = perdure_linux::map_flags(sharing, is_dax);
     let (at, flags) =
         over.map_or((ptr::null_mut(), flags), |it| (it.start(), flags | MapFlags::FIXED));
     // SAFETY: what this replaces is a region of our own, which held nothing or the same bytes.

@@ -2,8 +2,9 @@
 
 use crate::memory::Region;
 use crate::pool::State;
+use crate::registry::find;
 use crate::run::Run;
-use crate::space::{Shared, find};
+use crate::space::Shared;
 use crate::{keeper::Keeper, lock};
 use perdure::dynamic::{Transaction, session};
 use perdure::native::{self, Layout, Place, Relocation};
@@ -11,7 +12,7 @@ use perdure::{Error, Result, WriteTx};
 use perdure_engine::platform::{Open, Sharing};
 use perdure_engine::{Mode, Session};
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, OnceLock, RwLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
 pub(crate) struct Piece {
     pub place: Place,
@@ -35,6 +36,23 @@ impl Piece {
     ) -> Arc<Self> {
         let (readiness, runs, inode) = Default::default();
         Arc::new(Self { place, region: Mutex::new(Some(region)), moves, readiness, runs, inode })
+    }
+
+    pub fn change_runs<T>(&self, change: impl FnOnce(&mut BTreeMap<u64, Arc<Run>>) -> T) -> T {
+        let runs = self.runs.get_or_init(RwLock::default);
+        change(&mut runs.write().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// For a piece whose runs have been read.
+    pub fn all_runs(&self) -> Vec<Arc<Run>> {
+        self.change_runs(|runs| runs.values().cloned().collect())
+    }
+
+    /// False once the run is given back, or its pool has been closed and opened again.
+    pub fn has_run(&self, run: &Arc<Run>) -> bool {
+        self.runs.get().is_some()
+            && self
+                .change_runs(|runs| runs.get(&run.start()).is_some_and(|it| Arc::ptr_eq(it, run)))
     }
 
     pub fn show(&self, session: &Session, sharing: Sharing) -> Result<()> {

@@ -124,7 +124,7 @@ impl Pool {
     }
 
     pub(crate) fn pieces(&self) -> Vec<Arc<crate::piece::Piece>> {
-        lock(&self.shared().registry).pools[&self.state.id].pieces.clone()
+        self.shared().pieces(&self.state)
     }
 
     #[inline]
@@ -163,11 +163,7 @@ impl Pool {
                 ));
             }
             state.check_writable()?;
-            return Ok(shared
-                .add_run(state, heap, wanted, wanted.bytes(), 1, true)?
-                .slot(0)
-                .range()
-                .start);
+            return Ok(shared.add_run(state, heap, wanted, wanted.bytes(), 1, true)?.start());
         };
         let piece = self.pieces().into_iter().find(|piece| piece.place.piece == *id);
         let lost = || Error::damaged(state.id, "it has lost its root");

@@ -72,6 +72,12 @@ impl Run {
         Some(slot)
     }
 
+    /// The address of its first slot.
+    #[inline]
+    pub fn start(&self) -> u64 {
+        self.base + self.stored.slots()
+    }
+
     #[inline]
     pub fn mark(&self, slot: u64) -> Span {
         Span::in_piece(self.base + self.stored.marks() + slot, 1)
@@ -80,16 +86,16 @@ impl Run {
     #[inline]
     pub fn slot(&self, slot: u64) -> Span {
         let bytes = self.stored.slot_bytes;
-        Span::in_piece(self.base + self.stored.slots() + slot * bytes, bytes)
+        Span::in_piece(self.start() + slot * bytes, bytes)
     }
 
     pub fn all_slots(&self) -> Span {
-        Span::in_piece(self.base + self.stored.slots(), self.stored.end() - self.stored.slots())
+        Span::in_piece(self.start(), self.stored.end() - self.stored.slots())
     }
 
     /// The slot that starts at `address`.
     pub fn slot_at(&self, address: u64) -> Option<u64> {
-        let within = address.checked_sub(self.base + self.stored.slots())?;
+        let within = address.checked_sub(self.start())?;
         let slot = within / self.stored.slot_bytes;
         (slot < self.stored.count && within.is_multiple_of(self.stored.slot_bytes)).then_some(slot)
     }

@@ -6,11 +6,11 @@ use crate::gate::Gate;
 use crate::keeper::Keeper;
 use crate::piece::Piece;
 use crate::pool::State;
+use crate::registry::{Entry, Registry};
 use crate::{failed, lock, misuse};
-use perdure::native::{self, Place};
-use perdure::{Error, ErrorKind, Medium, ObjectId, Result, Store};
-use perdure_engine::{Claims, Session, platform::Open};
-use std::collections::{BTreeMap, BTreeSet};
+use perdure::{Error, ErrorKind, Medium, ObjectId, Result, Store, native};
+use perdure_engine::platform::{ForkMark, Open};
+use perdure_engine::{Claims, Session};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
 use std::sync::{Arc, Condvar, Mutex, OnceLock, Weak};
 use std::{thread::JoinHandle, time::Duration};
@@ -26,7 +26,7 @@ pub(crate) struct Shared {
     pub store: Store,
     pub engine: Arc<perdure_engine::Store>,
     pub is_in_place: bool,
-    forks: (&'static AtomicU64, u64),
+    forks: ForkMark,
     /// Goes up whenever the registry's table changes, or a run is given back.
     pub table_version: AtomicU64,
     /// The epoch of rights at which every piece's file was last found to be its object's.
@@ -45,61 +45,6 @@ pub(crate) struct Shared {
     pub debug: Mutex<crate::debug::Declared>,
 }
 
-/// Every open piece and its pool, by address.
-pub(crate) type Table = Arc<[(Arc<Piece>, Arc<State>)]>;
-
-#[derive(Default)]
-pub(crate) struct Registry {
-    pub pools: BTreeMap<ObjectId, Entry>,
-    /// Made again when it is next asked for.
-    table: Option<Table>,
-}
-
-pub(crate) struct Entry {
-    pub state: Arc<State>,
-    pub pieces: Vec<Arc<Piece>>,
-    pub links: BTreeSet<ObjectId>,
-    /// A pool with none stays open while one that has some leads to it.
-    pub handles: usize,
-}
-
-impl Registry {
-    /// Where a pool's pointers may lead.
-    pub fn places(&self, pool: ObjectId) -> Vec<Place> {
-        let pools = self.pools[&pool].links.iter().chain([&pool]);
-        pools.flat_map(|id| &self.pools[id].pieces).map(|piece| piece.place).collect()
-    }
-
-    /// These pools, and all that their links lead to.
-    pub fn reached_from(&self, mut pending: Vec<ObjectId>) -> BTreeSet<ObjectId> {
-        let mut reached = BTreeSet::new();
-        while let Some(id) = pending.pop() {
-            if reached.insert(id) {
-                pending.extend(&self.pools[&id].links);
-            }
-        }
-        reached
-    }
-
-    pub fn table(&mut self) -> Table {
-        let make = || {
-            let mut table = Vec::new();
-            for Entry { state, pieces, .. } in self.pools.values() {
-                table.extend(pieces.iter().map(|piece| (piece.clone(), state.clone())));
-            }
-            table.sort_unstable_by_key(|(piece, _)| piece.place.address);
-            table.into()
-        };
-        self.table.get_or_insert_with(make).clone()
-    }
-}
-
-#[inline]
-pub(crate) fn find(table: &Table, address: u64) -> Option<usize> {
-    let at = table.partition_point(|(piece, _)| piece.place.address <= address).checked_sub(1)?;
-    (address - table[at].0.place.address < table[at].0.place.bytes).then_some(at)
-}
-
 impl Space {
     pub fn of(store: &Store) -> Result<Arc<Self>> {
         static SPACES: Mutex<Vec<Weak<Space>>> = Mutex::new(Vec::new());
@@ -110,36 +55,24 @@ impl Space {
         if let Some(space) = spaces.iter().filter_map(Weak::upgrade).find(is_it) {
             return Ok(space);
         }
-        let forks = engine.platform().forks();
-        let (
-            gate,
-            table_version,
-            is_closing,
-            is_debugged,
-            faults,
-            lease_began,
-            registry,
-            commits,
-            debug,
-        ) = Default::default();
         let shared = Arc::new(Shared {
-            gate,
+            gate: Gate::default(),
             store: store.clone(),
             engine: engine.clone(),
             is_in_place: store.medium() != Medium::Disk,
-            forks: (forks, forks.load(Relaxed)),
-            table_version,
+            forks: ForkMark::new(engine.platform()),
+            table_version: AtomicU64::new(0),
             checked_epoch: AtomicU64::new(engine.rights_epoch()),
-            is_closing,
+            is_closing: AtomicBool::new(false),
             has_closed_regions: AtomicBool::new(false),
-            is_debugged,
-            faults,
+            is_debugged: AtomicBool::new(false),
+            faults: OnceLock::new(),
             opening: Mutex::new(engine.claims()?),
             keeper: Mutex::new(Keeper::new(store)?),
-            lease_began,
-            registry,
-            commits,
-            debug,
+            lease_began: Condvar::new(),
+            registry: Mutex::default(),
+            commits: Mutex::default(),
+            debug: Mutex::default(),
         });
         let space = Arc::new(Self { shared, threads: Mutex::default() });
         if space.shared.is_in_place {
@@ -185,7 +118,7 @@ impl Drop for Space {
 impl Shared {
     #[inline]
     pub fn is_inherited(&self) -> bool {
-        self.forks.0.load(Relaxed) != self.forks.1
+        self.forks.is_inherited()
     }
 
     #[inline]
@@ -226,9 +159,13 @@ impl Shared {
 
     pub fn change_registry<T>(&self, change: impl FnOnce(&mut Registry) -> T) -> T {
         let mut registry = lock(&self.registry);
-        registry.table = None;
+        registry.forget_table();
         self.table_version.fetch_add(1, SeqCst);
         change(&mut registry)
+    }
+
+    pub fn pieces(&self, pool: &State) -> Vec<Arc<Piece>> {
+        lock(&self.registry).pools[&pool.id].pieces.clone()
     }
 
     /// What a lease must lock.
@@ -245,11 +182,5 @@ impl Shared {
             return act(keeper);
         }
         act(&mut lock(&self.keeper))
-    }
-}
-
-impl Entry {
-    pub fn objects(&self) -> impl Iterator<Item = ObjectId> {
-        self.pieces.iter().map(|piece| piece.place.piece).chain([self.state.id])
     }
 }

@@ -35,7 +35,7 @@ impl<'p> Strays<'p> {
         if !pointers.are_any() {
             return Ok(());
         }
-        let (range, start) = (span.range(), run.all_slots().range().start);
+        let (range, start) = (span.range(), run.start());
         let (slot_bytes, item_bytes) = (run.stored.slot_bytes, pointers.schema.get(0).bytes.max(1));
         let slots = (range.start - start) / slot_bytes..(range.end - start).div_ceil(slot_bytes);
         for slot in slots.filter(|slot| run.mark(*slot).bytes() != [0]).map(|it| run.slot(it)) {

@@ -4,8 +4,9 @@ use crate::bounds::Bounds;
 use crate::gate::Activity;
 use crate::piece::Piece;
 use crate::pool::State;
+use crate::registry::{Table, find};
 use crate::run::{Run, Standing};
-use crate::space::{Shared, Table, find};
+use crate::space::Shared;
 use crate::transaction::Changes;
 use crate::{lock, misuse};
 use perdure::dynamic::Type;
@@ -103,14 +104,8 @@ impl Worker {
         self.bounds = Bounds::default();
         // A run's pool may have been closed, and opened again at the same address.
         let table = &self.table;
-        self.runs.retain(|(_, run)| {
-            let start = run.all_slots().range().start;
-            let piece =
-                find(table, start).map(|at| &table[at].0).filter(|it| it.runs.get().is_some());
-            piece.is_some_and(|it| {
-                it.change_runs(|all| all.get(&start).is_some_and(|it| Arc::ptr_eq(it, run)))
-            })
-        });
+        self.runs
+            .retain(|(_, run)| find(table, run.start()).is_some_and(|at| table[at].0.has_run(run)));
     }
 
     /// Takes a slot, which is not marked yet.

@@ -27,7 +27,7 @@ pub struct Config {
 }
 
 impl Config {
-    /// So many replicas, each of which so many threads can join at once. None counts as one.
+    /// So many replicas, each of which so many threads can join at once. Zero counts as one.
     pub fn new(replicas: usize, threads_per_replica: usize) -> Self {
         let (replicas, threads) = (replicas.max(1), threads_per_replica.max(1));
         Self { replicas, threads, log_entries: 1024, wait: core::hint::spin_loop }
@@ -35,12 +35,14 @@ impl Config {
 
     /// How far a replica can fall behind before another's thread brings it up to date: 1,024 updates
     /// by default. It is rounded up to a power of two, and to the threads of one replica.
+    #[must_use]
     pub fn log_entries(self, log_entries: usize) -> Self {
         Self { log_entries, ..self }
     }
 
     /// What a thread calls, again and again, while it waits for another. Where threads outnumber
     /// processors it should yield.
+    #[must_use]
     pub fn waiting_by(self, wait: fn()) -> Self {
         Self { wait, ..self }
     }

@@ -19,7 +19,7 @@ pub struct PartitionedHandle<'a, S: Sequential> {
 
 impl<S: Sequential> Partitioned<S> {
     /// `make` is given the numbers of a replica and of a partition, and must make a partition's
-    /// replicas equal. No partitions counts as one.
+    /// replicas equal. Zero partitions count as one.
     pub fn new(config: Config, partitions: usize, make: impl FnMut(usize, usize) -> S) -> Self {
         Self(Protocol::new(config, partitions.max(1), make))
     }
@@ -36,6 +36,7 @@ impl<S: Sequential> Partitioned<S> {
     }
 
     /// How many entries its logs have ever taken.
+    #[doc(hidden)]
     pub fn logged(&self) -> u64 {
         self.0.logged()
     }

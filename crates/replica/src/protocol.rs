@@ -47,14 +47,14 @@ struct Slot<S: Sequential> {
     outcome: SpinMutex<Option<S::Outcome>>,
 }
 
-struct Copy<S: Sequential> {
+struct Contents<S: Sequential> {
     structure: S,
     cursor: Cursor<Entry<S>>,
 }
 
 /// One replica of one partition.
 struct Replica<S: Sequential> {
-    copy: Lock<Copy<S>>,
+    copy: Lock<Contents<S>>,
     is_combining: CachePadded<AtomicBool>,
     slots: Box<[CachePadded<Slot<S>>]>,
 }
@@ -101,7 +101,7 @@ impl<S: Sequential> Protocol<S> {
         let part = |partition| {
             let (log, cursors) = Log::new(config.log_entries.max(threads), replicas);
             let replica = |(replica, cursor)| Replica {
-                copy: Lock::new(Copy { structure: make(replica, partition), cursor }, threads),
+                copy: Lock::new(Contents { structure: make(replica, partition), cursor }, threads),
                 is_combining: AtomicBool::new(false).into(),
                 slots: (0..threads).map(slot).collect(),
             };
@@ -178,8 +178,8 @@ impl<S: Sequential> Protocol<S> {
             self.parts
                 .iter()
                 .for_each(|it| self.advance(it, seat.replica, it.committed.load(SeqCst)));
-            let lock = |part| Self::replica(part, seat).copy.read(seat.thread, || self.wait());
-            let copies: Vec<_> = self.parts.iter().map(lock).collect();
+            let locks = self.parts.iter().map(|part| &part.replicas[seat.replica].copy);
+            let copies: Vec<_> = locks.map(|it| it.read(seat.thread, || self.wait())).collect();
             let mut all = self.parts.iter().zip(&copies);
             if all.all(|(part, copy)| part.committed.load(SeqCst) == copy.cursor.position()) {
                 self.check_poison();
@@ -195,15 +195,11 @@ impl<S: Sequential> Protocol<S> {
         }
     }
 
-    fn replica(part: &Part<S>, seat: Seat) -> &Replica<S> {
-        &part.replicas[seat.replica]
-    }
-
     #[inline]
     pub fn update(&self, seat: Seat, partition: usize, update: S::Update) -> S::Outcome {
         let part = &self.parts[partition];
-        let (replica, slot) =
-            (Self::replica(part, seat), &Self::replica(part, seat).slots[seat.thread]);
+        let replica = &part.replicas[seat.replica];
+        let slot = &replica.slots[seat.thread];
         self.check_poison();
         *slot.update.lock() = Some(update);
         slot.state.store(POSTED, Release);
@@ -263,7 +259,7 @@ impl<S: Sequential> Protocol<S> {
         self.whole_markers.store(number, Release);
         drop(spanning);
         self.advance(first, seat.replica, end);
-        self.wait_for(|| Self::collect(&Self::replica(first, seat).slots[seat.thread]))
+        self.wait_for(|| Self::collect(&first.replicas[seat.replica].slots[seat.thread]))
     }
 
     /// Has a replica apply all that the logs hold.
@@ -293,10 +289,10 @@ impl<S: Sequential> Protocol<S> {
         &self,
         part: &Part<S>,
         replica: usize,
-        copy: &mut Copy<S>,
+        copy: &mut Contents<S>,
         end: u64,
     ) -> Option<u64> {
-        let Copy { structure, cursor } = copy;
+        let Contents { structure, cursor } = copy;
         while cursor.position() < end {
             if let Entry::Marker(number, _) = self.wait_for(|| cursor.peek(0)) {
                 return Some(*number);
@@ -344,13 +340,13 @@ impl<S: Sequential> Protocol<S> {
     /// For a marker that is in every log, and that this replica had come to in one of them.
     #[cold]
     fn apply_marker(&self, replica: usize, marker: u64) {
-        let lock = |part| {
-            self.wait_for(|| {
-                Self::replica(part, Seat { replica, thread: 0 }).copy.try_write(|| self.wait())
-            })
+        let locks = self.parts.iter().map(|part| &part.replicas[replica].copy);
+        let mut copies: Vec<_> =
+            locks.map(|it| self.wait_for(|| it.try_write(|| self.wait()))).collect();
+        let is_at = |copy: &Writing<'_, Contents<S>>| {
+            let next = copy.cursor.peek(0);
+            matches!(next, Some(Entry::Marker(number, _)) if *number == marker)
         };
-        let mut copies: Vec<Writing<'_, _>> = self.parts.iter().map(lock).collect();
-        let is_at = |copy: &Writing<'_, Copy<S>>| matches!(copy.cursor.peek(0), Some(Entry::Marker(number, _)) if *number == marker);
         // If no partition is there any more, another thread has applied it.
         if !copies.iter().any(is_at) {
             return;

@@ -28,6 +28,7 @@ impl<S: Sequential> Replicated<S> {
     }
 
     /// How many entries its log has ever taken.
+    #[doc(hidden)]
     pub fn logged(&self) -> u64 {
         self.0.logged()
     }

@@ -129,7 +129,7 @@ impl CrashPoint {
     }
 
     /// How many changes are not durable.
-    pub fn changes(&self) -> usize {
+    fn changes(&self) -> usize {
         self.file_changes.len() + self.name_changes.len()
     }
 

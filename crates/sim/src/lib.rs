@@ -1,5 +1,7 @@
 //! Internal to Perdure: a simulated machine for the real engine to run on.
 //!
+//! This crate is unstable: any release may change any of it. Depend on `perdure-store` instead.
+//!
 //! A [`Machine`] holds one store directory in plain memory. Each [`Process`] on it is a
 //! [`Platform`](perdure_engine::Platform), and can be killed or made to fail at any call. Before
 //! every call the machine can note a [`CrashPoint`], which gives the [`Image`]s that a power loss

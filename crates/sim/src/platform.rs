@@ -1,9 +1,10 @@
 //! The calls that the engine makes.
 
-use crate::buffer::FILE_LIMIT_BYTES;
+use crate::Process;
+use crate::buffer::{Buffer, FILE_LIMIT_BYTES};
 use crate::durable::Awaits;
+use crate::mapping::{Anonymous, Map};
 use crate::world::{Node, Token, World, parent};
-use crate::{Process, mapping::Map};
 use perdure_engine::platform::{File, Mapping, Open, Platform, Sharing, Tokens};
 use perdure_engine::{Error, ErrorKind, Medium, Result};
 use perdure_format::files;
@@ -187,7 +188,7 @@ impl Platform for Process {
 
     fn anonymous(&self, length: usize) -> Result<Box<dyn Mapping>> {
         drop(self.call()?);
-        Ok(Box::new(crate::mapping::Anonymous(crate::buffer::Buffer::new(&vec![0; length]))))
+        Ok(Box::new(Anonymous(Buffer::new(&vec![0; length]))))
     }
 
     fn tick(&self) -> u64 {

@@ -53,9 +53,7 @@ pub(crate) fn unrecovered(platform: &dyn Platform, slots: &[usize]) -> Result<Op
     for path in undo.chain([files::REDO.into()]) {
         let Some(file) = if_found(platform.open(&path, Open::Read))? else { continue };
         let bytes = read(&*file)?;
-        let mut salt = [0; 8];
-        file.read_at(0, &mut salt)?;
-        if !bytes.starts_with(&salt) {
+        if was_emptied(&*file, &bytes)? {
             return Ok(None);
         }
         if path == files::REDO { patches.add_redo(&bytes) } else { patches.add_undo(&bytes) }
@@ -89,6 +87,12 @@ pub(crate) fn read_within(file: &dyn File, file_bytes: usize) -> Result<Vec<u8>>
         }
         wanted = next_end.max(2 * wanted).min(file_bytes);
     }
+}
+
+/// Whether a log that [`read`] gave as `bytes` has another salt by now.
+pub(crate) fn was_emptied(file: &dyn File, bytes: &[u8]) -> Result<bool> {
+    let mut salt = [0; 8];
+    file.read_at(0, &mut salt).map(|_| !bytes.starts_with(&salt))
 }
 
 /// Empties a log that [`read`] gave as `bytes`.

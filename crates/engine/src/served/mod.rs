@@ -15,7 +15,7 @@ use alloc::{boxed::Box, string::String, sync::Arc, vec::Vec};
 use perdure_format::{ObjectId, files, ledger::Fact};
 
 /// An undo log that a daemon will replay has at most this many bytes.
-pub const MOST_LOG_BYTES: usize = 1 << 30;
+pub(crate) const MOST_LOG_BYTES: usize = 1 << 30;
 
 /// A file that a session works on.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

@@ -32,7 +32,7 @@ fn stage(platform: &dyn Platform, id: ObjectId) -> Result<Option<Box<dyn File>>>
     let mut start = [0; header::HEAP_START as usize];
     old.read_at(0, &mut start)?;
     // What lies past the size of a frozen object stays behind if it is a stream's ring.
-    let is_frozen = word_at(&start, header::FROZEN as usize) == Some(1);
+    let is_frozen = word_at(&start, header::FROZEN as usize) == Some(header::FROZEN_WITHOUT_TAIL);
     let size = word_at(&start, header::RESERVED as usize).filter(|_| is_frozen);
     let new = platform.open(&copy_path(id), Open::Create)?;
     new.truncate(0)?;

@@ -35,9 +35,7 @@ impl Logs {
         while let Some(file) = open(logs.salts.len())? {
             let bytes =
                 log::read_within(&*file, MOST_LOG_BYTES.min(file.stored_bytes()? as usize))?;
-            let mut salt = [0; 8];
-            file.read_at(0, &mut salt)?;
-            logs.is_whole &= bytes.starts_with(&salt);
+            logs.is_whole &= !log::was_emptied(&*file, &bytes)?;
             logs.salts.push(word_at(&bytes, 0));
             let all = records(&bytes).flat_map(patches);
             logs.patches.add_earliest(all.filter(|patch| writable.contains(&patch.id)));

@@ -6,15 +6,14 @@
 
 use super::Session;
 use crate::platform::{File, Medium, Open};
+use crate::ranges::in_chunks;
 use crate::view::{Access, Object};
 use crate::{Editor, Error, Foreign, Result, Scope};
-use alloc::{vec, vec::Vec};
+use alloc::vec::Vec;
 use perdure_format::checksum::content_sum;
 use perdure_format::fot::{BUCKET_BYTES, ENTRY_BYTES, Entry};
 use perdure_format::header::{self, HEAP_START, Identity, SIZE_STEP, Tie};
 use perdure_format::{MAX_OBJECT_BYTES, ObjectId, word_at};
-
-const CHUNK_BYTES: u64 = 256 << 10;
 
 /// Who a copy will be. Copies are never volatile.
 #[derive(Clone, Copy)]
@@ -40,22 +39,6 @@ impl NewObject {
         let whole = Identity { id: self.id, seed, tie }.empty_header(header::UNBORN);
         core::array::from_fn(|at| whole[at])
     }
-}
-
-/// Offers each piece of the first `length` bytes, with its offset and a buffer of its size.
-fn in_chunks(length: u64, mut act: impl FnMut(u64, &mut [u8]) -> Result<()>) -> Result<()> {
-    let mut buffer = vec![0; length.min(CHUNK_BYTES) as usize];
-    (0..length)
-        .step_by(CHUNK_BYTES as usize)
-        .try_for_each(|at| act(at, &mut buffer[..(length - at).min(CHUNK_BYTES) as usize]))
-}
-
-/// [`File::copy_from`] for any two files.
-pub fn copy_by_reading(from: &dyn File, to: &(impl File + ?Sized), length: u64) -> Result<()> {
-    in_chunks(length, |at, chunk| {
-        let count = from.read_at(at, chunk)?;
-        to.write_at(at, &chunk[..count])
-    })
 }
 
 impl Session {

@@ -5,13 +5,15 @@ use crate::platform::Open;
 use crate::view::Access;
 use crate::{Editor, Error, ErrorKind, Foreign, Frozen, Result, Scope};
 use alloc::format;
-use perdure_format::header::{APART, FROZEN, FROZEN_WITH_TAIL, HEAP_START, TOP};
+use perdure_format::header::{
+    APART, FROZEN, FROZEN_WITH_TAIL, FROZEN_WITHOUT_TAIL, HEAP_START, TOP,
+};
 
 impl Editor<'_> {
     /// For an object that this transaction has made.
     pub fn freeze(&mut self) -> Result<()> {
         assert!(self.scope().object.access.get() == Access::Draft);
-        self.set_any(FROZEN, 1)
+        self.set_any(FROZEN, FROZEN_WITHOUT_TAIL)
     }
 
     /// The same, for an object whose file holds more, past its size, that must be kept with it.
@@ -51,7 +53,7 @@ impl Scope<'_> {
 
     /// Maps bytes of a frozen object's heap by themselves.
     pub fn map_frozen(self, offset: u64, length: u64) -> Result<Frozen> {
-        let is_sound = self.header(FROZEN) == 1
+        let is_sound = self.header(FROZEN) == FROZEN_WITHOUT_TAIL
             && offset >= HEAP_START
             && offset.saturating_add(length) <= self.header(TOP).min(self.size());
         let (id, at, length) = (self.id(), offset as usize, length as usize);

@@ -5,11 +5,10 @@
 
 use super::Session;
 use crate::lock::token;
-use crate::platform::Tokens;
+use crate::platform::{ForkMark, Tokens};
 use crate::served::Entry;
 use crate::{Error, ErrorKind, Result};
 use alloc::{boxed::Box, collections::BTreeMap, format, sync::Arc};
-use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use perdure_format::ObjectId;
 use perdure_format::header::{FROZEN, FROZEN_WITH_TAIL};
 use spin::mutex::SpinMutex;
@@ -17,7 +16,7 @@ use spin::mutex::SpinMutex;
 /// The holds that one session gave out. They share a descriptor, and may outlive the session.
 pub(super) struct Holds {
     counted: SpinMutex<Counted>,
-    forks: (&'static AtomicU64, u64),
+    forks: ForkMark,
 }
 
 struct Counted {
@@ -33,7 +32,7 @@ pub struct Hold {
 impl Drop for Hold {
     fn drop(&mut self) {
         // A forked child has no token to release, and its copy of the mutex may be locked for good.
-        if self.holds.forks.0.load(Relaxed) != self.holds.forks.1 {
+        if self.holds.forks.is_inherited() {
             return;
         }
         let Counted { tokens, counts } = &mut *self.holds.counted.lock();
@@ -66,8 +65,7 @@ impl Session {
         };
         let (token, mut counted) = (token::hold(id), holds.counted.lock());
         if !counted.counts.contains_key(&token) && !counted.tokens.try_take(token, false)? {
-            let message = "another program has locked the store's control file";
-            return Err(Error::new(ErrorKind::Io, message));
+            return Err(token::locked_out());
         }
         *counted.counts.entry(token).or_default() += 1;
         Ok(Hold { holds: holds.clone(), token })
@@ -87,16 +85,13 @@ impl Session {
             // This also tells a client that the store is not its own to collect.
             self.sweep()?;
         }
-        let platform = &*self.store.platform;
-        let (tokens, start_ns) = (platform.tokens(true)?, platform.now_ns());
-        while !tokens.try_take(token::COLLECTOR, true)? {
-            if platform.now_ns() - start_ns > self.store.settings.timeout_ns {
-                let message =
-                    format!("another gc is running on {}: let it finish", platform.location());
-                return Err(Error::new(ErrorKind::Timeout, message));
-            }
-            platform.pause(2_000_000);
-        }
+        let (platform, timeout_ns) = (&*self.store.platform, self.store.settings.timeout_ns);
+        let Some(tokens) = token::take_within(platform, token::COLLECTOR, timeout_ns, 2_000_000)?
+        else {
+            let message =
+                format!("another gc is running on {}: let it finish", platform.location());
+            return Err(Error::new(ErrorKind::Timeout, message));
+        };
         // What cannot be removed now, on a full disk say, must not keep the rest from being freed.
         let _ = self.link.is_none().then(|| self.sweep());
         Ok(Collector(tokens))

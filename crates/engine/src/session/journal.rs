@@ -3,6 +3,7 @@
 use super::Session;
 use crate::log::undo::UndoLog;
 use crate::platform::Medium;
+use crate::ranges::{merge, whole_words};
 use crate::served::MOST_LOG_BYTES;
 use crate::view::Object;
 use crate::{Error, ErrorKind, Result, Scope};
@@ -12,7 +13,8 @@ use perdure_format::checksum::{content_sum, mix};
 use perdure_format::log::Patch;
 use perdure_format::{files, header};
 
-/// Private memory is counted in pages of this size.
+/// Private memory is counted in pages of this size, so that a limit refuses the same transactions
+/// on every machine. Where pages are larger, scattered changes take more than is counted.
 pub(crate) const PAGE_BYTES: u64 = 4096;
 /// Small transactions seldom repeat themselves, and skip the search for a repeat.
 const UNFILTERED_CHANGES: u64 = 8;
@@ -61,23 +63,6 @@ impl Journal {
         }
         is_repeat
     }
-}
-
-/// Sorts ranges, and joins those that lie within `gap` of each other.
-pub(crate) fn merge(ranges: &mut Vec<Range<u64>>, gap: u64) {
-    ranges.sort_by_key(|range| range.start);
-    ranges.dedup_by(|next, kept| {
-        let joins = next.start <= kept.end + gap;
-        if joins {
-            kept.end = kept.end.max(next.end);
-        }
-        joins
-    });
-}
-
-#[inline]
-fn whole_words(range: &Range<u64>) -> Range<u64> {
-    range.start & !7..range.end.next_multiple_of(8)
 }
 
 #[inline]
@@ -196,9 +181,7 @@ impl Session {
         if let Some(link) = &self.link {
             return UndoLog::start(&*self.store.platform, link.open_log(0)?, MOST_LOG_BYTES);
         }
-        self.as_member(|member, _| {
-            UndoLog::open(&*self.store.platform, &files::undo(member.slot()))
-        })
+        UndoLog::open(&*self.store.platform, &files::undo(self.slot()?))
     }
 
     /// Counts generously, and exactly only when that count is well past the limit.

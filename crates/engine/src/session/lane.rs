@@ -27,10 +27,7 @@ impl Session {
         let platform = &*self.store.platform;
         let log = match &self.link {
             Some(link) => UndoLog::start(platform, link.open_log(number + 1)?, MOST_LOG_BYTES)?,
-            None => {
-                let slot = self.as_member(|member, _| Ok(member.slot()))?;
-                UndoLog::open(platform, &files::lane(slot, number))?
-            }
+            None => UndoLog::open(platform, &files::lane(self.slot()?, number))?,
         };
         let (connections, line) = (self.connections(), self.link.as_ref().and_then(|it| it.line()));
         Ok(Lane { store: self.store.clone(), log, connections, line })

@@ -1,18 +1,17 @@
-//! Making and deleting objects, and removing those whose time is up.
+//! Making and deleting objects.
 
 use super::Session;
 use crate::error::if_found;
 use crate::lock::{Stripe, token};
-use crate::platform::{File, Open, Platform};
-use crate::store::list_ids;
+use crate::platform::{File, Open};
 use crate::view::Access;
 use crate::{Error, ErrorKind, Result, Scope, Store};
-use alloc::{boxed::Box, format, vec};
+use alloc::{boxed::Box, vec, vec::Vec};
+use perdure_format::ObjectId;
 use perdure_format::header::{self, Identity, Tie};
-use perdure_format::{ObjectId, files};
 
 /// How long an object lasts, unless it is deleted first.
-#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
 #[non_exhaustive]
 pub enum Lifetime {
     /// For good.
@@ -124,7 +123,7 @@ impl Session {
         Ok(())
     }
 
-    fn delete_one(&mut self, id: ObjectId, owner: Option<ObjectId>) -> Result<vec::Vec<ObjectId>> {
+    fn delete_one(&mut self, id: ObjectId, owner: Option<ObjectId>) -> Result<Vec<ObjectId>> {
         if !owner.map_or(Ok(true), |owner| self.is_tied_to(id, owner))? {
             return Ok(vec![]);
         }
@@ -151,23 +150,6 @@ impl Session {
         self.remove_file(id, self.entry_of(id));
         self.drafts.remove(&id);
     }
-
-    pub(super) fn has_ended(&self, tie: Tie) -> Result<bool> {
-        has_ended(&*self.store.platform, tie, &|token| self.is_taken(token))
-    }
-
-    /// Removes the files that dead processes left.
-    pub(super) fn sweep(&self) -> Result<()> {
-        if let Some(link) = &self.link {
-            return link.sweep();
-        }
-        let platform = &*self.store.platform;
-        // Tools that copy a store may leave out its empty directories.
-        files::DIRECTORIES.into_iter().try_for_each(|name| platform.make_directory(name))?;
-        self.release_dead_pins()?;
-        self.as_member(|_, control| crate::snapshot::sweep(platform, control))?;
-        sweep_files(platform, &|token| self.is_taken(token))
-    }
 }
 
 impl Store {
@@ -176,42 +158,4 @@ impl Store {
         let bits = Stripe::spread(self.platform.random()?, count);
         Ok(ObjectId::with_class(bits, is_volatile, is_tied))
     }
-}
-
-type IsTaken<'a> = &'a dyn Fn(u64) -> Result<bool>;
-
-fn has_ended(platform: &dyn Platform, tie: Tie, is_taken: IsTaken<'_>) -> Result<bool> {
-    match tie {
-        Tie::None | Tie::Object(_) => Ok(false),
-        Tie::Boot(boot) => Ok(platform.boot_id()? != boot),
-        Tie::Process(owner) => Ok(!token::is_unique(owner) || !is_taken(owner)?),
-    }
-}
-
-/// Removes the files of drafts whose maker died, of volatile objects that have ended, and the
-/// companions of objects that are gone.
-pub fn sweep_files(platform: &dyn Platform, is_taken: IsTaken<'_>) -> Result<()> {
-    for name in platform.list(files::DRAFTS)? {
-        if let Some(owner) = files::draft_owner(&name)
-            && has_ended(platform, Tie::Process(owner), is_taken)?
-        {
-            if_found(platform.remove(&format!("{}/{name}", files::DRAFTS)))?;
-        }
-    }
-    for name in if_found(platform.list(files::VOLATILE))?.unwrap_or_default() {
-        if let Some(owner) = files::companion_owner(&name)
-            && if_found(platform.open(&files::object(owner), Open::Read))?.is_none()
-        {
-            if_found(platform.remove(&files::companion(owner)))?;
-        }
-    }
-    for path in list_ids(platform, files::VOLATILE)?.into_iter().map(files::object) {
-        let Some(file) = if_found(platform.open(&path, Open::Read))? else { continue };
-        let mut start = [0; header::IDENTITY_BYTES];
-        file.read_at(0, &mut start)?;
-        if Identity::decode(&start).map_or(Ok(true), |it| has_ended(platform, it.tie, is_taken))? {
-            if_found(platform.remove(&path))?;
-        }
-    }
-    Ok(())
 }

@@ -1,10 +1,13 @@
 //! A session: one transaction at a time, and what is worth keeping between them.
 
+mod abort;
 mod backlog;
+mod claims;
 mod commit;
 mod copy;
 mod direct;
 mod disk;
+mod files;
 mod frozen;
 mod hold;
 mod journal;
@@ -16,19 +19,21 @@ mod names;
 mod savepoint;
 mod served;
 mod shrink;
+mod sweep;
 mod touch;
 
-pub use copy::{NewObject, copy_by_reading};
+pub use claims::Claims;
+pub use copy::NewObject;
 pub use hold::{Collector, Hold};
-pub(crate) use journal::{Before, PAGE_BYTES, merge};
+pub(crate) use journal::{Before, PAGE_BYTES};
 pub use lane::Lane;
 pub use lazy::{FindSource, Source};
-pub use lease::Claims;
-pub use lifetime::{Lifetime, sweep_files};
+pub use lifetime::Lifetime;
+pub use sweep::sweep_files;
 
 use crate::lock::{Control, Guest, Holder, Member, token};
 use crate::log::redo::RedoLog;
-use crate::platform::{File, Tokens};
+use crate::platform::{File, ForkMark, Tokens};
 use crate::served::{Link, Notes};
 use crate::snapshot::{Pin, Pins};
 use crate::view::View;
@@ -39,7 +44,6 @@ use alloc::{
 use backlog::Backlog;
 use core::any::{Any, TypeId};
 use core::cell::{Cell, OnceCell, RefCell};
-use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use journal::Journal;
 use perdure_format::{ObjectId, checksum::mix};
 
@@ -106,7 +110,7 @@ pub struct Session {
     pub(crate) has_swept: bool,
     holds: OnceCell<Arc<hold::Holds>>,
     pub(crate) edits: Cell<u64>,
-    forks: (&'static AtomicU64, u64),
+    forks: ForkMark,
     random: Cell<u64>,
     host: Arc<dyn Any + Send + Sync>,
 }
@@ -114,7 +118,7 @@ pub struct Session {
 impl Session {
     /// Joins the store, recovering it if no other session has it open. `host` is the caller's own.
     pub fn new(store: Arc<Store>, host: Arc<dyn Any + Send + Sync>) -> Result<Self> {
-        let (forks, random) = (store.platform.forks(), store.platform.random()? as u64);
+        let (forks, random) = (ForkMark::new(&*store.platform), store.platform.random()? as u64);
         let link = store.platform.daemon().map(|daemon| daemon.link()).transpose()?;
         let locks = match &store.control {
             _ if link.is_some() => Locks::Served,
@@ -152,7 +156,7 @@ impl Session {
             has_swept: false,
             holds: Default::default(),
             edits: Cell::new(0),
-            forks: (forks, forks.load(Relaxed)),
+            forks,
             random: Cell::new(random),
             host,
         })
@@ -187,7 +191,7 @@ impl Session {
 
     #[inline]
     fn is_inherited(&self) -> bool {
-        self.forks.0.load(Relaxed) != self.forks.1
+        self.forks.is_inherited()
     }
 
     /// Starts a transaction on a usable session that has none.
@@ -300,6 +304,10 @@ impl Session {
             (Locks::Member(member), Some(control)) => act(member, control),
             _ => Err(self.refusal()),
         }
+    }
+
+    pub(crate) fn slot(&self) -> Result<usize> {
+        self.as_member(|member, _| Ok(member.slot()))
     }
 
     fn with_tokens<T>(&self, act: impl FnOnce(&dyn Tokens) -> Result<T>) -> Result<T> {

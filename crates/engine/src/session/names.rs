@@ -58,14 +58,11 @@ impl Session {
             return Ok(());
         }
         let platform = &*self.store.platform;
-        let (tokens, start_ns) = (platform.tokens(true)?, platform.now_ns());
-        while !tokens.try_take(token::LEDGER, true)? {
-            if platform.now_ns() - start_ns > self.store.settings.timeout_ns.max(1_000_000_000) {
-                let message = "another process has stopped in mid-commit: let it finish, or end it";
-                return Err(Error::new(ErrorKind::Timeout, message));
-            }
-            platform.pause(100_000);
-        }
+        let timeout_ns = self.store.settings.timeout_ns.max(1_000_000_000);
+        let Some(tokens) = token::take_within(platform, token::LEDGER, timeout_ns, 100_000)? else {
+            let message = "another process has stopped in mid-commit: let it finish, or end it";
+            return Err(Error::new(ErrorKind::Timeout, message));
+        };
         ledger::append(file, facts)?;
         drop(tokens);
         file.sync()

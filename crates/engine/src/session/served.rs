@@ -58,7 +58,7 @@ impl Session {
 
     /// A link connects again only while nothing is locked for writing, so the old log is empty.
     pub(super) fn notice_connection(&self) {
-        let connections = self.link.as_ref().map_or(0, |link| link.connections());
+        let connections = self.connections();
         if self.era.replace(connections) != connections {
             self.journal.borrow_mut().undo = None;
             self.forget_pins();

@@ -6,7 +6,6 @@ use crate::platform::{File, Medium, Open, Sharing};
 use crate::served::Entry;
 use crate::view::{Access, Backing, Object};
 use crate::{Error, ErrorKind, Result, Scope};
-use alloc::boxed::Box;
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use perdure_format::header::{self, Tie};
@@ -14,7 +13,6 @@ use perdure_format::{MAX_OBJECT_BYTES, ObjectId};
 
 /// A transaction can reach more objects than Linux has mappings. Those this small are then read.
 const COPIED_BYTES: u64 = 64 << 10;
-const OPEN_FILES: usize = 8;
 /// A snapshot that has copied this much lets go of it when asked to release.
 const SNAPSHOT_COPY_BYTES: u64 = 64 << 20;
 
@@ -115,14 +113,6 @@ impl Session {
         }
         let cached = self.view.touch_cached(id, |tie| self.is_lasting(tie));
         cached.map_or_else(|| self.admit_afresh(id, sharing, behind), Ok)
-    }
-
-    /// Some object has a new file, and it is not one that this transaction has locked.
-    #[cold]
-    fn forget_files(&self, era: u64) {
-        self.era.set(era);
-        self.files.borrow_mut().clear();
-        self.view.evict(&self.store, 0);
     }
 
     /// Maps for writing even what is only read so far, since it could not be mapped again later.
@@ -236,49 +226,6 @@ impl Session {
             Err(error) if !(id.is_volatile() && is_unreadable(&error)) => Err(error),
             _ => Err(Error::gone(id)),
         }
-    }
-
-    pub(super) fn entry_of(&self, id: ObjectId) -> Entry {
-        let is_draft = !self.drafts_are_placed && self.drafts.contains(&id);
-        match self.draft_token.get().filter(|_| is_draft) {
-            Some(token) => Entry::Draft { token, id },
-            None => Entry::Object(id),
-        }
-    }
-
-    pub(crate) fn open_entry(&self, entry: Entry, how: Open) -> Result<Box<dyn File>> {
-        match &self.link {
-            Some(link) => link.open(entry, how).map_err(|error| self.give_way(error)),
-            None => self.store.platform.open(&entry.path(), how),
-        }
-    }
-
-    /// An object's file, for a mapping that is the caller's own.
-    pub fn open_file(&self, id: ObjectId, how: Open) -> Result<Box<dyn File>> {
-        self.open_entry(self.entry_of(id), how)
-    }
-
-    /// Acts on an object's file, open for writing.
-    pub(crate) fn with_file<T>(
-        &self,
-        id: ObjectId,
-        act: impl FnOnce(&dyn File) -> Result<T>,
-    ) -> Result<T> {
-        let mut files = self.files.borrow_mut();
-        let file = match files.iter().rposition(|(open, _)| *open == id) {
-            Some(at) => files.remove(at).1,
-            None => self.open_file(id, Open::Write)?,
-        };
-        let result = act(&*file);
-        if files.len() == OPEN_FILES {
-            files.remove(0);
-        }
-        files.push((id, file));
-        result
-    }
-
-    pub(super) fn close_file(&self, id: ObjectId) {
-        self.files.borrow_mut().retain(|(open, _)| *open != id);
     }
 
     /// Unmaps what the transaction has only read or made, so that it can go on to any number of

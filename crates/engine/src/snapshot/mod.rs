@@ -12,6 +12,7 @@
 mod raw;
 mod reading;
 mod saving;
+mod side;
 
 pub use raw::RawPin;
 pub(crate) use saving::Pins;
@@ -25,8 +26,6 @@ use perdure_format::files::{self, DELETED};
 use perdure_format::{ObjectId, header};
 
 pub(crate) const CHUNK_BYTES: u64 = 4096;
-/// A side file is sparse: one chunk of flags, a byte for each of the chunks that follow, and again.
-const GROUP_CHUNKS: u64 = CHUNK_BYTES;
 
 /// A snapshot that some live session holds.
 #[derive(Clone, Debug)]
@@ -43,14 +42,6 @@ pub(crate) struct Pin {
     pub id: u64,
     /// A writer that has seen this epoch has seen the pin.
     pub epoch: u64,
-}
-
-fn flag_offset(chunk: u64) -> u64 {
-    chunk / GROUP_CHUNKS * (GROUP_CHUNKS + 1) * CHUNK_BYTES + chunk % GROUP_CHUNKS
-}
-
-fn image_offset(chunk: u64) -> u64 {
-    (chunk + chunk / GROUP_CHUNKS + 1) * CHUNK_BYTES
 }
 
 pub(crate) fn sweep(platform: &dyn Platform, control: &Control) -> Result<()> {

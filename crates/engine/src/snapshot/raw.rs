@@ -1,12 +1,13 @@
 //! Snapshots of bytes that change outside transactions. Their writers do their own saving, and see
 //! to it that one saves a chunk at a time, before any changes it.
 
-use super::{CHUNK_BYTES, flag_offset, image_offset, sweep};
+use super::side::{image_offset, is_saved, read_or_zeros, save_chunk};
+use super::{CHUNK_BYTES, sweep};
 use crate::error::if_found;
 use crate::lock::token;
-use crate::platform::{File, Open};
+use crate::platform::Open;
 use crate::{Error, ErrorKind, Result, Session, Store};
-use alloc::{boxed::Box, vec::Vec};
+use alloc::vec::Vec;
 use perdure_format::{ObjectId, files};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
@@ -18,7 +19,7 @@ pub struct RawPin {
 impl Session {
     /// `None` unless this is a snapshot of a store that no daemon serves.
     pub fn raw_pin(&self) -> Option<RawPin> {
-        let slot = self.as_member(|member, _| Ok(member.slot())).ok()?;
+        let slot = self.slot().ok()?;
         self.pin.map(|pin| RawPin { slot, id: pin.id })
     }
 }
@@ -64,15 +65,11 @@ impl Store {
         }
         let side = self.platform.open(&files::side(pin.id, id), Open::Create)?;
         let mut image = alloc::vec![0; CHUNK_BYTES as usize];
+        let charge = || control.charge_pin(pin.slot, 1).then_some(()).ok_or_else(ended);
         for &chunk in chunks {
             if !is_saved(&*side, chunk)? {
                 read(chunk, &mut image);
-                // Zeros, such as an object grows by, are a hole and cost nothing.
-                if image.iter().fold(0, |all, byte| all | byte) != 0 {
-                    control.charge_pin(pin.slot, 1).then_some(()).ok_or_else(ended)?;
-                    side.write_at(image_offset(chunk), &image)?;
-                }
-                side.write_at(flag_offset(chunk), &[1])?;
+                save_chunk(&*side, chunk, &image, charge)?;
             }
         }
         // It may have ended, and swept, while its file was being made.
@@ -81,12 +78,10 @@ impl Store {
 
     /// Takes whole chunks that have just been read from the live object back to what the pin saw.
     pub fn roll_back(&self, pin: RawPin, id: ObjectId, first: u64, out: &mut [u8]) -> Result<()> {
-        let side: Option<Box<dyn File>> =
-            if_found(self.platform.open(&files::side(pin.id, id), Open::Read))?;
-        if let Some(side) = side {
+        if let Some(side) = if_found(self.platform.open(&files::side(pin.id, id), Open::Read))? {
             for (chunk, out) in (first..).zip(out.chunks_exact_mut(CHUNK_BYTES as usize)) {
                 if is_saved(&*side, chunk)? {
-                    side.read_at(image_offset(chunk), out).map(|count| out[count..].fill(0))?;
+                    read_or_zeros(&*side, image_offset(chunk), out)?;
                 }
             }
         }
@@ -94,9 +89,4 @@ impl Store {
                        be saved. Take a new one, or raise that limit";
         self.is_held(pin).then_some(()).ok_or_else(|| Error::new(ErrorKind::Expired, message))
     }
-}
-
-fn is_saved(side: &dyn File, chunk: u64) -> Result<bool> {
-    let mut flag = [0];
-    side.read_at(flag_offset(chunk), &mut flag).map(|_| flag != [0])
 }

@@ -1,6 +1,7 @@
 //! A reader's part in snapshots.
 
-use super::{CHUNK_BYTES, GROUP_CHUNKS, Pin, PinStatus, flag_offset, image_offset, sweep};
+use super::side::{GROUP_CHUNKS, flag_offset, image_offset, read_or_zeros};
+use super::{CHUNK_BYTES, Pin, PinStatus, sweep};
 use crate::error::if_found;
 use crate::platform::{File, Medium, Open};
 use crate::served::Entry;
@@ -16,8 +17,7 @@ impl Session {
         let pin = match (&self.link, &self.store.control) {
             (Some(link), _) => link.take_pin(limit).map(|id| Pin { id, epoch: id })?,
             (_, Some(control)) => {
-                let (id, slot) =
-                    (self.random() | 1, self.as_member(|member, _| Ok(member.slot()))?);
+                let (id, slot) = (self.random() | 1, self.slot()?);
                 Pin { id, epoch: control.take_pin(slot, id, limit) }
             }
             _ => {
@@ -87,9 +87,6 @@ impl Session {
     /// Fills `out` with whole chunks of an object as they were, from `first_chunk` on.
     pub(crate) fn read_past(&self, id: ObjectId, first_chunk: u64, out: &mut [u8]) -> Result<()> {
         let pin = self.pin.ok_or_else(|| self.refusal())?;
-        let read_or_zeros = |file: &dyn File, offset, out: &mut [u8]| {
-            file.read_at(offset, out).map(|count| out[count..].fill(0))
-        };
         read_or_zeros(&*self.open_past(id)?, first_chunk * CHUNK_BYTES, out)?;
         // A chunk that has no flag now has not changed, so the copy just made of it is right.
         if let Some(side) = if_found(self.open_entry(Entry::Side { pin: pin.id, id }, Open::Read))?

@@ -1,7 +1,8 @@
 //! A writer's part in snapshots. A pin that cannot be served expires. Only if a daemon cannot be
 //! told of that does the transaction fail.
 
-use super::{CHUNK_BYTES, flag_offset, image_offset, sweep};
+use super::side::{image_offset, is_saved, save_chunk};
+use super::{CHUNK_BYTES, sweep};
 use crate::error::if_found;
 use crate::platform::{File, Medium, Open};
 use crate::served::Entry;
@@ -195,15 +196,8 @@ impl Session {
     #[cold]
     fn save(&self, id: ObjectId, chunk: u64, image: &[u8]) {
         self.for_each_side_file(id, |pin, file| {
-            let mut flag = [0];
-            file.read_at(flag_offset(chunk), &mut flag)?;
-            if flag == [0] {
-                // Zeros, such as an object grows by, are a hole and cost nothing.
-                if image.iter().any(|byte| *byte != 0) {
-                    self.charge(pin, 1)?;
-                    file.write_at(image_offset(chunk), image)?;
-                }
-                file.write_at(flag_offset(chunk), &[1])?;
+            if !is_saved(file, chunk)? {
+                save_chunk(file, chunk, image, || self.charge(pin, 1))?;
             }
             Ok(())
         });

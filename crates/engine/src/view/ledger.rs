@@ -6,36 +6,11 @@
 
 use super::object::{Access, Object};
 use crate::platform::{Medium, Sharing};
+use crate::ranges::{Ranges, whole_words};
 use crate::{Error, ErrorKind, Result, Scope, Session};
-use alloc::{collections::BTreeMap, format, vec::Vec};
+use alloc::{format, vec::Vec};
 use core::ops::Range;
 use perdure_format::{ObjectId, checksum::content_sum};
-
-/// Ranges that neither overlap nor meet: their ends by their starts.
-#[derive(Default)]
-struct Ranges(BTreeMap<u64, u64>);
-
-impl Ranges {
-    /// Adds a range, and visits the parts of it that are new.
-    fn add(&mut self, range: Range<u64>, mut visit: impl FnMut(Range<u64>)) {
-        let (mut start, mut covered_to) = (range.start, range.start);
-        if let Some((&from, &to)) = self.0.range(..=start).next_back().filter(|it| *it.1 >= start) {
-            if to >= range.end {
-                return;
-            }
-            (start, covered_to) = (from, to);
-        }
-        while let Some((&from, &to)) = self.0.range(start + 1..range.end + 1).next() {
-            visit(covered_to..from);
-            self.0.remove(&from);
-            covered_to = to;
-        }
-        if covered_to < range.end {
-            visit(covered_to..range.end);
-        }
-        self.0.insert(start, covered_to.max(range.end));
-    }
-}
 
 #[derive(Default)]
 pub(super) struct Ledger {
@@ -138,19 +113,19 @@ impl Session {
                     let (change, start, end) = object.sum_change.get();
                     (Ranges::default(), change.wrapping_add(object.sum_of(start..end)))
                 });
-            words.add(range.start & !7..range.end.next_multiple_of(8), |new| {
+            words.add(whole_words(&range), |new| {
                 *change = change.wrapping_sub(object.sum_of(new));
             });
         }
     }
 
     /// Says that the ranges declared so far have been written, as a commit needs them to be.
-    pub fn close_ranges(&mut self) {
+    pub(crate) fn close_ranges(&mut self) {
         for (id, ledger) in self.view.anchor.ledgers.borrow_mut().iter_mut() {
             if let Some((words, change)) = ledger.sum.take()
                 && let Some(object) = self.view.find_touched(*id).filter(|it| it.is_written())
             {
-                let sums = words.0.into_iter().map(|(start, end)| object.sum_of(start..end));
+                let sums = words.iter().map(|range| object.sum_of(range));
                 object.sum_change.set((sums.fold(change, u64::wrapping_add), 0, 0));
             }
         }

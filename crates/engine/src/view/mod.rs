@@ -7,6 +7,7 @@
 
 mod anchor;
 mod editor;
+mod growth;
 mod ledger;
 mod object;
 mod past;

@@ -1,4 +1,5 @@
-//! An object in a snapshot, or a lazy one: memory of the session's own, filled in chunk by chunk as it is read.
+//! An object in a snapshot, or a lazy one: memory of the session's own, filled in chunk by chunk as
+//! it is read.
 //!
 //! Its window shows only the first chunk, so every other access takes the slow path, here.
 

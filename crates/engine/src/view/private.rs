@@ -5,7 +5,8 @@ use super::View;
 use super::object::{Access, Backing, Object};
 use crate::Store;
 use crate::platform::Sharing;
-use crate::session::{PAGE_BYTES, merge};
+use crate::ranges::merge;
+use crate::session::PAGE_BYTES;
 use perdure_format::{ObjectId, header};
 
 impl Object {
