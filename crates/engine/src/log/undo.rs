@@ -6,7 +6,7 @@
 //! 3. [`UndoLog::empty`]: the salt changes, so no record counts any more. This is the commit.
 //!
 //! Until step 3, [`recover`] puts the old bytes back. On pmem each step ends with a fence. In
-//! memory only the compiler needs holding back, since a process that dies loses no store.
+//! memory a process that dies loses no store, so only their order matters.
 
 use super::{Patches, change_salt, read};
 use crate::error::if_found;
@@ -14,7 +14,7 @@ use crate::memory::Exclusive;
 use crate::platform::{File, Medium, Open, Platform};
 use crate::{Error, ErrorKind, Result, Store};
 use alloc::{boxed::Box, format, vec::Vec};
-use core::sync::atomic::{Ordering, compiler_fence};
+use core::sync::atomic::{Ordering, compiler_fence, fence};
 use perdure_format::files;
 use perdure_format::log::{self, FIRST_RECORD, Patch, RECORD_HEADER_BYTES};
 
@@ -89,6 +89,8 @@ impl UndoLog {
             store.platform.fence();
         } else {
             encode(&mut self.memory.bytes()[self.end..end]);
+            // A daemon may copy the objects while this runs, and must find every change logged.
+            fence(Ordering::Release);
         }
         compiler_fence(Ordering::SeqCst);
         self.end = end;

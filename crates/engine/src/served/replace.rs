@@ -16,6 +16,7 @@ use crate::Result;
 use crate::error::if_found;
 use crate::platform::{File, Open, Platform};
 use alloc::{boxed::Box, collections::BTreeSet, format, string::String, vec, vec::Vec};
+use core::sync::atomic::{Ordering::Acquire, fence};
 use perdure_format::{ObjectId, files, header, word_at};
 
 const COPY: &str = "copy-";
@@ -74,6 +75,7 @@ pub fn force(
     // An honest session empties each log twice more at most: by an abort, and by a commit.
     for _ in 0..=2 * logs.iter().map(|it| it.salts.len()).sum::<usize>() {
         objects.iter().try_for_each(|id| stage(platform, *id).map(drop))?;
+        fence(Acquire);
         let earlier = core::mem::replace(&mut logs, read_logs()?);
         if earlier.iter().zip(&logs).all(|(one, other)| one.salts == other.salts && other.is_whole)
         {

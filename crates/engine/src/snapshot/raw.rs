@@ -8,6 +8,7 @@ use crate::lock::token;
 use crate::platform::Open;
 use crate::{Error, ErrorKind, Result, Session, Store};
 use alloc::vec::Vec;
+use core::sync::atomic::{Ordering::Acquire, fence};
 use perdure_format::{ObjectId, files};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
@@ -78,6 +79,7 @@ impl Store {
 
     /// Takes whole chunks that have just been read from the live object back to what the pin saw.
     pub fn roll_back(&self, pin: RawPin, id: ObjectId, first: u64, out: &mut [u8]) -> Result<()> {
+        fence(Acquire);
         if let Some(side) = if_found(self.platform.open(&files::side(pin.id, id), Open::Read))? {
             for (chunk, out) in (first..).zip(out.chunks_exact_mut(CHUNK_BYTES as usize)) {
                 if is_saved(&*side, chunk)? {

@@ -8,6 +8,7 @@ use crate::served::Entry;
 use crate::view::{Backing, Object};
 use crate::{Error, ErrorKind, Mode, Result, Session};
 use alloc::{boxed::Box, format, vec::Vec};
+use core::sync::atomic::{Ordering::Acquire, fence};
 use perdure_format::{MAX_OBJECT_BYTES, ObjectId, files};
 
 impl Session {
@@ -88,6 +89,7 @@ impl Session {
     pub(crate) fn read_past(&self, id: ObjectId, first_chunk: u64, out: &mut [u8]) -> Result<()> {
         let pin = self.pin.ok_or_else(|| self.refusal())?;
         read_or_zeros(&*self.open_past(id)?, first_chunk * CHUNK_BYTES, out)?;
+        fence(Acquire);
         // A chunk that has no flag now has not changed, so the copy just made of it is right.
         if let Some(side) = if_found(self.open_entry(Entry::Side { pin: pin.id, id }, Open::Read))?
         {

@@ -1,9 +1,13 @@
 //! A side file, which holds the chunks of one object that one pin needs. It is sparse: one chunk of
 //! flags, a byte for each of the chunks that follow, and again.
+//!
+//! A writer sets the flag and then changes the chunk. A reader copies the chunk and then looks at
+//! the flag. A system call need not keep either order, so each has a fence between the two.
 
 use super::CHUNK_BYTES;
 use crate::Result;
 use crate::platform::File;
+use core::sync::atomic::{Ordering::Release, fence};
 
 pub(super) const GROUP_CHUNKS: u64 = CHUNK_BYTES;
 
@@ -32,7 +36,9 @@ pub(super) fn save_chunk(
         charge()?;
         side.write_at(image_offset(chunk), image)?;
     }
-    side.write_at(flag_offset(chunk), &[1])
+    side.write_at(flag_offset(chunk), &[1])?;
+    fence(Release);
+    Ok(())
 }
 
 /// Fills `out`, with zeros past the file's end.
