@@ -113,7 +113,7 @@ impl<'s> Editor<'s> {
     }
 
     #[inline]
-    fn undeclared(&mut self, offset: u64, length: u64) -> Result<&mut [u8]> {
+    pub(super) fn undeclared(&mut self, offset: u64, length: u64) -> Result<&mut [u8]> {
         let Some(start) = self.object.window.get().locate(offset, length as usize) else {
             return Err(self.scope().outside(offset));
         };

@@ -2,10 +2,14 @@
 
 use super::Editor;
 use super::object::{Access, Backing, Window};
+use crate::platform::Sharing;
 use crate::{Error, ErrorKind, Result};
-use alloc::format;
+use alloc::{format, vec};
+use core::ops::Range;
 use perdure_format::MAX_OBJECT_BYTES;
 use perdure_format::header::{self, SIZE_STEP};
+
+const LARGEST_PAGE_BYTES: u64 = 64 << 10;
 
 impl Editor<'_> {
     /// Makes the object at least `end` bytes long.
@@ -50,9 +54,28 @@ impl Editor<'_> {
             }
             self.object.window.set(Window { base: mapping.base(), limit: size as usize });
         }
+        self.refresh_last_page(left_over.start..size)?;
         // An object that shrank may not have had its file cut, and what lies there counts again.
         self.adjust_sum(left_over.start..left_over.end.min(size), u64::wrapping_add)?;
         self.set_any(header::RESERVED, size)
+    }
+
+    /// Where pages are larger than [`SIZE_STEP`], the old last one reaches into what was `added`. If
+    /// it is private, it may still show a tail that has since been cut off the file.
+    fn refresh_last_page(&mut self, added: Range<u64>) -> Result<()> {
+        let end = added.end.min(added.start.next_multiple_of(LARGEST_PAGE_BYTES));
+        if self.object.sharing.get() != Sharing::Private || end == added.start {
+            return Ok(());
+        }
+        let mut stored = vec![0; (end - added.start) as usize];
+        self.session.with_file(self.id(), |file| file.read_at(added.start, &mut stored))?;
+        let shown = self.undeclared(added.start, end - added.start)?;
+        let steps = shown.chunks_mut(SIZE_STEP as usize).zip(stored.chunks(SIZE_STEP as usize));
+        // A store to any other page would make it private, with nothing to keep track of that.
+        steps
+            .filter(|(shown, stored)| shown != stored)
+            .for_each(|(shown, stored)| shown.copy_from_slice(stored));
+        Ok(())
     }
 
     /// How far the object can grow, which must be to `least_bytes` or more.
