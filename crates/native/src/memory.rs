@@ -10,6 +10,8 @@ use std::{ffi::c_void, ops::Range, ptr};
 pub(crate) const REGION_ALIGN: u64 = 2 << 20;
 /// Linux puts nothing here by itself, and neither does AddressSanitizer.
 const USUAL_ADDRESSES: Range<u64> = 0x2000_0000_0000..0x5000_0000_0000;
+/// For AArch64 kernels that give a process 39 or 42 bits of addresses.
+const LOW_ADDRESSES: Range<u64> = 0x20_0000_0000..0x50_0000_0000;
 /// Below this, a program's own heap may want to grow.
 const LOWEST_ADDRESS: u64 = 1 << 32;
 
@@ -94,8 +96,16 @@ impl Region {
 
     /// Where the next process will probably find them free too.
     pub fn reserve_anywhere(bytes: u64, random: u64) -> Result<Self> {
-        let Range { start, end } = USUAL_ADDRESSES;
-        Self::reserve(start + random % (end - start) / REGION_ALIGN * REGION_ALIGN, bytes)
+        let within = |Range { start, end }: Range<u64>| {
+            start + random % (end - start) / REGION_ALIGN * REGION_ALIGN
+        };
+        let usual = Self::reserve(within(USUAL_ADDRESSES), bytes)?;
+        // Linux picks from the top, so an address below them all means that there are none so high.
+        if cfg!(target_arch = "aarch64") && usual.address < USUAL_ADDRESSES.start {
+            drop(usual);
+            return Self::reserve(within(LOW_ADDRESSES), bytes);
+        }
+        Ok(usual)
     }
 
     fn reserve(wanted: u64, bytes: u64) -> Result<Self> {
