@@ -80,6 +80,7 @@ pub mod native;
 mod options;
 #[cfg(feature = "std")]
 mod origins;
+mod own;
 mod pool;
 #[cfg(feature = "std")]
 pub mod security;

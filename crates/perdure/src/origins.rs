@@ -4,7 +4,7 @@ use crate::{Error, ErrorKind, Handle, ObjectId, PMap, PString, Persistent};
 use crate::{ReadTx, Ref, Result, WriteTx};
 use alloc::{boxed::Box, collections::BTreeMap, format};
 use perdure_engine::{Session, Source, platform::Open};
-use perdure_format::{files, header::Tie};
+use perdure_format::files;
 use std::sync::OnceLock;
 
 type Fetcher = fn(&str, ObjectId) -> Result<Box<dyn Source>>;
@@ -51,33 +51,26 @@ impl ReadTx {
 }
 
 impl WriteTx {
-    fn lock_origins(&mut self) -> Result<Handle<RemoteOrigins>> {
-        let id = self.session.store().root().of_origins();
-        match self.session.edit(id).map(drop) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                self.session.create_as(id, Tie::None)?;
-                self.set_root(id, RemoteOrigins::default())
-            }
-            locked => locked.and_then(|()| self.root(id).map(Ref::handle)),
-        }
+    fn edit_origins(&mut self) -> Result<Handle<RemoteOrigins>> {
+        self.edit_record(self.session.store().root().of_origins())
     }
 
     /// Comes first in a transaction that records a push or a pull. It fetches no lazy object.
     #[doc(hidden)]
     pub fn begin_remote_change(&mut self) -> Result<()> {
         self.session.stay_local(true);
-        self.lock_origins().map(drop)
+        self.edit_origins().map(drop)
     }
 
     #[doc(hidden)]
     pub fn set_remote_history(&mut self, history: &str) -> Result<()> {
-        self.lock_origins()?.at(|it| &it.history).set(self, history)
+        self.edit_origins()?.at(|it| &it.history).set(self, history)
     }
 
     /// Says where each object of every lazy pull comes from.
     #[doc(hidden)]
     pub fn set_lazy_objects(&mut self, sources: &BTreeMap<ObjectId, &str>) -> Result<()> {
-        let (origins, store) = (self.lock_origins()?, self.session.store().clone());
+        let (origins, store) = (self.edit_origins()?, self.session.store().clone());
         if !sources.is_empty() {
             store.platform().open(files::LAZY, Open::Create)?.sync()?;
             store.platform().sync_directory("")?;

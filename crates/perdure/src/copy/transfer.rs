@@ -38,8 +38,7 @@ pub fn reach(tx: &mut ReadTx, name: &str) -> Result<Vec<(ObjectId, bool)>> {
 }
 
 pub fn is_stores_own(tx: &ReadTx, id: ObjectId) -> bool {
-    let top = tx.session.store().root();
-    [top, top.of_contexts(), top.of_origins()].contains(&id)
+    crate::own::objects(tx.session.store().root()).contains(&id)
 }
 
 /// Hands over each chunk of the plain form with its number, the first one last. Gives the size, or

@@ -12,7 +12,7 @@ use super::listing::read_unseen;
 use super::reach::Reach;
 use super::run::{Run, is_busy};
 use super::scan::Scan;
-use crate::{Error, ErrorKind, ObjectId, Result, Store, WriteTx};
+use crate::{Error, ErrorKind, ObjectId, Result, Store, WriteTx, own};
 use alloc::{vec, vec::Vec};
 use hashbrown::HashSet;
 use perdure_format::files;
@@ -104,7 +104,7 @@ impl Decision<'_> {
         ids.retain(|id| !waiting.contains(id));
         self.read(tx, ids)?;
         let mut kept = HashSet::new();
-        self.reach.mark(vec![top, top.of_contexts(), top.of_origins()], &mut kept);
+        self.reach.mark(own::objects(top).into(), &mut kept);
         let unnamed = self.reach.unmarked(&kept);
         let mut spared = in_use(tx, &unnamed)?;
         spared.extend(in_use(tx, self.waiting)?);
@@ -120,7 +120,7 @@ impl Decision<'_> {
         spared.extend(foreign.map(|(id, _)| *id));
         // From the start: the first marking stopped at the objects that had not been read.
         kept.clear();
-        spared.extend([top, top.of_contexts(), top.of_origins()]);
+        spared.extend(own::objects(top));
         self.reach.mark(spared, &mut kept);
         // A tied object keeps its owner, which only the owner's table shows.
         let may_need = |id| waiting.contains(id) || self.reach.may_have_unread_owner(*id);

@@ -1,6 +1,6 @@
 //! A store's space and locks.
 
-use crate::{Medium, ObjectId, Result, Store};
+use crate::{Medium, ObjectId, Result, Store, own};
 use alloc::{collections::BTreeSet, format, vec::Vec};
 use perdure_format::files;
 
@@ -60,10 +60,10 @@ impl Store {
         let holders = self.read(|tx| tx.session.holders())?;
         let locked = holders.iter().flatten().flat_map(|it| it.writes.iter().copied()).collect();
         let ids = store.objects()?;
-        let graph = self.graph_around(store.root(), &locked);
-        let contexts = self.graph_around(store.root().of_contexts(), &locked).objects;
-        let reached: BTreeSet<_> =
-            graph.objects.iter().chain(&contexts).map(|(id, _)| *id).collect();
+        let [named, records @ ..] =
+            own::objects(store.root()).map(|id| self.graph_around(id, &locked));
+        let reached = records.iter().chain([&named]).flat_map(|graph| &graph.objects);
+        let reached: BTreeSet<_> = reached.map(|(id, _)| *id).collect();
         let (mut live_bytes, mut other_bytes, mut draft_bytes) = (0, 0, 0);
         for id in &ids {
             let total = if reached.contains(id) { &mut live_bytes } else { &mut other_bytes };
@@ -93,7 +93,7 @@ impl Store {
             medium: store.medium(),
             objects: ids.len() as u64,
             live_bytes,
-            reclaimable_bytes: (graph.unread.is_empty() || other_bytes == 0).then_some(other_bytes),
+            reclaimable_bytes: (named.unread.is_empty() || other_bytes == 0).then_some(other_bytes),
             draft_bytes,
             log_bytes: store.log_bytes()?,
             holders: holders.map(|holders| holders.into_iter().map(holder).collect()),

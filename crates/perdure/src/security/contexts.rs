@@ -4,7 +4,7 @@ use super::policy::{OWNER, Table};
 use super::stored::{StoredTable, no_context};
 use super::tree::Tree;
 use super::{Rights, loans};
-use crate::{Error, ErrorKind, Handle, ObjectId, ReadTx, Result, Store, WriteTx};
+use crate::{Error, ErrorKind, Handle, ObjectId, ReadTx, Result, Store, WriteTx, own};
 use alloc::{format, string::String, vec::Vec};
 use core::any::Any;
 use perdure_client::Remote;
@@ -201,14 +201,14 @@ impl Contexts<'_> {
 
 /// The object that `name` means. Rights may be taken from one that is gone.
 fn subject(tx: &ReadTx, name: &str, must_exist: bool) -> Result<ObjectId> {
-    let (id, contexts) = (tx.lookup(name)?, tx.contexts_id());
+    let (id, top) = (tx.lookup(name)?, tx.session.store().root());
     // Its own lock is not taken, so that no client that holds it can keep its rights that way.
     let tie = super::tree::stored_tie(tx.session.store(), id)?;
-    if id == contexts || tie.is_some_and(|(tie, _)| tie == Tie::Object(contexts)) {
-        return Err(Error::new(
-            ErrorKind::InvalidInput,
-            "contexts are for the store's owner alone",
-        ));
+    if own::is_record(top, id) || tie.is_some_and(|(tie, _)| tie == Tie::Object(top.of_contexts()))
+    {
+        let message =
+            "contexts, and the record of pushes and pulls, are for the store's owner alone";
+        return Err(Error::new(ErrorKind::InvalidInput, message));
     } else if tie.is_none() && must_exist {
         return Err(Error::new(ErrorKind::NotFound, format!("{name} leads to no sound object")));
     }

@@ -35,7 +35,7 @@ pub(super) fn no_context(name: &str) -> Error {
 }
 
 impl ReadTx {
-    pub(super) fn contexts_id(&self) -> ObjectId {
+    fn contexts_id(&self) -> ObjectId {
         self.session.store().root().of_contexts()
     }
 
@@ -74,14 +74,7 @@ impl ReadTx {
 
 impl WriteTx {
     pub(super) fn edit_contexts(&mut self) -> Result<Handle<SecurityContexts>> {
-        let id = self.contexts_id();
-        match self.session.edit(id).map(drop) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                self.session.create_contexts()?;
-                self.set_root(id, SecurityContexts::default())
-            }
-            locked => locked.and_then(|()| self.root(id).map(Ref::handle)),
-        }
+        self.edit_record(self.contexts_id())
     }
 
     pub(super) fn edit_context(&mut self, name: &str) -> Result<Handle<SecurityContext>> {

@@ -5,7 +5,7 @@
 
 use super::Rights;
 use super::policy::{Context, Policy};
-use crate::{ErrorKind, ObjectId, ReadTx, Result, Store};
+use crate::{ErrorKind, ObjectId, ReadTx, Result, Store, own};
 use alloc::{collections::BTreeMap, vec, vec::Vec};
 use hashbrown::{HashMap, HashSet};
 use perdure_engine::platform::Open;
@@ -215,7 +215,7 @@ impl Tree {
         // Masks pass through a tie to an object that is apart, but grants only for its maker.
         let (mut pending, mut seen) = (vec![(id, true)], HashSet::<_>::from([(id, true)]));
         while let Some((id, passes_grants)) = pending.pop() {
-            if id == store.root().of_contexts() {
+            if own::is_record(store.root(), id) {
                 return Ok((Rights::None, Rights::None));
             }
             let is_own = self.guards.get(&id).is_some_and(|it| it.maker == Some(policy.maker(who)));

@@ -17,6 +17,7 @@ mod pointers;
 mod snapshots;
 mod space;
 mod transactions;
+mod transfers;
 #[path = "../common/twins.rs"]
 mod twins;
 mod types;

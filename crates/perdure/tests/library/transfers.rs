@@ -1,0 +1,18 @@
+//! What pushes and pulls ask of the library.
+
+use crate::common::Scratch;
+use crate::fails;
+use perdure::security::Rights;
+use perdure::{ErrorKind, Medium};
+
+#[test]
+fn the_record_of_pushes_is_live_and_cannot_be_granted() {
+    let scratch = Scratch::new(Medium::Memory);
+    let store = scratch.open();
+    store.write(|tx| tx.set_remote_history("{}")).unwrap();
+    assert_eq!(store.status().unwrap().reclaimable_bytes, Some(0));
+    assert_eq!(store.gc().unwrap().objects_freed, 0);
+    let record = store.read(|tx| tx.lookup("/")).unwrap().of_origins();
+    let granted = store.contexts().set_default(&format!("id:{record}"), Rights::Read);
+    assert!(fails(ErrorKind::InvalidInput, granted).ends_with("owner alone"));
+}
