@@ -3,7 +3,7 @@
 use crate::{Error, ErrorKind, Handle, ObjectId, PMap, PString, Persistent};
 use crate::{ReadTx, Ref, Result, WriteTx};
 use alloc::{boxed::Box, collections::BTreeMap, format};
-use perdure_engine::{Session, Source, platform::Open};
+use perdure_engine::{Session, Source, if_found, platform::Open};
 use perdure_format::files;
 use std::sync::OnceLock;
 
@@ -27,10 +27,7 @@ impl ReadTx {
         let before = self.session.stay_local(true);
         let found = self.root(id);
         self.session.stay_local(before);
-        match found {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            found => found.map(Some),
-        }
+        if_found(found)
     }
 
     /// Empty if there has been no push or pull.

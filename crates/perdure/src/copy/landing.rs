@@ -7,14 +7,14 @@
 //! deleted, or if no name would lead any more to what one of them changed.
 
 use super::pack::Tails;
-use super::shipment::{Digest, Shipment, if_found};
+use super::shipment::{Digest, Shipment};
 use super::transfer::reader;
 use crate::volume::parts_of;
 use crate::{Error, ObjectId, ReadTx, Result, Store, WriteTx};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::vec::Vec;
 use perdure_engine::served::ledger;
-use perdure_engine::{Foreign, NewObject, token};
+use perdure_engine::{Foreign, NewObject, if_found, token};
 use perdure_format::header::{self, Tie};
 use perdure_format::{checksum::mix, files, ledger::Fact};
 use perdure_fs::{Parts, Volume};

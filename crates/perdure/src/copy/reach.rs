@@ -79,7 +79,7 @@ impl Reach {
         for (foreign, _) in scope.foreigners()? {
             match foreign {
                 Foreign::Id(to) if !may_walk => {
-                    targets.extend(tx.exists(&format!("{to:?}"))?.then_some(to));
+                    targets.extend(tx.is_alive(to)?.then_some(to));
                 }
                 Foreign::Id(to) => needs_walk |= !self.seen.contains(&to),
                 Foreign::Dependent(to) => {

@@ -2,9 +2,10 @@
 //! What that makes of them comes back by [`Store::land`].
 
 use super::pack::{Tails, write_scrubbed};
-use crate::{ErrorKind, ObjectId, ReadTx, Result, Snapshot, Store};
+use crate::{ObjectId, ReadTx, Result, Snapshot, Store};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::{vec, vec::Vec};
+use perdure_engine::if_found;
 use perdure_format::header::{self, HEAP_START};
 use perdure_fs::TAIL_START;
 
@@ -75,13 +76,6 @@ impl Shipment {
             }
         }
         Ok(true)
-    }
-}
-
-pub(super) fn if_found<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        result => result.map(Some),
     }
 }
 

@@ -4,11 +4,11 @@
 //! sum. Two stores that hold the same in it give the same bytes, so hashes show what has changed.
 
 use super::pack::{WALK_LIMIT_BYTES, write_scrubbed};
-use super::{reach::Reach, shipment::if_found, unpack::verify_tree};
+use super::{reach::Reach, unpack::verify_tree};
 use crate::names::{DirectoryEntry, Path};
 use crate::{Error, ErrorKind, ObjectId, ReadTx, Result, WriteTx};
 use alloc::{format, vec::Vec};
-use perdure_engine::NewObject;
+use perdure_engine::{NewObject, if_found};
 use perdure_format::header::{self, HEAP_START, Identity, SIZE_STEP, Tie};
 use perdure_format::{checksum::content_sum, word_at};
 

@@ -2,10 +2,10 @@
 
 use crate::doc::storage::Part;
 use crate::inspect::walk::{Heap, Walk};
-use crate::{ErrorKind, ObjectId, Result, Store};
+use crate::{ObjectId, Result, Store};
 use alloc::{string::String, vec::Vec};
 use hashbrown::HashSet;
-use perdure_engine::{Foreign, Scope};
+use perdure_engine::{Foreign, Scope, if_found};
 
 /// An allocation that neither its object's root nor a pointer from another object leads to.
 #[derive(Clone, PartialEq, Eq, Debug)]
@@ -35,10 +35,7 @@ impl Store {
                     false => Ok(Vec::new()),
                 }
             });
-            match found {
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
-                found => roots.extend(found?.into_iter().map(|(_, to)| to)),
-            }
+            roots.extend(if_found(found)?.into_iter().flatten().map(|(_, to)| to));
         }
         self.read(|tx| unreached(tx.session.scope(object)?, roots))
     }

@@ -2,6 +2,7 @@
 
 use crate::{Medium, ObjectId, Result, Store, own};
 use alloc::{collections::BTreeSet, format, vec::Vec};
+use perdure_engine::if_found;
 use perdure_format::files;
 
 /// What [`Store::status`] found. Sizes are those of files.
@@ -69,11 +70,7 @@ impl Store {
             let total = if reached.contains(id) { &mut live_bytes } else { &mut other_bytes };
             *total += store.file_bytes(&files::object(*id))?;
         }
-        let drafts = match store.platform().list(files::DRAFTS) {
-            Err(error) if error.kind() == crate::ErrorKind::NotFound => Vec::new(),
-            drafts => drafts?,
-        };
-        for name in drafts {
+        for name in if_found(store.platform().list(files::DRAFTS))?.unwrap_or_default() {
             draft_bytes += store.file_bytes(&format!("{}/{name}", files::DRAFTS))?;
         }
         let holder = |it: perdure_engine::Holder| LockHolder {

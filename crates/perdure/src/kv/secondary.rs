@@ -6,6 +6,7 @@ use crate::{Error, ErrorKind, Handle, ObjectId, PBTreeMap, PBTreeSet, PBytes, Pe
 use crate::{ReadTx, Result, WriteTx};
 use alloc::{borrow::Cow, format, string::String, vec::Vec};
 use core::ops::{Bound, RangeBounds};
+use perdure_engine::if_found;
 
 /// The root of a secondary index's object. Both parts are keyed by [pairs](pair).
 #[derive(Persistent, Default)]
@@ -179,9 +180,9 @@ impl Kv {
     pub fn remove_index(self, tx: &mut WriteTx, name: &str) -> Result<bool> {
         let indexes = self.lock(tx)?.at(|root| &root.indexes);
         let Some(index) = self.find_index(tx, name)? else { return Ok(false) };
-        tx.whole(|tx| match tx.delete_object(index.0) {
-            Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
-            _ => indexes.remove(tx, name),
+        tx.whole(|tx| {
+            if_found(tx.delete_object(index.0))?;
+            indexes.remove(tx, name)
         })
     }
 

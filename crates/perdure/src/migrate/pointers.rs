@@ -5,7 +5,7 @@ use super::plan::{Conversion, Step};
 use super::rebuild::Rebuild;
 use super::walk::{Run, record_at};
 use super::{refusal, scan::named_id};
-use crate::{Error, ErrorKind, ReadTx, Result, WriteTx};
+use crate::{Error, ReadTx, Result, WriteTx};
 use alloc::{format, string::String};
 use perdure_engine::{Foreign, LateName};
 use perdure_format::{RawPointer, schema::TypeRef};
@@ -49,7 +49,8 @@ impl Rebuild {
         };
         let (moved, offset) = (self.moves.get(&target), pointer.offset());
         // A root's type is checked when it is followed, and a deleted object stays deleted.
-        let is_unchecked = offset == 0 || moved.is_none() && (old == new || is_gone(tx, target)?);
+        let is_unchecked =
+            offset == 0 || moved.is_none() && (old == new || !tx.is_alive(target)?);
         let found = match moved {
             _ if is_unchecked => Found { offset, of: Some(new), field: None },
             None => Found { offset, of: None, field: None },
@@ -167,12 +168,5 @@ impl Rebuild {
             let (from, to) = (from + part.from, to + part.to);
             run = Run { conversion: part.conversion, from, to, count: 1 };
         }
-    }
-}
-
-fn is_gone(tx: &ReadTx, id: crate::ObjectId) -> Result<bool> {
-    match tx.session.scope(id) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(true),
-        scope => scope.map(|_| false),
     }
 }

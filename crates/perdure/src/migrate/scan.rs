@@ -3,10 +3,10 @@
 use super::plan::Plan;
 use crate::names::{Directory, Name};
 use crate::typed::describe::spec;
-use crate::{ErrorKind, ObjectId, ReadTx, Result};
+use crate::{ObjectId, ReadTx, Result};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::vec::Vec;
-use perdure_engine::{Foreign, LateName, Scope};
+use perdure_engine::{Foreign, LateName, Scope, if_found};
 use perdure_format::{heap::TypeIndex, schema::Schema};
 
 #[derive(Default)]
@@ -40,9 +40,8 @@ impl Scan {
         ids.retain(|id| self.seen.insert(*id));
         for &id in &ids {
             tx.release();
-            match tx.session.scope(id) {
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
-                scope => self.add(scope?)?,
+            if let Some(scope) = if_found(tx.session.scope(id))? {
+                self.add(scope)?;
             }
         }
         Ok(!ids.is_empty())

@@ -9,6 +9,7 @@ pub(crate) use path::{Name, Path};
 
 use crate::{Error, ErrorKind, ObjectId, PMap, PString, Persistent, ReadTx, Ref, Result};
 use alloc::{format, string::String, vec::Vec};
+use perdure_engine::if_found;
 use perdure_format::ledger::Naming;
 
 /// The root of a directory object.
@@ -111,11 +112,8 @@ impl ReadTx {
         Ok(false)
     }
 
-    fn is_alive(&self, id: ObjectId) -> Result<bool> {
-        match self.session.scope(id) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
-            found => found.map(|_| true),
-        }
+    pub(crate) fn is_alive(&self, id: ObjectId) -> Result<bool> {
+        Ok(if_found(self.session.scope(id))?.is_some())
     }
 
     /// The name of an object whose lifetime has ended goes with it. One that cannot be read keeps it.

@@ -3,10 +3,10 @@
 
 use super::Rights;
 use super::tree::Tree;
-use crate::{ErrorKind, ObjectId, Result, Store};
+use crate::{ObjectId, Result, Store};
 use alloc::{collections::BTreeMap, collections::BTreeSet, format};
-use perdure_engine::Platform;
 use perdure_engine::served::ledger;
+use perdure_engine::{Platform, if_found};
 use perdure_format::files;
 use perdure_format::ledger::{Fact, Principal};
 
@@ -38,10 +38,7 @@ pub fn write(platform: &dyn Platform, loans: &Loans) -> Result<()> {
 
 /// Cuts off the service that listens at a gate, if the object is one.
 pub fn close_gate(platform: &dyn Platform, id: ObjectId) -> Result<()> {
-    match platform.remove(&format!("{}/{id}", files::GATES)) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        removed => removed,
-    }
+    if_found(platform.remove(&format!("{}/{id}", files::GATES))).map(drop)
 }
 
 /// With no daemon running: takes back what an earlier one lent.

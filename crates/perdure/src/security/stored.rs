@@ -4,6 +4,7 @@ use super::policy::{self, Policy, Table};
 use crate::{Error, ErrorKind, Handle, Lifetime, ObjectId, Persistent, Ptr, Ref, Result};
 use crate::{PBTreeMap, PBTreeSet, PString, ReadTx, WriteTx};
 use alloc::{collections::BTreeMap, format, vec};
+use perdure_engine::if_found;
 use perdure_format::ledger::context_key;
 
 /// An ID, and a number of rights. It is no pointer, so that a grant keeps nothing from `gc`.
@@ -41,10 +42,7 @@ impl ReadTx {
 
     /// `None` until the store gets its first context or default.
     fn contexts(&self) -> Result<Option<Ref<'_, SecurityContexts>>> {
-        match self.root(self.contexts_id()) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            found => found.map(Some),
-        }
+        if_found(self.root(self.contexts_id()))
     }
 
     #[doc(hidden)]

@@ -10,7 +10,7 @@ use alloc::{collections::BTreeMap, vec, vec::Vec};
 use hashbrown::{HashMap, HashSet};
 use perdure_engine::platform::Open;
 use perdure_engine::served::ledger;
-use perdure_engine::{Mode, Store as Engine};
+use perdure_engine::{Mode, Store as Engine, if_found};
 use perdure_format::header::{self, Identity, Tie};
 use perdure_format::ledger::{Belonging, Fact, Naming, Principal};
 use perdure_format::{files, word_at};
@@ -42,12 +42,9 @@ pub fn tie_in(start: &[u8]) -> Option<(Tie, bool)> {
 /// The same of an object's file, which is neither locked nor mapped.
 pub fn stored_tie(store: &Engine, id: ObjectId) -> Result<Option<(Tie, bool)>> {
     for path in [files::object(id), files::deleted(id)] {
-        match store.platform().open(&path, Open::Read) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            file => {
-                let mut start = [0; header::HEAP_START as usize];
-                return file?.read_at(0, &mut start).map(|_| tie_in(&start));
-            }
+        if let Some(file) = if_found(store.platform().open(&path, Open::Read))? {
+            let mut start = [0; header::HEAP_START as usize];
+            return file.read_at(0, &mut start).map(|_| tie_in(&start));
         }
     }
     Ok(None)
