@@ -8,13 +8,13 @@
 
 use super::pack::Tails;
 use super::shipment::{Digest, Shipment};
-use super::transfer::reader;
+use super::transfer::{is_here, reader, receive};
 use crate::volume::parts_of;
 use crate::{Error, ObjectId, ReadTx, Result, Store, WriteTx};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::vec::Vec;
 use perdure_engine::served::ledger;
-use perdure_engine::{Foreign, NewObject, if_found, token};
+use perdure_engine::{Foreign, if_found, token};
 use perdure_format::header::{self, Tie};
 use perdure_format::{checksum::mix, files, ledger::Fact};
 use perdure_fs::{Parts, Volume};
@@ -49,11 +49,6 @@ fn stamped(id: ObjectId, stamp: u64) -> ObjectId {
     ObjectId::from_bits(id.bits() ^ u128::from(mix(stamp)) << 32)
 }
 
-fn exists(tx: &mut ReadTx, id: ObjectId) -> Result<bool> {
-    tx.release();
-    Ok(if_found(tx.session.scope(id))?.is_some())
-}
-
 fn digest(tx: &mut ReadTx, id: ObjectId, tails: &Tails) -> Result<Option<Digest>> {
     if_found(tx.digest(id, tails, &mut |_, _| Ok(())))
 }
@@ -72,7 +67,7 @@ impl Store {
         let (receipt, mut conflicts) = (stamped(self.pool.store.root(), stamp), Ids::new());
         let landed = self.write(|tx| {
             conflicts.clear();
-            if changes.after.is_empty() || exists(reader(tx), receipt)? {
+            if changes.after.is_empty() || is_here(reader(tx), receipt)? {
                 return Ok(());
             }
             conflicts = changes.apply(tx)?;
@@ -94,7 +89,7 @@ impl Store {
     pub fn forget_landing(&self, stamp: u64) -> Result<()> {
         let receipt = stamped(self.pool.store.root(), stamp);
         self.write(
-            |tx| if exists(reader(tx), receipt)? { tx.session.delete(receipt) } else { Ok(()) },
+            |tx| if is_here(reader(tx), receipt)? { tx.session.delete(receipt) } else { Ok(()) },
         )
     }
 }
@@ -122,7 +117,7 @@ impl<'a> Changes<'a> {
         }
         let mut dead_ends = BTreeSet::new();
         let reached = theirs.reach_from(store.pool.store.root(), &mut |from, to| {
-            Ok(_ = dead_ends.insert((from, to)))
+            _ = dead_ends.insert((from, to))
         })?;
         let facts = ledger::read(store.pool.store.platform(), files::LEDGER)?.into_iter();
         let last_of_each = BTreeMap::from_iter(facts.filter_map(|fact| match fact {
@@ -146,7 +141,7 @@ impl<'a> Changes<'a> {
         let new = Vec::from_iter(self.after.keys().copied().filter(|id| self.is_new(id)));
         for id in &new {
             // It has landed before, and `gc` has taken the receipt.
-            if exists(reader(tx), self.new_id(*id))? {
+            if is_here(reader(tx), self.new_id(*id))? {
                 return Ok(Ids::new());
             }
         }
@@ -156,7 +151,7 @@ impl<'a> Changes<'a> {
         }
         let (root, mut dead_ends) = (tx.session.store().root(), BTreeSet::new());
         let reached =
-            reader(tx).reach_from(root, &mut |from, to| Ok(_ = dead_ends.insert((from, to))))?;
+            reader(tx).reach_from(root, &mut |from, to| _ = dead_ends.insert((from, to)))?;
 
         new.iter().try_for_each(|id| self.make(tx, *id))?;
         let (gone, kept): (Vec<_>, Vec<_>) =
@@ -225,7 +220,6 @@ impl<'a> Changes<'a> {
             // The other side may delete what an object that neither has changed points to.
             losses
                 .extend((!known.contains(&step) && !self.dead_ends.contains(&step)).then_some(to));
-            Ok(())
         })?;
         let changed_there = self.reached.iter().filter(|id| self.after.contains_key(id));
         losses.extend(
@@ -238,7 +232,7 @@ impl<'a> Changes<'a> {
         );
         let mut present = Vec::new();
         for id in dropped {
-            present.extend(exists(tx, id)?.then_some(id));
+            present.extend(is_here(tx, id)?.then_some(id));
         }
         let tails = tx.tails(&present)?;
         for id in present {
@@ -260,17 +254,10 @@ impl<'a> Changes<'a> {
 
     fn make(&mut self, tx: &mut WriteTx, id: ObjectId) -> Result<()> {
         self.returned.snapshot.release();
-        let (theirs, mut at) = (self.returned.snapshot.session.scope(id)?, 0);
-        let mut new = NewObject::keeping(self.new_id(id));
-        if let Tie::Object(owner) = theirs.tie() {
-            new = new.tied_to(owner);
-        }
-        tx.session.receive(id, new, theirs.size(), |out| {
-            at += out.len() as u64;
-            theirs.copy_out(at - out.len() as u64, out)
-        })?;
-        tx.session.seal(new.id, None)?;
+        let (theirs, new) = (self.returned.snapshot.session.scope(id)?, self.new_id(id));
+        receive(tx, id, (new, theirs.tie()), theirs.size(), |at, out| theirs.copy_out(at, out))?;
+        tx.session.seal(new, None)?;
         let tail = self.returned.tails.get(&id);
-        tail.map_or(Ok(()), |(image, part)| tx.write_tail(new.id, |out| image.export(*part, out)))
+        tail.map_or(Ok(()), |(image, part)| tx.write_tail(new, |out| image.export(*part, out)))
     }
 }

@@ -10,6 +10,8 @@ mod pack;
 mod reach;
 mod renaming;
 #[cfg(feature = "pack")]
+mod scrub;
+#[cfg(feature = "pack")]
 #[allow(missing_docs)]
 pub mod shipment;
 #[cfg(feature = "pack")]

@@ -140,4 +140,37 @@ impl ReadTx {
         let has_names = self.session.scope(id)?.root_if(spec::<Directory>())?.is_some();
         Ok(has_names || id == self.session.store().root())
     }
+
+    /// Every ID that an object points to, owns or names, whether a pointer still uses it or not.
+    #[cfg(feature = "pack")]
+    pub(super) fn targets_of(&self, id: ObjectId) -> Result<Vec<ObjectId>> {
+        let entries = self.session.scope(id)?.foreigners()?.into_iter();
+        let in_table = entries.filter_map(|(foreign, _)| match foreign {
+            Foreign::Id(to) | Foreign::Dependent(to) => Some(Ok(to)),
+            Foreign::Late(_) | Foreign::Free => None,
+        });
+        in_table.chain(self.names_in(id)?.map(|name| Ok(name?.1.id()))).collect()
+    }
+
+    /// A directory under `start` that has been reached before, after the one that lists it again.
+    /// What is listed as a directory and is none gives an error.
+    #[cfg(feature = "pack")]
+    pub(super) fn find_second_place(
+        &mut self,
+        start: ObjectId,
+    ) -> Result<Option<(ObjectId, ObjectId)>> {
+        let (mut seen, mut pending) = (BTreeSet::from([start]), vec![start]);
+        while let Some(id) = pending.pop() {
+            self.release();
+            self.directory(id)?;
+            for name in self.names_in(id)? {
+                let entry = *name?.1;
+                if entry.is_directory && !seen.insert(entry.id()) {
+                    return Ok(Some((id, entry.id())));
+                }
+                pending.extend(entry.is_directory.then_some(entry.id()));
+            }
+        }
+        Ok(None)
+    }
 }

@@ -1,7 +1,7 @@
 //! Every durable object of a store at one moment, under its own ID, for another system to work on.
 //! What that makes of them comes back by [`Store::land`].
 
-use super::pack::{Tails, write_scrubbed};
+use super::{pack::Tails, scrub::write_comparable};
 use crate::{ObjectId, ReadTx, Result, Snapshot, Store};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::{vec, vec::Vec};
@@ -70,7 +70,7 @@ impl Shipment {
     /// Whether all that a name reaches is as it was sent.
     pub fn is_unchanged(&mut self, name: &str, sent: &BTreeMap<ObjectId, Digest>) -> Result<bool> {
         let start = self.snapshot.lookup(name)?;
-        for id in self.snapshot.reach_from(start, &mut |_, _| Ok(()))? {
+        for id in self.snapshot.reach_from(start, &mut |_, _| {})? {
             if Some(&self.snapshot.digest(id, &self.tails, &mut |_, _| Ok(()))?) != sent.get(&id) {
                 return Ok(false);
             }
@@ -80,16 +80,11 @@ impl Shipment {
 }
 
 impl ReadTx {
-    /// What it points to, owns or names.
-    pub(super) fn targets_of(&self, id: ObjectId) -> Result<Vec<ObjectId>> {
-        super::unpack::targets(self, id)
-    }
-
     /// The durable objects that one leads to. `note` is told of each step to one that is missing.
     pub(super) fn reach_from(
         &mut self,
         start: ObjectId,
-        note: &mut dyn FnMut(ObjectId, ObjectId) -> Result<()>,
+        note: &mut dyn FnMut(ObjectId, ObjectId),
     ) -> Result<BTreeSet<ObjectId>> {
         let (mut reached, mut pending) = (BTreeSet::new(), vec![(start, start)]);
         while let Some((from, id)) = pending.pop() {
@@ -100,7 +95,7 @@ impl ReadTx {
             match if_found(self.targets_of(id))? {
                 Some(targets) => pending.extend(targets.into_iter().map(|to| (id, to))),
                 None => {
-                    note(from, id)?;
+                    note(from, id);
                     continue;
                 }
             }
@@ -119,13 +114,11 @@ impl ReadTx {
         self.release();
         let (scope, mut hash) = (self.session.scope(id)?, blake3::Hasher::new());
         let top = scope.header(header::TOP).max(HEAP_START);
-        // An abort leaves bytes in free space, which must not pass for a change.
-        write_scrubbed(scope, &mut |at, chunk| {
+        write_comparable(scope, top, &mut |at, chunk| {
             if at == 0 {
                 chunk[..header::TOP as usize].fill(0);
-                chunk[header::SWEEP as usize..][..8].fill(0);
             }
-            hash.update(&chunk[..top.saturating_sub(at).min(chunk.len() as u64) as usize]);
+            hash.update(chunk);
             Ok(())
         })?;
         if let Some((image, part)) = tails.get(&id) {

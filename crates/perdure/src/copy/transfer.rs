@@ -3,8 +3,8 @@
 //! An object travels in its **plain form**: zeros for its free space, no spare size, and a content
 //! sum. Two stores that hold the same in it give the same bytes, so hashes show what has changed.
 
-use super::pack::{WALK_LIMIT_BYTES, write_scrubbed};
-use super::{reach::Reach, unpack::verify_tree};
+use super::{pack::WALK_LIMIT_BYTES, reach::Reach, scrub::write_comparable};
+use crate::inspect::directories::Tree;
 use crate::names::{DirectoryEntry, Path};
 use crate::{Error, ErrorKind, ObjectId, ReadTx, Result, WriteTx};
 use alloc::{format, vec::Vec};
@@ -41,6 +41,12 @@ pub fn is_stores_own(tx: &ReadTx, id: ObjectId) -> bool {
     crate::own::objects(tx.session.store().root()).contains(&id)
 }
 
+/// Whether the object is alive. A lazy one is not, once the transaction [stays local](stay_local).
+pub fn is_here(tx: &mut ReadTx, id: ObjectId) -> Result<bool> {
+    tx.release();
+    tx.is_alive(id)
+}
+
 /// Hands over each chunk of the plain form with its number, the first one last. Gives the size, or
 /// `None` if there is no such object.
 pub fn read_plain(
@@ -58,18 +64,16 @@ pub fn read_plain(
     let put = |bytes: &mut [u8], at: u64, word: u64| {
         bytes[at as usize..][..8].copy_from_slice(&word.to_le_bytes());
     };
-    write_scrubbed(scope, &mut |at, piece| {
+    write_comparable(scope, size, &mut |at, piece| {
         if at == 0 {
             put(piece, header::RESERVED, size);
-            put(piece, header::SWEEP, 0);
         }
-        let piece = &piece[..size.saturating_sub(at).min(piece.len() as u64) as usize];
         sum = sum.wrapping_add(content_sum(at, piece));
         chunk.reserve_exact(size.saturating_sub(at).min(CHUNK_BYTES - at % CHUNK_BYTES) as usize);
         chunk.extend_from_slice(piece);
         let end = at + piece.len() as u64;
         match at / CHUNK_BYTES {
-            _ if piece.is_empty() || end != size && !end.is_multiple_of(CHUNK_BYTES) => {}
+            _ if end != size && !end.is_multiple_of(CHUNK_BYTES) => {}
             0 => first = core::mem::take(&mut chunk),
             number => out(number as usize, core::mem::take(&mut chunk))?,
         }
@@ -102,20 +106,32 @@ pub fn arrive(tx: &mut WriteTx, id: ObjectId, plain: &dyn Source) -> Result<()> 
         }
         tx.session.edit(id)?.become_like(word(header::TOP), |at, out| plain.read(at, out))?;
     } else {
-        let (mut new, mut at) = (NewObject::keeping(id), 0);
-        if let Tie::Object(owner) = identity.tie {
-            new = new.tied_to(owner);
-        }
-        tx.session.receive(id, new, plain.length(), |out| {
-            at += out.len() as u64;
-            plain.read(at - out.len() as u64, out)
-        })?;
+        let read = |at, out: &mut [u8]| plain.read(at, out);
+        receive(tx, id, (id, identity.tie), plain.length(), read)?;
         tx.session.seal(id, Some(word(header::SUM)))?;
     }
     for entry in entries_of(tx, id)? {
         tx.note_renaming(id, None, Some(entry));
     }
     Ok(())
+}
+
+/// Makes a draft, with this ID and tie, of the bytes of the other store's object `old`.
+pub(super) fn receive(
+    tx: &mut WriteTx,
+    old: ObjectId,
+    (id, tie): (ObjectId, Tie),
+    size: u64,
+    read: impl Fn(u64, &mut [u8]) -> Result<()>,
+) -> Result<()> {
+    let (mut new, mut at) = (NewObject::keeping(id), 0);
+    if let Tie::Object(owner) = tie {
+        new = new.tied_to(owner);
+    }
+    tx.session.receive(old, new, size, |out| {
+        at += out.len() as u64;
+        read(at - out.len() as u64, out)
+    })
 }
 
 fn entries_of(tx: &ReadTx, id: ObjectId) -> Result<Vec<DirectoryEntry>> {
@@ -140,13 +156,15 @@ pub fn give_name(tx: &mut WriteTx, name: &str, id: ObjectId, is_directory: bool)
         return Ok(());
     }
     let top = tx.session.store().root();
-    verify_tree(reader(tx), top).map_err(|error| match error.kind() {
-        ErrorKind::Damaged => Error::new(
-            ErrorKind::AlreadyExists,
-            "a directory has one name, and one that it holds has another here: pull to that",
-        ),
-        _ => error,
-    })
+    let Some((_, directory)) = reader(tx).find_second_place(top)? else { return Ok(()) };
+    let mut names = Tree::read(reader(tx), |_| false).names(directory);
+    names.sort_unstable();
+    let message = format!(
+        "a directory has one name, and this pull would make one both {}: pull to the name that it \
+         has here, or remove that first",
+        names.join(" and ")
+    );
+    Err(Error::new(ErrorKind::AlreadyExists, message))
 }
 
 /// From now on, the transaction takes a lazy object for one that is not here.

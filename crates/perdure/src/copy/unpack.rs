@@ -132,7 +132,7 @@ impl Unpacker<'_> {
         let mut is_start_used = false;
         for &id in &objects {
             reader.release();
-            for target in targets(reader, id)? {
+            for target in reader.targets_of(id)? {
                 if !objects.contains(&target) && !renaming.is_ended(target) {
                     return Err(Error::damaged(id, "it leads out of the pack"));
                 }
@@ -140,8 +140,10 @@ impl Unpacker<'_> {
             }
             reader.verify(id)?;
         }
-        if self.manifest.is_directory {
-            verify_tree(reader, start)?;
+        if self.manifest.is_directory
+            && let Some((parent, _)) = reader.find_second_place(start)?
+        {
+            return Err(Error::damaged(parent, "it names a directory that has another place"));
         }
         let mut arrival = Arrival { start, objects, top_names: Vec::new() };
         if self.is_top {
@@ -283,31 +285,4 @@ fn verify_tail(tx: &mut ReadTx, id: ObjectId) -> Result<()> {
         true => Ok(()),
         false => Err(Error::damaged(id, "it has a tail, and is no part of a volume")),
     }
-}
-
-/// Every ID that an object holds, as a reader will find it.
-pub(super) fn targets(tx: &ReadTx, id: ObjectId) -> Result<Vec<ObjectId>> {
-    let entries = tx.session.scope(id)?.foreigners()?.into_iter();
-    let in_table = entries.filter_map(|(foreign, _)| match foreign {
-        Foreign::Id(to) | Foreign::Dependent(to) => Some(Ok(to)),
-        Foreign::Late(_) | Foreign::Free => None,
-    });
-    in_table.chain(tx.names_in(id)?.map(|name| Ok(name?.1.id()))).collect()
-}
-
-/// What is listed as a directory must be one, and have no other place.
-pub(super) fn verify_tree(tx: &mut ReadTx, start: ObjectId) -> Result<()> {
-    let (mut seen, mut pending) = (BTreeSet::from([start]), vec![start]);
-    while let Some(id) = pending.pop() {
-        tx.release();
-        tx.directory(id)?;
-        for name in tx.names_in(id)? {
-            let entry = *name?.1;
-            if entry.is_directory && !seen.insert(entry.id()) {
-                return Err(Error::damaged(id, "it names a directory that has another place"));
-            }
-            pending.extend(entry.is_directory.then_some(entry.id()));
-        }
-    }
-    Ok(())
 }

@@ -31,7 +31,7 @@ impl ReadTx {
 
 /// Every name at one moment.
 #[derive(Default)]
-pub(super) struct Tree {
+pub(crate) struct Tree {
     /// The directories that list each object, and under what.
     parents: BTreeMap<ObjectId, Vec<(ObjectId, String)>>,
     /// Where each directory but the top was first reached from.

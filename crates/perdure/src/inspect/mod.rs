@@ -12,7 +12,7 @@
 
 mod check;
 mod contents;
-mod directories;
+pub(crate) mod directories;
 mod document;
 mod graph;
 mod pools;
