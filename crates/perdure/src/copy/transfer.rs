@@ -8,7 +8,7 @@ use crate::inspect::directories::Tree;
 use crate::names::{DirectoryEntry, Path};
 use crate::{Error, ErrorKind, ObjectId, ReadTx, Result, WriteTx};
 use alloc::{format, vec::Vec};
-use perdure_engine::{NewObject, if_found};
+use perdure_engine::{NewObject, Scope, if_found};
 use perdure_format::header::{self, HEAP_START, Identity, SIZE_STEP, Tie};
 use perdure_format::{checksum::content_sum, word_at};
 
@@ -28,13 +28,17 @@ pub fn reach(tx: &mut ReadTx, name: &str) -> Result<Vec<(ObjectId, bool)>> {
         tx.release();
         if is_stores_own(tx, id) {
             return refuse("reaches the top directory, which is this store's own: name one below");
-        } else if tx.session.scope(id)?.header(header::FROZEN) == header::FROZEN_WITH_TAIL {
+        } else if has_bytes_past_its_size(tx.session.scope(id)?)? {
             return refuse("reaches a volume or a stream, which cannot be pushed: use `pack`");
         } else if !id.is_volatile() {
             found.push((id, tx.holds_names(id)?));
         }
     }
     Ok(found)
+}
+
+fn has_bytes_past_its_size(scope: Scope<'_>) -> Result<bool> {
+    Ok(scope.header(header::FROZEN) == header::FROZEN_WITH_TAIL || crate::stream::is_stream(scope)?)
 }
 
 pub fn is_stores_own(tx: &ReadTx, id: ObjectId) -> bool {

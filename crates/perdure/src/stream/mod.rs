@@ -58,6 +58,11 @@ pub fn create(tx: &mut WriteTx, name: &str, capacity: usize) -> Result<ObjectId>
     })
 }
 
+#[cfg(feature = "pack")]
+pub(crate) fn is_stream(scope: perdure_engine::Scope<'_>) -> Result<bool> {
+    Ok(scope.root_if(crate::typed::describe::spec::<Stream>())?.is_some())
+}
+
 fn as_io(error: Error) -> io::Error {
     let kind = match error.kind() {
         ErrorKind::Disconnected => io::ErrorKind::BrokenPipe,

@@ -28,3 +28,12 @@ fn a_directory_that_would_get_a_second_name_is_refused_with_both() {
     assert!(message.contains("both /again and /shop/stock"), "{message}");
     assert!(!store.read(|tx| tx.exists("/again")).unwrap());
 }
+
+#[test]
+fn a_stream_cannot_be_pushed() {
+    let scratch = Scratch::new(Medium::Memory);
+    let store = scratch.open();
+    store.write(|tx| perdure::stream::create(tx, "/shop/events", 4096)).unwrap();
+    let message = fails(ErrorKind::InvalidInput, store.read(|tx| transfer::reach(tx, "/shop")));
+    assert!(message.contains("a stream"), "{message}");
+}
