@@ -64,22 +64,22 @@ impl WriteTx {
         self.edit_origins()?.at(|it| &it.history).set(self, history)
     }
 
-    /// Says where each object of every lazy pull comes from.
+    /// Says where each object of every lazy pull comes from, and whether any of them has a file.
     #[doc(hidden)]
-    pub fn set_lazy_objects(&mut self, sources: &BTreeMap<ObjectId, &str>) -> Result<()> {
+    pub fn set_lazy_objects(
+        &mut self,
+        sources: &BTreeMap<ObjectId, &str>,
+        is_mixed: bool,
+    ) -> Result<()> {
         let (origins, store) = (self.edit_origins()?, self.session.store().clone());
         if !sources.is_empty() {
             store.platform().open(files::LAZY, Open::Create)?.sync()?;
             store.platform().sync_directory("")?;
         }
-        let (lazy, mut is_mixed) = (origins.at(|it| &it.lazy), false);
+        let lazy = origins.at(|it| &it.lazy);
         lazy.clear(self)?;
         for (id, source) in sources {
-            lazy.insert(self, &id.to_bytes(), PString::default())?;
-            let place = self.get(lazy)?.get(&id.to_bytes())?.map(Ref::handle);
-            place.map_or(Ok(()), |place| place.set(self, source))?;
-            self.release();
-            is_mixed |= self.exists(&format!("{id:?}"))?;
+            lazy.insert(self, &id.to_bytes(), PString::default())?.set(self, source)?;
         }
         self.set(origins.at(|it| &it.is_mixed), is_mixed)
     }

@@ -45,8 +45,7 @@ fn load(process: &Process, name: &str) -> Result<Arc<Origin>> {
     let damaged = |_| Error::new(ErrorKind::Damaged, "the store's record of lazy pulls is damaged");
     let (url, place): (String, Place) = serde_json::from_str(name).map_err(damaged)?;
     let bucket = Bucket::new(&url)?;
-    let manifest =
-        Manifest::load(&bucket, place, |chunk, length| process.cache.get(&bucket, chunk, length))?;
+    let manifest = Manifest::fetch_cached(&bucket, place)?;
     let origin = Arc::new(Origin {
         bucket,
         objects: manifest.0.into_iter().map(|it| (it.id, it)).collect(),

@@ -2,6 +2,7 @@
 
 use crate::bucket::Bucket;
 use crate::chunk::{Chunk, Hash};
+use crate::process::Process;
 use perdure::transfer::CHUNK_BYTES;
 use perdure::{Error, ErrorKind, ObjectId, Result};
 use serde::{Deserialize, Serialize};
@@ -64,7 +65,7 @@ impl Object {
 
 impl Manifest {
     /// `get` gives a chunk of that length.
-    pub fn load<Bytes: AsRef<Vec<u8>>>(
+    fn load<Bytes: AsRef<Vec<u8>>>(
         bucket: &Bucket,
         place: Place,
         get: impl FnOnce(Chunk, u64) -> Result<Bytes>,
@@ -80,6 +81,12 @@ impl Manifest {
 
     pub fn fetch(bucket: &Bucket, place: Place) -> Result<Self> {
         Self::load(bucket, place, |chunk, length| chunk.fetch(bucket, length))
+    }
+
+    /// For lazy readers, who come back to it.
+    pub fn fetch_cached(bucket: &Bucket, place: Place) -> Result<Self> {
+        let cache = &Process::get()?.cache;
+        Self::load(bucket, place, |chunk, length| cache.get(bucket, chunk, length))
     }
 
     fn is_sound(&self) -> bool {

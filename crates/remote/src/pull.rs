@@ -84,12 +84,7 @@ pub fn pull(
         return Err(Error::new(ErrorKind::PermissionDenied, message));
     }
     let manifest = match options.lazy {
-        true => {
-            let cache = &Process::get()?.cache;
-            Manifest::load(bucket, entry.manifest, |chunk, length| {
-                cache.get(bucket, chunk, length)
-            })?
-        }
+        true => Manifest::fetch_cached(bucket, entry.manifest)?,
         false => Manifest::fetch(bucket, entry.manifest)?,
     };
     let staged =
@@ -108,6 +103,7 @@ impl Pull<'_> {
     fn compare(
         &self,
         tx: &mut ReadTx,
+        history: &History,
         offer: &dyn Fn(Hash, &[u8]) -> Result<()>,
     ) -> Result<Vec<&Object>> {
         let refuse = |why: String| {
@@ -120,7 +116,7 @@ impl Pull<'_> {
                 Err(Error::new(ErrorKind::AlreadyExists, message))
             }
         };
-        let (history, name) = (History::read(tx)?, self.name);
+        let name = self.name;
         let before = history.names.get(&history::tidy(name)).map_or(&[][..], Vec::as_slice);
         let bearer = transfer::bearer(tx, name)?.map(Id::from);
         if bearer.is_some_and(|it| it != self.manifest.0[0].id && before.first() != Some(&it)) {
@@ -176,7 +172,8 @@ impl Pull<'_> {
         let offer = |hash, bytes: &[u8]| {
             if listed.contains(&hash) { self.keep(hash, bytes) } else { Ok(()) }
         };
-        let (due, mut seen) = (self.compare(snapshot, &offer)?, BTreeSet::new());
+        let history = History::read(snapshot)?;
+        let (due, mut seen) = (self.compare(snapshot, &history, &offer)?, BTreeSet::new());
         let mut chunks =
             due.into_iter().flat_map(Object::each_chunk).filter(|it| seen.insert(it.0.1));
         parallel::for_each(
@@ -190,10 +187,10 @@ impl Pull<'_> {
 
     fn apply(&self, tx: &mut WriteTx, entry: &Entry) -> Result<()> {
         tx.begin_remote_change()?;
-        for object in self.compare(transfer::reader(tx), &|_, _| Ok(()))? {
+        let mut history = History::read(tx)?;
+        for object in self.compare(transfer::reader(tx), &history, &|_, _| Ok(()))? {
             transfer::arrive(tx, object.id.get(), &Arriving(self, object, Mutex::default()))?;
         }
-        let mut history = History::read(tx)?;
         history.note_pull(&self.bucket.url, self.name, &self.manifest);
         self.note_lazy_objects(tx, &mut history.lazy, entry)?;
         history.write(tx)?;
@@ -219,15 +216,20 @@ impl Pull<'_> {
                 self.manifest.0.iter().filter(|it| !it.is_directory).map(|it| it.id).collect();
             pulls.push(LazyPull { url: url.clone(), origin: lazy::origin_of(url, entry), objects });
         }
-        pulls.retain(|pull| {
-            pull.objects.iter().any(|id| {
-                tx.release();
-                !tx.exists(&format!("{:?}", id.get())).unwrap_or(false)
-            })
-        });
+        let mut is_mixed = false;
+        for pull in std::mem::take(pulls) {
+            let mut here = 0;
+            for id in &pull.objects {
+                here += usize::from(transfer::is_here(transfer::reader(tx), id.get())?);
+            }
+            if here < pull.objects.len() {
+                is_mixed |= here != 0;
+                pulls.push(pull);
+            }
+        }
         let sources =
             pulls.iter().flat_map(|it| it.objects.iter().map(|id| (id.get(), &*it.origin)));
-        tx.set_lazy_objects(&sources.collect())
+        tx.set_lazy_objects(&sources.collect(), is_mixed)
     }
 }
 
