@@ -1,5 +1,6 @@
 //! Requests to a remote, with their retries.
 
+use crate::address::Address;
 use crate::process::Process;
 use crate::s3;
 use futures_util::TryStreamExt;
@@ -34,36 +35,15 @@ pub struct Bucket {
 
 impl Bucket {
     pub fn new(text: &str) -> Result<Self> {
-        // It is not repeated, since it may hold a password.
-        let invalid = || {
-            let message = "a remote is s3://BUCKET/PREFIX or file:///DIRECTORY, with no password, \
-                           port, `?` or `#` in it";
-            Error::new(ErrorKind::InvalidInput, message)
-        };
-        let is_plain = |it: &url::Url| !it.authority().contains(['@', ':']);
-        let url =
-            url::Url::parse(text).ok().filter(|it| is_plain(it) && !text.contains(['?', '#']));
-        let url = url.ok_or_else(invalid)?;
-        let prefix = Path::from_url_path(url.path()).map_err(|_| invalid())?;
-        let is_name =
-            |it: &str| it.bytes().all(|it| it.is_ascii_alphanumeric() || b".-_".contains(&it));
-        let (client, directory): (Arc<dyn ObjectStore>, _) = match (url.scheme(), url.host_str()) {
-            ("s3", Some(bucket)) if is_name(bucket) => (Arc::new(s3::connect(bucket)?), None),
-            ("file", None) => (Arc::new(LocalFileSystem::new()), Some(format!("/{prefix}").into())),
-            _ => return Err(invalid()),
+        let Address { url, bucket, prefix } = Address::parse(text)?;
+        let (client, directory): (Arc<dyn ObjectStore>, _) = match bucket {
+            Some(bucket) => (Arc::new(s3::connect(&bucket)?), None),
+            None => (Arc::new(LocalFileSystem::new()), Some(format!("/{prefix}").into())),
         };
         let attempts = s3::variable("AWS_MAX_ATTEMPTS").and_then(|it| it.parse().ok());
         let attempts = if directory.is_some() { 1 } else { attempts.unwrap_or(ATTEMPTS) };
-        let (url, counts) = (url.as_str().trim_end_matches('/').into(), Default::default());
-        Ok(Self {
-            url,
-            client,
-            prefix,
-            directory,
-            process_id: std::process::id(),
-            attempts,
-            counts,
-        })
+        let (process_id, counts) = (std::process::id(), Default::default());
+        Ok(Self { url, client, prefix, directory, process_id, attempts, counts })
     }
 
     pub fn with_new_counts(&self) -> Self {
