@@ -6,8 +6,8 @@
 //!
 //! An iterator gives an error if the object is damaged, and then ends.
 
-// Each kind has its algorithms in `raw`, which works on offsets and bytes, so that Rust types and
-// the run-time types of `dynamic` share them.
+// Each kind's algorithms work on offsets and bytes, so that Rust types and the run-time types of
+// `dynamic` share them.
 
 #[macro_use]
 pub(crate) mod common;

@@ -10,7 +10,7 @@ use crate::names::{self, Name};
 use crate::{Error, ErrorKind, Handle, Lifetime, ObjectId, ReadTx, Result, Store, WriteTx};
 use alloc::{borrow::Cow, format};
 use perdure_engine::{LateName, Scope};
-use perdure_format::document::{Class, Word, root};
+use perdure_format::document::{Class, Word};
 use serde::Serialize;
 
 /// Where a value goes. The last step is not followed, so a link there is itself the value.
@@ -60,7 +60,7 @@ impl ReadTx {
 impl Writer<'_> {
     fn store(&mut self, place: &Place<'_>, word: Word) -> Result<()> {
         let Some((offset, step)) = &place.parent else {
-            return self.replace(self.root + root::VALUE, word);
+            return self.set_value(word);
         };
         let container = Container::read(self.scope(), *offset)?;
         match container.position_of(self.scope(), step)? {
@@ -236,7 +236,7 @@ impl WriteTx {
     ) -> Result<ObjectId, E> {
         let id = self.create_object(Lifetime::Persistent)?;
         let (mut writer, word) = make(Writer::create(self.session.edit(id)?)?)?;
-        writer.replace(writer.root + root::VALUE, word)?;
+        writer.set_value(word)?;
         Ok(id)
     }
 }

@@ -3,30 +3,22 @@
 
 pub use crate::collections::btree::{Entries, MAX_KEY_BYTES, Reader};
 
-use super::{Describer, Item, KeyForm, Parameter, Part, Type};
+use super::{Describer, KeyForm, Parameter, Part, Type};
 use crate::collections::btree::{NODE_BYTES, Writer};
-use crate::{Error, ErrorKind, PBTreeMap, PBTreeSet, Persistent, Result};
-use alloc::format;
+use crate::{PBTreeMap, PBTreeSet, Result};
 use perdure_engine::Editor;
 use perdure_format::schema::{Schema, Shape, TypeRef};
 
 /// The type that `PBTreeMap<K, V>` has in Rust.
 pub fn map_type(key: &Type, value: &Type) -> Result<Type> {
-    describe::<PBTreeMap<Parameter<0>, Parameter<1>>>(&[key, value])
+    key.root().check_key_type()?;
+    Describer::instance::<PBTreeMap<Parameter<0>, Parameter<1>>>(&[key, value])
 }
 
 /// The type that `PBTreeSet<K>` has in Rust.
 pub fn set_type(key: &Type) -> Result<Type> {
-    describe::<PBTreeSet<Parameter<0>>>(&[key])
-}
-
-fn describe<T: Persistent>(arguments: &[&Type]) -> Result<Type> {
-    if KeyForm::of(arguments[0].schema(), 0).is_none() {
-        let name = arguments[0].root().name();
-        let message = format!("a key is a string, an integer or an array of bytes, not `{name}`");
-        return Err(Error::new(ErrorKind::InvalidInput, message));
-    }
-    Describer::instance::<T>(arguments)
+    key.root().check_key_type()?;
+    Describer::instance::<PBTreeSet<Parameter<0>>>(&[key])
 }
 
 /// The types of a tree, as places in a schema.
@@ -107,10 +99,7 @@ impl<'a> BTree<'a> {
 
     /// The offset of a key's value, and whether it is new, and so all zeros.
     pub fn entry(self, editor: &mut Editor<'_>, at: u64, key: &[u8]) -> Result<(u64, bool)> {
-        self.form().check(key)?;
-        if self.key().shape() == &Shape::Char && !<char as perdure_engine::Stored>::is_valid(key) {
-            return Err(Error::new(ErrorKind::InvalidInput, "this key is not a character"));
-        }
+        self.key().check_new_key(self.form(), key)?;
         self.change(at, |tree| tree.entry(editor, key))
     }
 
@@ -122,7 +111,6 @@ impl<'a> BTree<'a> {
 
     /// Frees all entries.
     pub fn clear(self, editor: &mut Editor<'_>, at: u64) -> Result<()> {
-        self.of.free_contents(editor, at, 1)?;
-        editor.write(at, self.of.bytes()).map(|bytes| bytes.fill(0))
+        self.of.clear(editor, at)
     }
 }

@@ -7,30 +7,21 @@ use super::collection::{Entry, NodeFields};
 use super::{Describer, Item, KeyForm, Parameter, Part, Type};
 use crate::collections::hash_map::buckets::{Tier, Tiers};
 use crate::collections::{hash_map::raw, nodes::Nodes};
-use crate::{Error, ErrorKind, PMap, PSet, Result};
-use alloc::format;
-use perdure_engine::{Editor, Scope, Stored};
+use crate::{PMap, PSet, Result};
+use perdure_engine::{Editor, Scope};
 use perdure_format::heap::TypeIndex;
 use perdure_format::schema::{Kind, Shape, TypeRef};
 
 /// The type that `PMap<K, V>` has in Rust.
 pub fn map_type(key: &Type, value: &Type) -> Result<Type> {
-    check_key_type(key)?;
+    key.root().check_key_type()?;
     Describer::instance::<PMap<Parameter<0>, Parameter<1>>>(&[key, value])
 }
 
 /// The type that `PSet<K>` has in Rust.
 pub fn set_type(key: &Type) -> Result<Type> {
-    check_key_type(key)?;
+    key.root().check_key_type()?;
     Describer::instance::<PSet<Parameter<0>>>(&[key])
-}
-
-pub(super) fn check_key_type(key: &Type) -> Result<()> {
-    KeyForm::of(key.schema(), 0).map(drop).ok_or_else(|| {
-        let name = key.root().name();
-        let message = format!("a key is a string, an integer or an array of bytes, not `{name}`");
-        Error::new(ErrorKind::InvalidInput, message)
-    })
 }
 
 /// The hash maps or sets of one type. Each method takes the offset `at` of one. Make changes within
@@ -99,10 +90,7 @@ impl<'a> HashMap<'a> {
 
     /// The offset of a key's value, and whether it is new, and so all zeros.
     pub fn entry(self, editor: &mut Editor<'_>, at: u64, key: &[u8]) -> Result<(u64, bool)> {
-        self.form().check(key)?;
-        if self.key().shape() == &Shape::Char && !char::is_valid(key) {
-            return Err(Error::new(ErrorKind::InvalidInput, "this key is not a character"));
-        }
+        self.key().check_new_key(self.form(), key)?;
         let (node, is_new) = raw::entry(editor, at, Node(&self), key)?;
         Ok((self.fields.value(node), is_new))
     }
@@ -115,8 +103,7 @@ impl<'a> HashMap<'a> {
 
     /// Frees all entries.
     pub fn clear(self, editor: &mut Editor<'_>, at: u64) -> Result<()> {
-        self.of.free_contents(editor, at, 1)?;
-        editor.write(at, self.of.bytes()).map(|bytes| bytes.fill(0))
+        self.of.clear(editor, at)
     }
 }
 

@@ -7,6 +7,7 @@ pub(crate) mod catalog;
 mod collection;
 mod describe;
 pub mod hash_map;
+mod keys;
 mod transaction;
 mod types;
 pub mod vector;

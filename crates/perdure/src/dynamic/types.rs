@@ -1,7 +1,7 @@
 //! A type that a schema describes: recording it in an object, and freeing its values.
 
 use super::{Item, catalog};
-use crate::typed::describe::spec;
+use crate::typed::describe::{read_tag, spec};
 use crate::{Error, ErrorKind, PBytes, Persistent, Result};
 use alloc::{format, string::String, sync::Arc, vec::Vec};
 use core::sync::atomic::{AtomicU16, Ordering::Relaxed};
@@ -165,6 +165,12 @@ impl<'a> Part<'a> {
         free_all(editor, Vec::from([(self, offset, count, count)]))
     }
 
+    /// Frees what the value at `at` owns, and leaves zeros there.
+    pub(super) fn clear(self, editor: &mut Editor<'_>, at: u64) -> Result<()> {
+        self.free_contents(editor, at, 1)?;
+        editor.write(at, self.bytes()).map(|bytes| bytes.fill(0))
+    }
+
     /// Lists what the `count` values at `offset` own directly.
     fn list(self, scope: Scope<'_>, offset: u64, count: u64, out: &mut Pending<'a>) -> Result<()> {
         if self.owns() {
@@ -191,8 +197,7 @@ impl<'a> Part<'a> {
             }
             Shape::Struct { ref fields, .. } => (None, &fields[..]),
             Shape::Enum { tag_bytes, ref variants, .. } => {
-                let tag = scope.bytes(at, tag_bytes.into())?;
-                let tag = tag.iter().rev().fold(0, |tag, byte| tag << 8 | u64::from(*byte));
+                let tag = read_tag(scope.bytes(at, tag_bytes.into())?);
                 let variant = variants.iter().find(|variant| variant.tag == tag);
                 (None, variant.map_or(&[][..], |variant| &variant.fields))
             }

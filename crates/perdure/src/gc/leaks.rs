@@ -1,6 +1,6 @@
 //! Finding a typed object's allocations that nothing leads to.
 
-use crate::doc::storage::Part;
+use crate::doc::raw::is_document;
 use crate::inspect::walk::{Heap, Walk};
 use crate::{ObjectId, Result, Store};
 use alloc::{string::String, vec::Vec};
@@ -58,7 +58,7 @@ fn references_into(heap: &Heap<'_>, target: ObjectId) -> Result<Vec<(u64, u64)>>
 }
 
 fn unreached(scope: Scope<'_>, mut pending: Vec<u64>) -> Result<Vec<Leak>> {
-    if scope.root_if(Part::Root.spec())?.is_some() || crate::native::is_piece(scope)? {
+    if is_document(scope)? || crate::native::is_piece(scope)? {
         return Ok(Vec::new());
     }
     let (heap, mut reached) = (Heap::read(scope)?, HashSet::new());

@@ -2,7 +2,7 @@
 
 use super::run::is_busy;
 use crate::doc::raw::is_buffer;
-use crate::names::{Name, resolve_late};
+use crate::names::{Name, leads_nowhere, resolve_late};
 use crate::{Error, ErrorKind, ObjectId, ReadTx, Result};
 use alloc::{vec, vec::Vec};
 use hashbrown::{HashMap, HashSet};
@@ -23,11 +23,6 @@ pub(super) struct Reach {
     pub unknown: HashMap<ObjectId, Error>,
     pub tied_to_a_process: Vec<ObjectId>,
     pub directories: Vec<ObjectId>,
-}
-
-/// After any other failure, a late name may lead anywhere.
-fn leads_nowhere(error: &Error) -> bool {
-    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Unsupported | ErrorKind::InvalidInput)
 }
 
 impl Reach {

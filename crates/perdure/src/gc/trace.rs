@@ -4,6 +4,7 @@
 //! the *junctions*, are recorded, with the edges between them.
 
 use crate::doc::container::Container;
+use crate::doc::raw::is_document;
 use crate::doc::slot::Slot;
 use crate::doc::storage::Part;
 use crate::inspect::walk::Heap;
@@ -46,7 +47,7 @@ impl Trace {
     /// `None` for an object that is no document.
     pub fn of(heap: &Heap<'_>) -> Result<Option<Self>> {
         let scope = heap.scope;
-        if scope.root_if(Part::Root.spec())?.is_none() {
+        if !is_document(scope)? {
             return Ok(None);
         }
         let seen = vec![0; scope.header(header::RESERVED).div_ceil(512) as usize];

@@ -16,7 +16,7 @@ use super::run::{PATIENCE_NS, Run};
 use super::scan::{Scan, is_oversized};
 use super::trace::{Place, Trace, Traces, linked, unreached};
 use crate::doc::container::Container;
-use crate::doc::storage::{Part, Writer};
+use crate::doc::{raw::is_document, storage::Writer};
 use crate::inspect::walk::Heap;
 use crate::{ErrorKind, ObjectId, Result};
 use alloc::collections::{BTreeMap, BTreeSet};
@@ -123,8 +123,7 @@ impl Run<'_> {
                     let is_suspect =
                         |it: &_| matches!(it, (Foreign::Id(to), _) if suspects.contains(to));
                     let matters = suspects.contains(&id)
-                        || scope.root_if(Part::Root.spec())?.is_some()
-                            && scope.foreigners()?.iter().any(is_suspect);
+                        || is_document(scope)? && scope.foreigners()?.iter().any(is_suspect);
                     matters.then(|| trace(scope)).transpose()
                 });
                 let is_missed = found.as_ref().is_err_and(|it| it.kind() != ErrorKind::NotFound);

@@ -3,7 +3,7 @@
 use super::values;
 use super::walk::Walk;
 use crate::collections::common::Allowance;
-use crate::doc::{JsonStyle, storage::Part};
+use crate::doc::{JsonStyle, raw::is_document};
 use crate::{Error, ReadTx, Result};
 use alloc::{format, string::String};
 use core::fmt::{self, Write};
@@ -41,7 +41,7 @@ pub(super) fn write(
     out: &mut Bounded,
 ) -> Result<()> {
     let (scope, heap) = (walk.scope, walk.heap);
-    if scope.root_if(Part::Root.spec())?.is_some() {
+    if is_document(scope)? {
         let style = JsonStyle::new().pretty(true);
         return tx.write_json(&format!("{:?}", scope.id()), "", &style, out);
     }

@@ -1,9 +1,9 @@
 //! The tree of names.
 
-use crate::names::{Directory, Name};
+use crate::names::Directory;
 use crate::typed::describe::spec;
 use crate::{Error, ErrorKind, ObjectId, ReadTx, Result};
-use alloc::{collections::BTreeMap, format, string::String, vec, vec::Vec};
+use alloc::{collections::BTreeMap, string::String, vec, vec::Vec};
 
 pub(crate) struct Child {
     pub step: String,
@@ -91,18 +91,5 @@ impl Tree {
             steps.iter().rev().flat_map(|(_, step)| ["/", step.as_str()]).collect()
         };
         self.parents.get(&id).into_iter().flatten().map(full).collect()
-    }
-}
-
-/// An error if no store could give an object this name, so that none need be made to find out.
-#[doc(hidden)]
-pub fn check_new_name(name: &str) -> Result<()> {
-    match Name::parse(name)? {
-        Name::Path(path) => path.split_last().map(drop),
-        Name::Id(_) => {
-            let message =
-                format!("{name} is an ID: a new object takes a path such as /data/cities");
-            Err(Error::new(ErrorKind::InvalidInput, message))
-        }
     }
 }

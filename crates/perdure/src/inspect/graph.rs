@@ -1,7 +1,7 @@
 //! Which objects keep which alive.
 
 use super::walk::{Heap, Walk};
-use crate::names::{Directory, resolve_late};
+use crate::names::{Directory, leads_nowhere, resolve_late};
 use crate::typed::describe::spec;
 use crate::{Error, ErrorKind, ObjectId, ReadTx, Result, Store};
 use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -58,17 +58,13 @@ impl ReadTx {
                 }
                 Foreign::Late(late) => match resolve_late(self, late) {
                     Ok(to) => edges.push((to, EdgeKind::Late(late.name.into()))),
-                    Err(error) if is_unbound(&error) => {}
+                    Err(error) if leads_nowhere(&error) => {}
                     Err(error) => return Err(error),
                 },
             }
         }
         Ok(edges.into_iter().map(|(to, kind)| Edge { from, to, kind }).collect())
     }
-}
-
-fn is_unbound(error: &Error) -> bool {
-    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::InvalidInput | ErrorKind::Unsupported)
 }
 
 /// All that one object reaches.

@@ -22,8 +22,8 @@ mod typed;
 mod values;
 pub(crate) mod walk;
 
+pub use crate::names::check_new_name;
 pub use check::{CheckReport, Problem, ProblemKind};
-pub use directories::check_new_name;
 pub use graph::{Edge, EdgeKind, Graph};
 pub use report::{FieldLayout, ForeignEntry, ObjectReport, TypeLayout, TypeUse};
 pub use status::{LockHolder, SnapshotHolder, Status};

@@ -39,7 +39,7 @@ pub struct ObjectReport {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ForeignEntry {
-    /// `id`, `late` or `tie`.
+    /// `id`, `late`, `tie` or `free`.
     pub kind: &'static str,
     pub target: String,
     pub is_writable: bool,

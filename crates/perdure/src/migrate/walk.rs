@@ -2,6 +2,7 @@
 
 use super::fields::Record;
 use super::plan::{ConversionRef, Plan, Step};
+use crate::typed::describe::read_tag;
 use crate::{ObjectId, ReadTx, Result, WriteTx};
 use perdure_engine::Scope;
 
@@ -95,8 +96,7 @@ pub(super) fn record_at<'p>(
         Step::Struct(record) => Ok(Some(record)),
         Step::Enum(tag_bytes, variants) => {
             let scope = tx.session.scope(old)?;
-            let tag = scope.bytes(at, u64::from(*tag_bytes))?;
-            let tag = tag.iter().rev().fold(0, |tag, byte| tag << 8 | u64::from(*byte));
+            let tag = read_tag(scope.bytes(at, u64::from(*tag_bytes))?);
             let unknown = || scope.damaged(format_args!("offset {at} holds no variant {tag}"));
             variants.get(&tag).ok_or_else(unknown)?.as_ref().map(Some).map_err(Clone::clone)
         }

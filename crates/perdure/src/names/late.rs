@@ -30,3 +30,8 @@ pub(crate) fn resolve_late(
     };
     resolved.map_err(|error| error.context(format_args!("cannot follow a late link to {name}")))
 }
+
+/// Whether [`resolve_late`] found the name unbound. After any other failure, it may lead anywhere.
+pub(crate) fn leads_nowhere(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Unsupported | ErrorKind::InvalidInput)
+}

@@ -4,7 +4,8 @@ mod change;
 mod late;
 mod path;
 
-pub(crate) use late::{Resolvers, check_late, resolve_late};
+pub(crate) use late::{Resolvers, check_late, leads_nowhere, resolve_late};
+pub use path::check_new_name;
 pub(crate) use path::{Name, Path};
 
 use crate::{Error, ErrorKind, ObjectId, PMap, PString, Persistent, ReadTx, Ref, Result};

@@ -4,7 +4,7 @@ use crate::{Error, ErrorKind, ObjectId, Result};
 use alloc::format;
 use core::fmt;
 
-pub(crate) const MAX_NAME_BYTES: usize = 4096;
+const MAX_NAME_BYTES: usize = 4096;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Name<'a> {
@@ -82,5 +82,18 @@ impl fmt::Display for Path<'_> {
             return out.write_str("/");
         }
         self.steps().try_for_each(|step| write!(out, "/{step}"))
+    }
+}
+
+/// An error if no store could give an object this name, so that none need be made to find out.
+#[doc(hidden)]
+pub fn check_new_name(name: &str) -> Result<()> {
+    match Name::parse(name)? {
+        Name::Path(path) => path.split_last().map(drop),
+        Name::Id(_) => {
+            let message =
+                format!("{name} is an ID: a new object takes a path such as /data/cities");
+            Err(Error::new(ErrorKind::InvalidInput, message))
+        }
     }
 }

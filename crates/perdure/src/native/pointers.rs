@@ -1,5 +1,6 @@
 //! Finding the native pointers in values, and naming their fields, by the recorded types.
 
+use crate::typed::describe::read_tag;
 use alloc::{format, string::String, vec, vec::Vec};
 use core::ops::Range;
 use perdure_format::schema::{Field, Schema, Shape, TypeRef};
@@ -85,8 +86,7 @@ fn fields<'s>(shape: &'s Shape, value: &[u8]) -> &'s [Field] {
     match shape {
         Shape::Struct { fields, .. } => fields,
         Shape::Enum { tag_bytes, variants, .. } => {
-            let tag = value.iter().take((*tag_bytes).into()).rev();
-            let tag = tag.fold(0, |tag, byte| tag << 8 | u64::from(*byte));
+            let tag = read_tag(&value[..value.len().min((*tag_bytes).into())]);
             variants.iter().find(|it| it.tag == tag).map_or(&[], |it| &it.fields)
         }
         _ => &[],

@@ -1,6 +1,7 @@
 //! The byte string.
 
 use super::describe::Types;
+use super::item::{Item, Of};
 use super::owned::{self, Owned};
 use crate::{Handle, Persistent, Ref, Result, WriteTx};
 use alloc::vec::Vec;
@@ -59,7 +60,7 @@ impl PBytes {
             bytes[INLINE_BYTES] = length as u8;
             return editor.set(offset, &bytes);
         }
-        let layout = owned::layout_of::<u8>(editor, length)?;
+        let layout = Of::<u8>::IT.layout(editor, length)?;
         let room = editor.allocate(layout)?;
         editor.fill(room, length)?.copy_from_slice(value);
         editor.set(offset, &[room, length])

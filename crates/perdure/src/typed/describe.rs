@@ -57,8 +57,13 @@ pub(crate) fn spec<T: Persistent>() -> TypeSpec {
 
 /// Describes a variant, given its tag as it is stored.
 pub fn variant(name: &str, tag: &[u8], fields: Vec<Field>) -> Variant {
-    let tag = tag.iter().rev().fold(0, |tag, byte| tag << 8 | u64::from(*byte));
-    Variant { name: name.into(), tag, fields }
+    Variant { name: name.into(), tag: read_tag(tag), fields }
+}
+
+/// An enum's tag, from its stored bytes.
+#[inline]
+pub(crate) fn read_tag(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |tag, byte| tag << 8 | u64::from(*byte))
 }
 
 /// The offset of the last field of a C struct.

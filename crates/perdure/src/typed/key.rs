@@ -1,7 +1,7 @@
 //! What can be a key. Collections see every key as bytes, and a form that says how those compare.
 
 use crate::{Error, ErrorKind, PBytes, PString, Persistent, Ref, Result};
-use alloc::format;
+use alloc::{borrow::ToOwned, format};
 use core::cmp::Ordering;
 use perdure_engine::{Editor, Scope};
 use perdure_format::header::HEAP_START;
@@ -122,6 +122,9 @@ pub trait Key: Persistent {
     #[doc(hidden)]
     fn view<'t>(scope: Scope<'t>, bytes: &'t [u8]) -> Result<&'t Self::Borrowed>;
 }
+
+/// A key that has been taken out of its object.
+pub(crate) type OwnedKey<K> = <<K as Key>::Borrowed as ToOwned>::Owned;
 
 impl Key for PString {
     type Borrowed = str;

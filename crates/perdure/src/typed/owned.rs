@@ -1,9 +1,9 @@
 //! Allocating arrays of a type, and freeing them with all that they own.
 
-use super::describe::spec;
+use super::item::{Item, Of};
 use crate::{Persistent, Result};
 use alloc::vec::Vec;
-use perdure_engine::{Editor, Layout, Scope};
+use perdure_engine::{Editor, Scope};
 
 /// An allocation that a value owns, in the value's own object.
 pub struct Owned {
@@ -18,7 +18,7 @@ impl Owned {
     /// Room for `capacity` values, of which the first `length` are in use.
     pub(crate) fn array<T: Persistent>(offset: u64, length: u64, capacity: u64) -> Self {
         let free = |editor: &mut Editor<'_>, array: &Owned, pending: &mut Vec<Owned>| {
-            let layout = layout_of::<T>(editor, array.capacity)?;
+            let layout = Of::<T>::IT.layout(editor, array.capacity)?;
             editor.scope().check_allocated(array.offset, layout)?;
             let end = array.length.min(array.capacity);
             let first = array.first.min(end);
@@ -43,14 +43,8 @@ impl Owned {
 }
 
 #[inline]
-pub(crate) fn layout_of<T: Persistent>(editor: &mut Editor<'_>, count: u64) -> Result<Layout> {
-    let bytes = count.saturating_mul(size_of::<T>() as u64);
-    Ok(Layout { of: editor.record_type(spec::<T>())?, bytes, align: align_of::<T>() as u64 })
-}
-
-#[inline]
 pub(crate) fn allocate<T: Persistent>(editor: &mut Editor<'_>, value: &T) -> Result<u64> {
-    let layout = layout_of::<T>(editor, 1)?;
+    let layout = Of::<T>::IT.layout(editor, 1)?;
     let offset = editor.allocate(layout)?;
     editor.init(offset, value).map(|()| offset)
 }

@@ -10,8 +10,8 @@ use perdure_format::schema::Shape;
 /// A struct needs `#[repr(C)]`, and an enum `#[repr(u8)]` or another integer type. Their fields
 /// may be integers of a fixed width, floats, `bool`, `char`, `()`, arrays, [`Ptr`](crate::Ptr),
 /// [`PBox`](crate::PBox), [`PVec`](crate::PVec), [`PString`](crate::PString),
-/// [`PBytes`](crate::PBytes), the other [collections](crate::collections) and other persistent types. The type must have a size, and an alignment
-/// of at most 64.
+/// [`PBytes`](crate::PBytes), the other [collections](crate::collections) and other persistent
+/// types. The type must have a size, and an alignment of at most 64.
 ///
 /// The object records the names and layout of the type and its fields, and refuses to open as a
 /// type that differs. The module that the type is in does not matter.

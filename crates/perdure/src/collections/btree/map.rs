@@ -2,14 +2,13 @@
 
 use super::{Entries, Reader, Writer};
 use super::{node::BTreeNode, run::Filler};
-use crate::typed::{describe::Types, item::Of, owned::Owned};
+use crate::typed::{item::Of, key::OwnedKey};
 use crate::{Handle, Key, PBox, Persistent, ReadTx, Ref, Result, WriteTx};
-use alloc::{borrow::ToOwned, vec::Vec};
+use alloc::borrow::ToOwned;
 use core::ops::RangeBounds;
-use core::{borrow::Borrow, fmt, marker::PhantomData};
+use core::{borrow::Borrow, marker::PhantomData};
 use perdure_derive::Stored;
 use perdure_engine::Scope;
-use perdure_format::schema::Shape;
 
 /// A map in the order of its keys, whose entries lie in its own object: a B+tree.
 ///
@@ -46,50 +45,16 @@ struct BTreeMapRoot<K, V> {
     key: PBox<K>,
 }
 
-impl<K, V> PBTreeMap<K, V> {
-    /// An empty map.
-    pub const fn new() -> Self {
-        Self(BTreeMapRoot { root: PBox::new(), length: 0, key: PBox::new() })
-    }
+impl<K, V> BTreeMapRoot<K, V> {
+    const EMPTY: Self = Self { root: PBox::new(), length: 0, key: PBox::new() };
 
-    /// The number of entries.
     #[inline]
-    pub fn len(&self) -> usize {
-        self.0.length as usize
-    }
-
-    /// Whether it has no entries.
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.0.length == 0
+    fn length(&self) -> u64 {
+        self.length
     }
 }
 
-impl<K, V> Default for PBTreeMap<K, V> {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl<K, V> fmt::Debug for PBTreeMap<K, V> {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "PBTreeMap({} entries)", self.len())
-    }
-}
-
-impl<K: Persistent, V: Persistent> Persistent for PBTreeMap<K, V> {
-    type Fields = ();
-    const FIELDS: () = ();
-    const OWNS: bool = true;
-
-    fn shape(types: &mut Types) -> Shape {
-        Shape::Collection(types.of::<BTreeMapRoot<K, V>>())
-    }
-
-    fn owned(&self, out: &mut Vec<Owned>) {
-        self.0.owned(out);
-    }
-}
+collection!(PBTreeMap<K, V>, BTreeMapRoot);
 
 impl<K: Key, V: Persistent> PBTreeMap<K, V> {
     const READER: Reader = Reader { form: K::FORM, value_bytes: size_of::<V>() as u64 };
@@ -120,7 +85,7 @@ type Entry<'t, K, V> = (&'t <K as Key>::Borrowed, Ref<'t, V>);
 macro_rules! iterator {
     ($(#[$doc:meta])* $name:ident: $of:ty = |$scope:ident, $entry:pat_param| $item:expr) => {
         $(#[$doc])*
-        pub struct $name<'t, K, V>(Entries<'t>, PhantomData<fn() -> (K, V)>);
+        pub struct $name<'t, K, V>(pub(super) Entries<'t>, pub(super) PhantomData<fn() -> (K, V)>);
 
         impl<'t, K: Key, V: Persistent> $name<'t, K, V> {
             #[inline(always)]
@@ -185,7 +150,7 @@ impl<'t, K: Key, V: Persistent> Ref<'t, PBTreeMap<K, V>> {
     /// The value of a key, if it is there.
     #[inline]
     pub fn get(self, key: &K::Borrowed) -> Result<Option<Ref<'t, V>>> {
-        let (scope, at) = (self.scope, self.scope.offset_of(self.value));
+        let (scope, at) = (self.scope, self.place());
         let found = PBTreeMap::<K, V>::READER.get(scope, at, K::bytes(key).as_ref())?;
         found.map(|value| Ref::new(scope, value)).transpose()
     }
@@ -202,7 +167,7 @@ impl<'t, K: Key, V: Persistent> Ref<'t, PBTreeMap<K, V>> {
         self,
         range: impl RangeBounds<Q>,
     ) -> BTreeMapIter<'t, K, V> {
-        let (reader, at) = (PBTreeMap::<K, V>::READER, self.scope.offset_of(self.value));
+        let (reader, at) = (PBTreeMap::<K, V>::READER, self.place());
         BTreeMapIter(entries::<K, Q>(reader, self.scope, at, range), PhantomData)
     }
 
@@ -295,11 +260,6 @@ impl<K: Key, V: Persistent> Handle<PBTreeMap<K, V>> {
         })
     }
 
-    /// Frees all entries.
-    pub fn clear(self, tx: &mut WriteTx) -> Result<()> {
-        tx.set(self, PBTreeMap::new())
-    }
-
     /// Frees the least key and its value, if there is one, and gives what `take` made of them.
     pub fn pop_first_with<R>(
         self,
@@ -333,8 +293,6 @@ impl<K: Key, V: Persistent> Handle<PBTreeMap<K, V>> {
         })
     }
 }
-
-pub(super) type OwnedKey<K> = <<K as Key>::Borrowed as ToOwned>::Owned;
 
 /// Only values that hold no pointers can be taken out of their object.
 impl<K: Key<Borrowed: ToOwned>, V: Persistent + Copy> Handle<PBTreeMap<K, V>> {

@@ -1,15 +1,14 @@
 //! The ordered set: a tree whose nodes have no values.
 
-use super::map::{OwnedKey, entries, writer};
-use super::{Entries, Reader, Writer};
+use super::map::{BTreeMapKeys, entries, writer};
+use super::{Reader, Writer};
 use super::{node::BTreeNode, run::Filler};
-use crate::typed::{describe::Types, owned::Owned};
+use crate::typed::key::OwnedKey;
 use crate::{Handle, Key, PBox, Persistent, Ref, Result, WriteTx};
-use alloc::{borrow::ToOwned, vec::Vec};
+use alloc::borrow::ToOwned;
 use core::ops::RangeBounds;
-use core::{borrow::Borrow, fmt, marker::PhantomData};
+use core::{borrow::Borrow, iter::FusedIterator, marker::PhantomData};
 use perdure_derive::Stored;
-use perdure_format::schema::Shape;
 
 /// A set in order, which lies in its own object: a [`PBTreeMap`](crate::PBTreeMap) of keys alone.
 ///
@@ -26,71 +25,45 @@ struct BTreeSetRoot<K> {
     key: PBox<K>,
 }
 
-impl<K> PBTreeSet<K> {
-    /// An empty set.
-    pub const fn new() -> Self {
-        Self(BTreeSetRoot { root: PBox::new(), length: 0, key: PBox::new() })
-    }
+impl<K> BTreeSetRoot<K> {
+    const EMPTY: Self = Self { root: PBox::new(), length: 0, key: PBox::new() };
 
-    /// The number of members.
     #[inline]
-    pub fn len(&self) -> usize {
-        self.0.length as usize
-    }
-
-    /// Whether it has no members.
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.0.length == 0
+    fn length(&self) -> u64 {
+        self.length
     }
 }
 
-impl<K> Default for PBTreeSet<K> {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl<K> fmt::Debug for PBTreeSet<K> {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "PBTreeSet({} members)", self.len())
-    }
-}
-
-impl<K: Persistent> Persistent for PBTreeSet<K> {
-    type Fields = ();
-    const FIELDS: () = ();
-    const OWNS: bool = true;
-
-    fn shape(types: &mut Types) -> Shape {
-        Shape::Collection(types.of::<BTreeSetRoot<K>>())
-    }
-
-    fn owned(&self, out: &mut Vec<Owned>) {
-        self.0.owned(out);
-    }
-}
+collection!(PBTreeSet<K>, BTreeSetRoot);
 
 impl<K: Key> PBTreeSet<K> {
     const READER: Reader = Reader { form: K::FORM, value_bytes: 0 };
 }
 
 /// The members of a [`PBTreeSet`], in order. An error means that the object is damaged.
-pub struct BTreeSetIter<'t, K>(Entries<'t>, PhantomData<fn() -> K>);
+pub struct BTreeSetIter<'t, K>(BTreeMapKeys<'t, K, u8>);
 
 impl<'t, K: Key> Iterator for BTreeSetIter<'t, K> {
     type Item = Result<&'t K::Borrowed>;
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
-        self.0.next().map(|entry| K::view(self.0.scope, entry?.0))
+        self.0.next()
     }
 }
 
 impl<K: Key> DoubleEndedIterator for BTreeSetIter<'_, K> {
     #[inline]
     fn next_back(&mut self) -> Option<Self::Item> {
-        self.0.next_back().map(|entry| K::view(self.0.scope, entry?.0))
+        self.0.next_back()
+    }
+}
+
+impl<K: Key> FusedIterator for BTreeSetIter<'_, K> {}
+
+impl<K> Clone for BTreeSetIter<'_, K> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
     }
 }
 
@@ -107,15 +80,15 @@ impl<'t, K: Key> Ref<'t, PBTreeSet<K>> {
     /// Whether a key is a member.
     #[inline]
     pub fn contains(self, key: &K::Borrowed) -> Result<bool> {
-        let at = self.scope.offset_of(self.value);
+        let at = self.place();
         Ok(PBTreeSet::<K>::READER.get(self.scope, at, K::bytes(key).as_ref())?.is_some())
     }
 
     /// The members in a range. There are none if its start is past its end.
     #[inline]
     pub fn range<Q: Borrow<K::Borrowed>>(self, range: impl RangeBounds<Q>) -> BTreeSetIter<'t, K> {
-        let (reader, at) = (PBTreeSet::<K>::READER, self.scope.offset_of(self.value));
-        BTreeSetIter(entries::<K, Q>(reader, self.scope, at, range), PhantomData)
+        let (reader, at) = (PBTreeSet::<K>::READER, self.place());
+        BTreeSetIter(BTreeMapKeys(entries::<K, Q>(reader, self.scope, at, range), PhantomData))
     }
 
     /// Every member, in order.
@@ -175,11 +148,6 @@ impl<K: Key> Handle<PBTreeSet<K>> {
             self.writer().retain(editor, &mut |scope, key, _| keep(K::view(scope, key)?))
         })
     }
-
-    /// Removes all members.
-    pub fn clear(self, tx: &mut WriteTx) -> Result<()> {
-        tx.set(self, PBTreeSet::new())
-    }
 }
 
 impl<K: Key<Borrowed: ToOwned>> Handle<PBTreeSet<K>> {
@@ -195,7 +163,7 @@ impl<K: Key<Borrowed: ToOwned>> Handle<PBTreeSet<K>> {
 
     fn pop(self, tx: &mut WriteTx, is_last: bool) -> Result<Option<OwnedKey<K>>> {
         self.change(tx, |editor| {
-            let set = Ref::<PBTreeSet<K>>::new(editor.scope(), self.offset)?;
+            let set = self.read(editor)?;
             let found = if is_last { set.last() } else { set.first() }?;
             let Some(key) = found.map(ToOwned::to_owned) else { return Ok(None) };
             self.writer().remove_found(editor, K::bytes(key.borrow()).as_ref())?;

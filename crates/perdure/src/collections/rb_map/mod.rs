@@ -5,7 +5,7 @@ pub(crate) mod raw;
 mod walk;
 
 use super::nodes::{self, Nodes};
-use crate::typed::item::Of;
+use crate::typed::{item::Of, key::OwnedKey};
 use crate::{Handle, Key, PBox, Persistent, ReadTx, Ref, Result, WriteTx};
 use alloc::borrow::ToOwned;
 use core::{borrow::Borrow, ops::Bound, ops::RangeBounds};
@@ -109,8 +109,6 @@ impl<K: Key, V: Persistent> Handle<PRbMap<K, V>> {
         self.pop(tx, RIGHT, take)
     }
 }
-
-type OwnedKey<K> = <<K as Key>::Borrowed as ToOwned>::Owned;
 
 impl<K: Key<Borrowed: ToOwned>, V: Persistent + Copy> Handle<PRbMap<K, V>> {
     /// Takes the least key and its value out, if there is one.

@@ -1,4 +1,4 @@
-//! A red-black tree at an offset, whatever its keys and values are: searching and verifying it.
+//! A red-black tree at an offset, whatever its keys and values are.
 //!
 //! The tree is the offset of its root, and its length. A node starts with the offsets of its two
 //! children, and has its colour in the byte after its key.
