@@ -62,6 +62,7 @@ extern crate std;
 
 pub mod collections;
 mod copy;
+mod debug;
 mod deferred;
 pub mod doc;
 #[doc(hidden)]

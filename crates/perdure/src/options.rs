@@ -3,11 +3,12 @@
 use crate::names::Resolvers;
 use crate::{Medium, ObjectId, ReadTx, Result, Store};
 use alloc::{boxed::Box, string::String, sync::Arc};
-use core::time::Duration;
+use core::{fmt, time::Duration};
 use perdure_engine::{Platform, Settings};
 
 /// Settings for opening a [`Store`]. They belong to the process, and are not stored.
 #[derive(Clone, Default)]
+#[must_use]
 pub struct Options {
     settings: Settings,
     medium: Option<Medium>,
@@ -140,5 +141,17 @@ impl Options {
     pub fn redo_bytes(mut self, size: u64) -> Self {
         self.settings.redo_bytes = size;
         self
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Options")
+            .field("create", &self.settings.create)
+            .field("read_only", &self.settings.read_only)
+            .field("medium", &self.medium)
+            .field("context", &self.context)
+            .field("timeout", &Duration::from_nanos(self.settings.timeout_ns))
+            .finish_non_exhaustive()
     }
 }

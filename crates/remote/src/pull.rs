@@ -16,6 +16,7 @@ use std::{fs, path::Path};
 
 /// How [`Remote::pull`] pulls.
 #[derive(Clone, Copy, Default, Debug)]
+#[must_use]
 pub struct PullOptions {
     lazy: bool,
     force: bool,

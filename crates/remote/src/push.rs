@@ -15,6 +15,7 @@ const ATTEMPTS: usize = 20;
 
 /// How [`Remote::push`] pushes.
 #[derive(Clone, Copy, Default, Debug)]
+#[must_use]
 pub struct PushOptions {
     force: bool,
 }

@@ -105,6 +105,7 @@ impl<K: Key> Handle<PSet<K>> {
 }
 
 /// A set's keys.
+#[must_use]
 pub struct SetIter<'t, K>(MapKeys<'t, K, ()>);
 
 impl<'t, K: Key> Iterator for SetIter<'t, K> {

@@ -87,6 +87,7 @@ pub(super) fn value<V: Persistent>(
 macro_rules! node_iterator {
     ($(#[$doc:meta])* $name:ident: $of:ty = $item:expr; $($backwards:ident)?) => {
         $(#[$doc])*
+        #[must_use]
         pub struct $name<'t, K, V>(raw::Walk<'t>, core::marker::PhantomData<fn() -> (K, V)>);
 
         impl<'t, K: Key, V: Persistent> $name<'t, K, V> {

@@ -36,6 +36,7 @@ use renaming::Renaming;
 
 /// How [`WriteTx::copy`] copies.
 #[derive(Clone, Copy, Default, Debug)]
+#[must_use]
 pub struct CopyOptions {
     deep: bool,
     replace: bool,

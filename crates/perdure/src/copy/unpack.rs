@@ -17,6 +17,7 @@ const TAIL_CHUNK_BYTES: usize = 256 << 10;
 
 /// How [`Store::unpack`] unpacks.
 #[derive(Clone, Copy, Debug)]
+#[must_use]
 pub struct UnpackOptions {
     replace: bool,
     keep_late_links: bool,

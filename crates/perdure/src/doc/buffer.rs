@@ -44,7 +44,7 @@ impl<'t> Slot<'t> {
     }
 }
 
-pub fn is_buffer(scope: Scope<'_>) -> Result<bool> {
+pub(crate) fn is_buffer(scope: Scope<'_>) -> Result<bool> {
     Ok(scope.root_if(spec::<Buffer>())?.is_some())
 }
 

@@ -17,6 +17,7 @@ const MAX_INDENT: usize = 40;
 
 /// How [`ReadTx::write_json`] prints.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct JsonStyle {
     pub(crate) pretty: bool,
     pub(crate) depth: usize,

@@ -25,7 +25,7 @@
 
 // What these have as `pub` is reached only through `raw`.
 #[allow(missing_docs)]
-mod buffer;
+pub(crate) mod buffer;
 mod build;
 mod change;
 #[allow(missing_docs)]

@@ -2,7 +2,7 @@
 
 #![allow(missing_docs)]
 
-pub use super::buffer::{Data, create as create_buffer, is_buffer};
+pub use super::buffer::{Data, create as create_buffer};
 pub use super::container::{Body, Container};
 pub use super::json::write_slot;
 pub use super::key::Key;

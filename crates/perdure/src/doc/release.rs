@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 use perdure_format::document::{Class, Form, Meaning, Node, Word, buffer, link, sequence, table};
 
 impl Writer<'_> {
-    pub fn set_references(&mut self, container: &Container, references: u16) -> Result<()> {
+    pub(crate) fn set_references(&mut self, container: &Container, references: u16) -> Result<()> {
         if references == container.node.references {
             return Ok(());
         }
@@ -26,7 +26,7 @@ impl Writer<'_> {
     }
 
     /// Makes every view of a container fail.
-    pub fn condemn(&mut self, container: &Container) -> Result<()> {
+    pub(crate) fn condemn(&mut self, container: &Container) -> Result<()> {
         self.editor.set(container.offset, &Node { is_condemned: true, ..container.node }.encode())
     }
 

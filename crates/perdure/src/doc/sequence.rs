@@ -29,7 +29,7 @@ impl Sequence {
 
     /// The offset of the word at `index`.
     #[inline]
-    pub fn word_offset(self, scope: Scope<'_>, index: u64) -> Result<u64> {
+    pub(crate) fn word_offset(self, scope: Scope<'_>, index: u64) -> Result<u64> {
         if self.capacity <= FLAT_WORDS {
             return Ok(self.data + 8 * index);
         }
@@ -146,12 +146,12 @@ impl Writer<'_> {
         })
     }
 
-    pub fn extend_with_zeros(&mut self, at: u64, count: u64) -> Result<Sequence> {
+    pub(crate) fn extend_with_zeros(&mut self, at: u64, count: u64) -> Result<Sequence> {
         self.append(at, count, |_, run| run.fill([0; 8]))
     }
 
     /// Moves `count` words from one index to another. The ranges may overlap.
-    pub fn slide(&mut self, row: Sequence, from: u64, to: u64, count: u64) -> Result<()> {
+    pub(crate) fn slide(&mut self, row: Sequence, from: u64, to: u64, count: u64) -> Result<()> {
         let mut done = 0;
         while done < count && from != to {
             let left = count - done;

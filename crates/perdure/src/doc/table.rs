@@ -176,7 +176,7 @@ impl Writer<'_> {
 
     /// Takes an entry out, and gives its key and value for the caller to release. This allocates
     /// nothing, so it works on a full disk: a gap closes at a later insertion.
-    pub fn take_entry(&mut self, table: Table, number: u64) -> Result<[Word; 2]> {
+    pub(crate) fn take_entry(&mut self, table: Table, number: u64) -> Result<[Word; 2]> {
         let (scope, entry) = (self.scope(), table.entry(self.scope(), number)?);
         let taken = scope.get::<[u64; 2]>(entry)?.map(Word);
         let hash = Word::int((Key::stored(scope, taken[0])?.hash(scope) >> 32) as i64);

@@ -1,7 +1,7 @@
 //! What objects may lead to, going by their tables and names alone.
 
 use super::run::is_busy;
-use crate::doc::raw::is_buffer;
+use crate::doc::buffer::is_buffer;
 use crate::names::{Name, leads_nowhere, resolve_late};
 use crate::{Error, ErrorKind, ObjectId, ReadTx, Result};
 use alloc::{vec, vec::Vec};

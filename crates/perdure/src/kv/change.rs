@@ -10,6 +10,7 @@ use alloc::vec::Vec;
 /// What the options leave unsaid stays as it was: a key that is there keeps its partition and its
 /// secondary keys. So a program that knows nothing of those does no harm.
 #[derive(Clone, Default, Debug)]
+#[must_use]
 pub struct PutOptions<'a> {
     pub(super) partition: Option<&'a str>,
     pub(super) secondary_keys: Vec<(&'a str, Option<&'a [u8]>)>,

@@ -3,7 +3,7 @@
 use super::{Kv, value};
 use crate::collections::BTreeMapIter;
 use crate::{PBytes, Ptr, ReadTx, Ref, Result};
-use core::ops::RangeBounds;
+use core::{fmt, ops::RangeBounds};
 
 /// How many entries ahead a scan asks for values.
 const AHEAD: i64 = 12;
@@ -36,6 +36,7 @@ impl<'t> Entry<'t> {
 }
 
 /// Entries in the order of their keys. An error means that the index is damaged.
+#[must_use]
 pub struct Scan<'t>(pub(super) BTreeMapIter<'t, PBytes, Ptr<u8>>);
 
 impl<'t> Iterator for Scan<'t> {
@@ -63,5 +64,11 @@ impl Kv {
         range: impl RangeBounds<&'k [u8]>,
     ) -> Result<Scan<'t>> {
         Ok(Scan(self.root(tx)?.at(|root| &root.entries).range(range)))
+    }
+}
+
+impl fmt::Debug for Entry<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "Entry(b\"{}\")", self.key.escape_ascii())
     }
 }

@@ -57,7 +57,7 @@ fn unpair(pair: &[u8]) -> Option<(Cow<'_, [u8]>, &[u8])> {
 pub struct Index(ObjectId);
 
 /// An entry, and the secondary key that led to it.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct IndexEntry<'t> {
     secondary_key: Cow<'t, [u8]>,
     entry: Entry<'t>,
@@ -87,6 +87,7 @@ impl<'t> IndexEntry<'t> {
 }
 
 /// Entries in the order of their secondary keys, and then of their keys.
+#[must_use]
 pub struct IndexScan<'t>(Scan<'t>);
 
 impl<'t> Iterator for IndexScan<'t> {

@@ -152,7 +152,7 @@ impl Head {
     }
 
     /// The head of the pool that the object is a piece of, if it is one.
-    pub fn of_piece(scope: Scope<'_>) -> Result<Option<Self>> {
+    pub(crate) fn of_piece(scope: Scope<'_>) -> Result<Option<Self>> {
         match scope.tie() {
             Tie::Object(pool) if is_piece(scope)? => Self::of(scope.session().scope(pool)?),
             _ => Ok(None),

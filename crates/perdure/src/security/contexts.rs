@@ -23,6 +23,7 @@ const MOST_NAME_BYTES: usize = 255;
 /// those that are tied to it, but for the named partitions of a key-value store. No pointer or link
 /// carries any. A grant is on the object that bears the name now, and stays with that one.
 #[derive(Clone, Copy, Debug)]
+#[must_use]
 pub struct Contexts<'s>(&'s Store);
 
 /// One context.

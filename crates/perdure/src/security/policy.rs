@@ -54,7 +54,7 @@ impl Policy {
 
     /// The context that someone is in: the one asked for, or else the user's only one, or else one
     /// with no name that grants nothing. `None` if it is not theirs, or they have several.
-    pub fn context_of(&self, who: Principal) -> Option<&Context> {
+    pub(crate) fn context_of(&self, who: Principal) -> Option<&Context> {
         static NAMELESS: Context = Context {
             name: String::new(),
             users: BTreeSet::new(),

@@ -40,7 +40,7 @@ pub fn tie_in(start: &[u8]) -> Option<(Tie, bool)> {
 }
 
 /// The same of an object's file, which is neither locked nor mapped.
-pub fn stored_tie(store: &Engine, id: ObjectId) -> Result<Option<(Tie, bool)>> {
+pub(crate) fn stored_tie(store: &Engine, id: ObjectId) -> Result<Option<(Tie, bool)>> {
     for path in [files::object(id), files::deleted(id)] {
         if let Some(file) = if_found(store.platform().open(&path, Open::Read))? {
             let mut start = [0; header::HEAP_START as usize];
@@ -231,7 +231,7 @@ impl Tree {
     }
 
     /// Whether an object is `above`, or is named under it or tied to it, at any depth.
-    pub fn is_under(&self, store: &Engine, id: ObjectId, above: ObjectId) -> Result<bool> {
+    pub(crate) fn is_under(&self, store: &Engine, id: ObjectId, above: ObjectId) -> Result<bool> {
         let (mut pending, mut seen) = (vec![id], HashSet::<_>::from([id]));
         while let Some(id) = pending.pop() {
             let owner = self.belonging(store, id)?.map(|it| it.owner);
@@ -240,7 +240,7 @@ impl Tree {
         Ok(seen.contains(&above))
     }
 
-    pub fn is_partial(&self) -> bool {
+    pub(crate) fn is_partial(&self) -> bool {
         self.is_partial
     }
 

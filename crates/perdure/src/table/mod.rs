@@ -35,7 +35,7 @@ pub(crate) mod verify;
 use crate::doc::Value;
 use crate::{Error, ErrorKind, ObjectId, Ptr, ReadTx, Ref, Result};
 use alloc::{format, vec::Vec};
-use core::ops::RangeBounds;
+use core::{fmt, ops::RangeBounds};
 use definition::SqlTable;
 use perdure_engine::Scope;
 use raw::{Cell, Opened, Place, Record};
@@ -192,5 +192,11 @@ impl<'t> Row<'t> {
     /// The values, in the order of the [columns](Table::columns).
     pub fn values(self) -> impl ExactSizeIterator<Item = Result<Value<'t>>> {
         (0..self.table.columns.len()).map(move |number| self.record.cell(number).map(value_of))
+    }
+}
+
+impl fmt::Debug for Row<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "Row({})", self.rowid())
     }
 }

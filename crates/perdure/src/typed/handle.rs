@@ -46,6 +46,7 @@ impl<T> Handle<T> {
 
     /// The same place, through which nothing can be changed. A pointer made from it passes that
     /// on to all that is reached through it. This guards against mistakes, not against attackers.
+    #[must_use = "it gives another handle, and leaves this one as it is"]
     pub fn read_only(self) -> Self {
         Self { read_only: true, ..self }
     }

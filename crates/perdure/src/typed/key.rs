@@ -41,7 +41,7 @@ impl KeyForm {
 
     /// The size that every key has, if they have one.
     #[inline]
-    pub fn fixed_bytes(self) -> Option<u64> {
+    pub(crate) fn fixed_bytes(self) -> Option<u64> {
         match self {
             Self::Text | Self::Bytes => None,
             Self::Array(bytes) | Self::Unsigned(bytes) | Self::Signed(bytes) => Some(bytes),
@@ -106,8 +106,8 @@ impl KeyForm {
 }
 
 /// A type that can be a key of a map or a member of a set: [`PString`], [`PBytes`], an integer,
-/// `char`, or an array of bytes. Do not implement it yourself.
-pub trait Key: Persistent {
+/// `char`, or an array of bytes. No other type can implement it.
+pub trait Key: Persistent + sealed::Sealed {
     /// What a key is given as: `str` for [`PString`], `[u8]` for [`PBytes`], and otherwise the
     /// type itself.
     type Borrowed: ?Sized + 'static;
@@ -122,6 +122,13 @@ pub trait Key: Persistent {
     #[doc(hidden)]
     fn view<'t>(scope: Scope<'t>, bytes: &'t [u8]) -> Result<&'t Self::Borrowed>;
 }
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+impl sealed::Sealed for PString {}
+impl sealed::Sealed for PBytes {}
 
 /// A key that has been taken out of its object.
 pub(crate) type OwnedKey<K> = <<K as Key>::Borrowed as ToOwned>::Owned;
@@ -158,6 +165,8 @@ impl Key for PBytes {
 
 macro_rules! plain_keys {
     ($([$($generics:tt)*] $key:ty, $form:ident, $bytes:expr;)*) => {$(
+        impl<$($generics)*> sealed::Sealed for $key {}
+
         impl<$($generics)*> Key for $key {
             type Borrowed = Self;
             const FORM: KeyForm = KeyForm::$form(size_of::<Self>() as u64);

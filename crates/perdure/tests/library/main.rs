@@ -16,6 +16,7 @@ mod packs;
 mod pointers;
 mod snapshots;
 mod space;
+mod surface;
 mod transactions;
 mod transfers;
 #[path = "../common/twins.rs"]

@@ -85,6 +85,7 @@ type Entry<'t, K, V> = (&'t <K as Key>::Borrowed, Ref<'t, V>);
 macro_rules! iterator {
     ($(#[$doc:meta])* $name:ident: $of:ty = |$scope:ident, $entry:pat_param| $item:expr) => {
         $(#[$doc])*
+        #[must_use]
         pub struct $name<'t, K, V>(pub(super) Entries<'t>, pub(super) PhantomData<fn() -> (K, V)>);
 
         impl<'t, K: Key, V: Persistent> $name<'t, K, V> {

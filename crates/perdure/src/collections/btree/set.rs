@@ -41,6 +41,7 @@ impl<K: Key> PBTreeSet<K> {
 }
 
 /// The members of a [`PBTreeSet`], in order. An error means that the object is damaged.
+#[must_use]
 pub struct BTreeSetIter<'t, K>(BTreeMapKeys<'t, K, u8>);
 
 impl<'t, K: Key> Iterator for BTreeSetIter<'t, K> {

@@ -92,6 +92,7 @@ impl<'t, T: Persistent> Ref<'t, PDeque<T>> {
 }
 
 /// A deque's items.
+#[must_use]
 pub struct DequeIter<'t, T> {
     of: Ref<'t, PDeque<T>>,
     indices: Range<usize>,

@@ -121,6 +121,7 @@ impl<'t, T: Persistent> Ref<'t, PVec<T>> {
 }
 
 /// A vector's items, which have been verified.
+#[must_use]
 pub struct VecIter<'t, T> {
     items: slice::Iter<'t, T>,
     scope: Scope<'t>,
@@ -163,6 +164,7 @@ impl<T> Clone for VecIter<'_, T> {
 }
 
 /// A vector's items in a `for` loop, each verified as it is reached.
+#[must_use]
 pub struct VecIntoIter<'t, T> {
     of: Ref<'t, PVec<T>>,
     indices: Range<usize>,

@@ -64,7 +64,7 @@ impl<I: Item> Vector<I> {
 
     /// Moves the items to room for this many, or for themselves if they are more.
     #[cold]
-    pub fn set_capacity(&mut self, editor: &mut Editor<'_>, capacity: u64) -> Result<()> {
+    pub(crate) fn set_capacity(&mut self, editor: &mut Editor<'_>, capacity: u64) -> Result<()> {
         let (capacity, used) = (capacity.max(self.length), self.length * self.item.bytes());
         if capacity == self.capacity {
             return Ok(());
