@@ -86,6 +86,7 @@ mod pool;
 #[cfg(feature = "std")]
 pub mod security;
 mod snapshot;
+mod spelling;
 mod store;
 #[cfg(feature = "std")]
 pub mod stream;

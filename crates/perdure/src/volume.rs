@@ -78,7 +78,7 @@ pub(crate) fn parts_of(scope: Scope<'_>) -> Result<Option<Parts>> {
 
 impl ReadTx {
     pub(crate) fn volume_parts(&self, name: &str) -> Result<Parts> {
-        parts_of(self.session.scope(self.lookup(name)?)?)?.ok_or_else(|| {
+        parts_of(self.session.scope(self.lookup_or_suggest(name)?)?)?.ok_or_else(|| {
             let message = format!("{name} is not a volume: `perdure fs create` makes one");
             Error::new(ErrorKind::TypeMismatch, message)
         })

@@ -77,7 +77,7 @@ impl WriteTx {
     /// # Ok::<(), perdure::Error>(())
     /// ```
     pub fn copy(&mut self, name: &str, new: &str, options: CopyOptions) -> Result<ObjectId> {
-        let source = self.lookup(name)?;
+        let source = self.lookup_or_suggest(name)?;
         let is_directory = self.holds_names(source)?;
         self.check_place(new, is_directory, options.replace)?;
         self.whole(|tx| {

@@ -35,7 +35,7 @@ impl Store {
 
 impl ReadTx {
     fn pack(&mut self, name: &str, out: impl Write) -> Result<()> {
-        let start = self.lookup(name)?;
+        let start = self.lookup_or_suggest(name)?;
         let Reach { objects, owners, late, .. } =
             Reach::of(self, start, WALK_LIMIT_BYTES, |target| within(name, target).is_none())?;
         let sizes_bytes = objects.iter().map(|&id| {

@@ -20,7 +20,7 @@ pub const CHUNK_BYTES: u64 = 1 << 20;
 /// The durable objects that a name reaches, itself first, and whether each is a directory.
 pub fn reach(tx: &mut ReadTx, name: &str) -> Result<Vec<(ObjectId, bool)>> {
     let refuse = |why: &str| Err(Error::new(ErrorKind::InvalidInput, format!("{name} {why}")));
-    let (start, mut found) = (tx.lookup(name)?, Vec::new());
+    let (start, mut found) = (tx.lookup_or_suggest(name)?, Vec::new());
     if start.is_volatile() {
         return refuse("is volatile, and means nothing on another machine: `cp` makes it last");
     }

@@ -28,7 +28,7 @@ impl ReadTx {
     /// Finds a place that holds a value, or with `may_add` one where a value can be added.
     fn place<'p>(&self, name: &str, steps: Steps<'p>, may_add: bool) -> Result<Place<'p>> {
         let root = self.document_root(name)?;
-        let Some((to_parent, mut last)) = steps.split_last() else {
+        let Some((to_parent, mut last)) = steps.suggesting().split_last() else {
             return Ok(Place { object: object_of(root.scope), parent: None });
         };
         let in_document = |error: Error| error.context(name);
@@ -124,7 +124,7 @@ impl WriteTx {
         target: &str,
         target_pointer: &str,
     ) -> Result<()> {
-        let steps = path::steps(target_pointer)?;
+        let steps = path::steps(target_pointer)?.suggesting();
         let root = match self.document_root(target) {
             Err(error) if error.kind() == ErrorKind::PermissionDenied => {
                 return self.link_by_path(name, pointer, self.lookup(target)?, target_pointer);

@@ -72,7 +72,9 @@ impl ReadTx {
             return written.map_err(|error| error.context(name));
         }
         let root = self.document_root(name)?;
-        let value = root.descend(path::steps(pointer)?).map_err(|error| error.context(name))?;
+        let value = root
+            .descend(path::steps(pointer)?.suggesting())
+            .map_err(|error| error.context(name))?;
         write_slot(value, (root.scope.id(), pointer), style, out)
     }
 

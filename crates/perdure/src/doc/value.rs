@@ -71,7 +71,7 @@ impl ReadTx {
     }
 
     pub(crate) fn document_root(&self, name: &str) -> Result<Slot<'_>> {
-        let id = self.lookup(name)?;
+        let id = self.lookup_or_suggest(name)?;
         self.session.scope(id).and_then(Slot::root).map_err(|error| error.context(name))
     }
 }

@@ -109,7 +109,7 @@ impl From<ObjectId> for Pointer {
 }
 
 fn declared(tx: &ReadTx, name: &str) -> Result<(ObjectId, Vec<String>)> {
-    let id = tx.lookup(name)?;
+    let id = tx.lookup_or_suggest(name)?;
     if tx.session.scope(id)?.root_if(spec::<GateEntries>())?.is_none() {
         return Err(Error::new(ErrorKind::TypeMismatch, format!("{name} is not a gate")));
     }

@@ -71,7 +71,7 @@ impl Kv {
 
     /// The store that bears `name`.
     pub fn open(tx: &ReadTx, name: &str) -> Result<Self> {
-        let id = tx.lookup(name)?;
+        let id = tx.lookup_or_suggest(name)?;
         if tx.session.scope(id)?.root_if(spec::<KvIndex>())?.is_none() {
             let message = format!("{name} is not a key-value store");
             return Err(Error::new(ErrorKind::TypeMismatch, message));

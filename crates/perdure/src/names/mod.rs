@@ -2,6 +2,7 @@
 
 mod change;
 mod late;
+mod missing;
 mod path;
 
 pub(crate) use late::{Resolvers, check_late, leads_nowhere, resolve_late};
@@ -60,10 +61,15 @@ impl ReadTx {
     /// A name is a path such as `/data/cities`, of at most 4,096 bytes, with no control character
     /// and no step that is `.` or `..`. The first slash may be left out. Wherever a name is only
     /// looked up, `id:` and an object's 32 hex digits will do as well.
+    ///
+    /// This and [`exists`](Self::exists) are the cheap ways to try a name. The methods that open or
+    /// change what bears one search its directory when nothing does, to suggest a near name.
     pub fn lookup(&self, name: &str) -> Result<ObjectId> {
         match Name::parse(name)? {
             Name::Id(id) => Ok(id),
-            Name::Path(path) => Ok(self.existing(path)?.id()),
+            Name::Path(path) => {
+                Ok(self.entry(path)?.ok_or_else(|| missing::missing(path, None))?.id())
+            }
         }
     }
 
@@ -162,10 +168,5 @@ impl ReadTx {
             let parent = parent.filter(|parent| parent.is_directory);
             parent.map_or(Ok(None), |parent| self.child(parent.id(), step))
         })
-    }
-
-    fn existing(&self, path: Path<'_>) -> Result<DirectoryEntry> {
-        self.entry(path)?
-            .ok_or_else(|| Error::new(ErrorKind::NotFound, format!("nothing is named {path}")))
     }
 }

@@ -202,7 +202,7 @@ impl Contexts<'_> {
 
 /// The object that `name` means. Rights may be taken from one that is gone.
 fn subject(tx: &ReadTx, name: &str, must_exist: bool) -> Result<ObjectId> {
-    let (id, top) = (tx.lookup(name)?, tx.session.store().root());
+    let (id, top) = (tx.lookup_or_suggest(name)?, tx.session.store().root());
     // Its own lock is not taken, so that no client that holds it can keep its rights that way.
     let tie = super::tree::stored_tie(tx.session.store(), id)?;
     if own::is_record(top, id) || tie.is_some_and(|(tie, _)| tie == Tie::Object(top.of_contexts()))

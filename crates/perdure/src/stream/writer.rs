@@ -23,7 +23,8 @@ pub struct Writer {
 impl Writer {
     /// Opens the stream that bears `name`, and goes on after what is in it. No reader need be there.
     pub fn open(store: &Store, name: &str) -> Result<Self> {
-        Self::open_object(store, store.read(|tx| tx.lookup(name))?).map_err(|it| it.context(name))
+        Self::open_object(store, store.read(|tx| tx.lookup_or_suggest(name))?)
+            .map_err(|it| it.context(name))
     }
 
     /// The same by ID, as for a stream that came through a [gate](crate::gate).

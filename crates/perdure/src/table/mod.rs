@@ -55,7 +55,7 @@ impl Table {
     /// The table that bears `name`. The one that SQL calls `cities` is `/cities`.
     pub fn open(tx: &ReadTx, name: &str) -> Result<Self> {
         let mismatch = || Error::new(ErrorKind::TypeMismatch, format!("{name} is not a table"));
-        Opened::of(tx.session.scope(tx.lookup(name)?)?)?.map(Self).ok_or_else(mismatch)
+        Opened::of(tx.session.scope(tx.lookup_or_suggest(name)?)?)?.map(Self).ok_or_else(mismatch)
     }
 
     /// The object that holds its rows and indexes.

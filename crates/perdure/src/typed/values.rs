@@ -11,7 +11,7 @@ use perdure_engine::Editor;
 impl ReadTx {
     /// The root of the object that bears `name`, which must be a `T`.
     pub fn open<T: Persistent>(&self, name: &str) -> Result<Ref<'_, T>> {
-        self.root(self.lookup(name)?).map_err(|error| error.context(name))
+        self.root(self.lookup_or_suggest(name)?).map_err(|error| error.context(name))
     }
 
     /// The root of an object, which must be a `T`.

@@ -16,6 +16,7 @@ mod packs;
 mod pointers;
 mod snapshots;
 mod space;
+mod suggestions;
 mod surface;
 mod transactions;
 mod transfers;
