@@ -85,8 +85,9 @@ impl Daemon {
             }
             File::Draft { token, id } => {
                 let id = ObjectId::from_bits(id);
-                let path = draft_path(&client, token, id);
-                if client.is_unbound() && id == self.engine.root().of_contexts() {
+                let (path, top) = (draft_path(&client, token, id), self.engine.root());
+                // These two have fixed IDs, so their drafts are not drawn.
+                if client.is_unbound() && [top.of_contexts(), top.of_origins()].contains(&id) {
                     self.platform().open(&path, Open::Create)?;
                 }
                 self.hand_out(&path, true)

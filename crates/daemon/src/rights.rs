@@ -16,6 +16,10 @@ const SPARE_RECORDS: usize = 10_000;
 
 impl Daemon {
     pub(crate) fn rights_as(&self, state: &State, who: Principal, id: ObjectId) -> Result<Rights> {
+        // Whoever could write it would choose what the owner's programs fetch.
+        if id == self.engine.root().of_origins() {
+            return Ok(Rights::None);
+        }
         state.tree.rights(&self.engine, &state.policy, who, id)
     }
 
@@ -52,6 +56,9 @@ impl Daemon {
             _ if rights >= Rights::needed(to_write) => return Ok(rights),
             _ if id == top.of_contexts() => {
                 return self.require_owner(client, "manage contexts").map(|()| rights);
+            }
+            _ if id == top.of_origins() => {
+                return self.require_owner(client, "push").map(|()| rights);
             }
             _ if id == top && rights == Rights::None => {
                 "the top directory, having no right on any name, and so not the one it wants".into()
