@@ -200,7 +200,7 @@ impl Line {
         }
         let Some(answer) = wire::decode::<Answer<T>>(frame.parts().0) else {
             let message = format!(
-                "what listens at {} is no daemon of this version",
+                "what listens at {} is no daemon of this version: name the socket of one",
                 address.socket.display()
             );
             return Err(Error::new(ErrorKind::Unsupported, message).into());

@@ -1,5 +1,8 @@
 //! What a client and a daemon say to each other. Each request has one answer: an `Answer` of the
 //! type and with the descriptors that its comment gives, or of nothing.
+//!
+//! Releases that differ must be able to say so. Every version therefore keeps the frame, the start of
+//! [`Request::Hello`] up to its version, and [`Refusal::Error`] with its kinds.
 
 use perdure_engine::served::{Contest, Entry};
 use perdure_engine::{Error, ErrorKind, Medium};
@@ -139,6 +142,7 @@ pub enum Refusal {
     Ended,
 }
 
+/// A kind goes as its place here, so new ones come last.
 const KINDS: [ErrorKind; 16] = {
     use ErrorKind::*;
     [
@@ -258,6 +262,12 @@ pub struct Caller {
     pub context: Option<String>,
     /// The epoch of rights at which a daemon let it in.
     pub epoch: Option<u64>,
+}
+
+/// The version in a [`Request::Hello`] of any release, whatever follows it.
+pub fn version_in(message: &[u8]) -> Option<u32> {
+    let ((variant, version), _) = postcard::take_from_bytes::<(u32, u32)>(message).ok()?;
+    (variant == 0).then_some(version)
 }
 
 pub fn encode(message: &impl Serialize) -> Vec<u8> {

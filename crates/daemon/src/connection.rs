@@ -128,6 +128,9 @@ impl Connection {
         frame.finish(&self.socket, &mut wait)?;
         drop(wait);
         let (message, trailer) = frame.parts();
+        if let Some(other) = wire::version_in(message).filter(|it| *it != wire::VERSION) {
+            return self.send(Err(self.refuse_version(other)), HELLO_PATIENCE);
+        }
         let request = wire::decode(message).ok_or(io::ErrorKind::InvalidData)?;
         let daemon = self.daemon.clone();
         let running = daemon.running.read();
@@ -169,9 +172,7 @@ impl Connection {
     fn handle(&mut self, request: Request, trailer: &[u8]) -> Option<Outcome> {
         let (daemon, client, id) = (&*self.daemon, &self.client, ObjectId::from_bits);
         Some(match request {
-            Request::Hello { version, context } if !self.has_greeted => {
-                self.greet(version, context)
-            }
+            Request::Hello { context, .. } if !self.has_greeted => self.greet(context),
             _ if !self.has_greeted => return None,
             Request::List { directory } => daemon.list(client, &directory),
             Request::Read { path } => daemon.read(client, &path),
@@ -233,17 +234,20 @@ impl Connection {
         })
     }
 
-    fn greet(&mut self, version: u32, asked: Option<String>) -> Outcome {
+    fn refuse_version(&self, version: u32) -> Refusal {
+        let message = format!(
+            "the daemon speaks version {} of Perdure's protocol, and this program version \
+             {version}: upgrade the older one, and then start it again",
+            wire::VERSION
+        );
+        self.daemon.refuse(&self.client, ErrorKind::Unsupported, message).into()
+    }
+
+    fn greet(&mut self, asked: Option<String>) -> Outcome {
         let (daemon, user) = (&*self.daemon, self.client.principal.user);
         let refuse = |kind, message| Err(daemon.refuse(&self.client, kind, message).into());
         let state = daemon.state();
-        if version != wire::VERSION {
-            let message = format!(
-                "the daemon speaks version {}, not {version}: upgrade the older side",
-                wire::VERSION
-            );
-            return refuse(ErrorKind::Unsupported, message);
-        } else if state.is_stopping {
+        if state.is_stopping {
             return Err(Refusal::Ended);
         }
         let mut open =

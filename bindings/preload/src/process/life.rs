@@ -23,7 +23,15 @@ const FIRST: &[u8] = b"perdure fs run";
 const COMPLAINT_START: &[u8] = b"echo \"perdure: /bin/sh could not load ";
 
 extern "C" fn start(_: c_int, arguments: Ptr<Text>, _: Ptr<Text>) {
-    if settings::get().is_none() {
+    if settings::is_foreign() {
+        // The program would see the directory underneath.
+        complain(format_args!(
+            "{} cannot read PERDURE_FS, which another release has set: use the library that came \
+             with the `perdure` command",
+            String::from_utf8_lossy(programs::own_path())
+        ));
+        _exit(126);
+    } else if settings::get().is_none() {
         return;
     }
     credentials::masked(0);

@@ -8,7 +8,7 @@ pub mod signals;
 
 use crate::interpose::{Answer, HOST, errno_cell};
 use crate::pointer::Ptr;
-use perdure_engine::{Error, ErrorKind, Settings, Store};
+use perdure_engine::{ErrorKind, Settings, Store};
 use perdure_fs::{Caller, Errno, Volume};
 use perdure_linux::Linux;
 use signals::Busy;
@@ -47,8 +47,7 @@ fn attach() -> Answer<&'static Volume> {
     let open = || {
         let linux = Linux::new(settings.store(), settings.medium())?.keeping_no_descriptor();
         let store = Store::open(Box::new(linux), Settings { create: false, ..Settings::default() });
-        let unnamed = || Error::new(ErrorKind::InvalidInput, "PERDURE_FS names no volume");
-        Volume::attach(store?, settings.parts().ok_or_else(unnamed)?)
+        Volume::attach(store?, settings.parts)
     };
     let volume = open().and_then(|volume| crate::calls::streams::divert().map(|()| volume));
     let volume = Box::into_raw(Box::new(volume.map_err(|error| {

@@ -1,5 +1,8 @@
 //! What `perdure fs run` says in the environment, as
 //! `PERDURE_FS=PARTS;MEDIUM;SYNCER;LENGTH;DIRSTORE`, where `LENGTH` is that of `DIR`.
+//!
+//! That is version 1. A later one starts with its number and a colon, which no `PARTS` does, so that
+//! this library refuses it.
 
 use crate::pointer::{Ptr, Text};
 use perdure_engine::Medium;
@@ -18,7 +21,7 @@ pub struct Settings {
     pub last_name: &'static [u8],
     /// The volume's `st_dev`.
     pub device: u64,
-    parts: &'static [u8],
+    pub parts: Parts,
     medium: &'static [u8],
     syncer: &'static [u8],
     store: &'static [u8],
@@ -29,6 +32,11 @@ pub struct Settings {
 pub fn get() -> Option<&'static Settings> {
     static SETTINGS: OnceLock<Option<Settings>> = OnceLock::new();
     SETTINGS.get_or_init(read).as_ref()
+}
+
+/// Whether the variable is set, but not in a form that this library knows.
+pub fn is_foreign() -> bool {
+    get().is_none() && variable(environment(), VARIABLE).is_some_and(|value| !value.is_empty())
 }
 
 pub fn environment() -> Ptr<Text> {
@@ -64,14 +72,11 @@ fn read() -> Option<Settings> {
     // Linux counts the minor numbers of its diskless file systems up from 0, so stay far above.
     let hash = parts.iter().fold(0u32, |hash, byte| hash.wrapping_mul(31) ^ u32::from(*byte));
     let device = libc::makedev(0, 1 << 19 | hash & 0x7_ffff);
+    let parts = parse(parts)?;
     Some(Settings { whole, directory, last_name, device, parts, medium, syncer, store })
 }
 
 impl Settings {
-    pub fn parts(&self) -> Option<Parts> {
-        parse(self.parts)
-    }
-
     pub fn medium(&self) -> Option<Medium> {
         let mut media = [Medium::Memory, Medium::Pmem, Medium::Disk].into_iter();
         media.find(|medium| medium.to_string().as_bytes() == self.medium)

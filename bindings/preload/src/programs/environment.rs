@@ -6,7 +6,8 @@ use std::ffi::{CString, c_int};
 
 const PRELOAD: &[u8] = b"LD_PRELOAD=";
 
-fn own_path() -> &'static [u8] {
+/// Where this library was loaded from.
+pub fn own_path() -> &'static [u8] {
     let mut info = libc::Dl_info::zeroed();
     // SAFETY: it only fills in `info`, whose strings last as long as this library.
     unsafe { libc::dladdr(own_path as *const _, &mut info) };

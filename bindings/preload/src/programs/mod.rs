@@ -7,5 +7,6 @@ mod launch;
 mod libraries;
 mod spawn;
 
+pub use environment::own_path;
 pub use exec::run_first;
 pub use launch::UNSERVABLE;

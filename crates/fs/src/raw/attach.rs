@@ -73,6 +73,19 @@ impl Files {
         Ok(is_whole.then_some(header))
     }
 
+    /// Why there is no [`header`](Self::header), though others are attached.
+    fn explain_header(&self, parts: Parts) -> Result<Error> {
+        let mut mark = [0; 8];
+        self.state.read_at(READY as u64, &mut mark)?;
+        if READY_IN_OTHER_LAYOUTS.contains(&u64::from_le_bytes(mark)) {
+            let message = "another release of Perdure is using the volume, and the two cannot \
+                           share it: end what uses it, or use that release";
+            return Ok(Error::new(ErrorKind::Unsupported, message));
+        }
+        let what = "its files were cut short or removed while in use: end what uses it";
+        Ok(Error::damaged(parts.head, what))
+    }
+
     fn ready_mark(&self) -> u64 {
         if self.working_copy.is_some() { READY_ON_DISK } else { READY_IN_PLACE }
     }
@@ -146,8 +159,7 @@ impl Volume {
                 boot = Some(now);
             }
         } else if header.is_none() {
-            let what = "its files were cut short or removed while in use: end what uses it";
-            return Err(Error::damaged(parts.head, what));
+            return Err(files.explain_header(parts)?);
         }
         let volume = Self {
             state: map(&*files.state, state::length(MAX_VOLATILE_GROUPS))?,

@@ -10,6 +10,8 @@ pub(crate) const BOOT: usize = 0;
 pub(crate) const READY: usize = 16;
 pub(crate) const READY_IN_PLACE: u64 = 0x5e01;
 pub(crate) const READY_ON_DISK: u64 = 0x5e02;
+/// Later layouts keep the mark in its place, and take the next of these.
+pub(crate) const READY_IN_OTHER_LAYOUTS: core::ops::RangeInclusive<u64> = 0x5e03..=0x5eff;
 
 // Every operation reads these, and few change them.
 pub(crate) const LINE_GROUPS: usize = 128;
