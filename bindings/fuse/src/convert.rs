@@ -1,7 +1,7 @@
 //! FUSE's terms and the volume's.
 
 use fuser::{FileAttr, FileType, Request, TimeOrNow};
-use perdure_fs::{BLOCK_BYTES, Caller, Errno, Status, Time, mode};
+use perdure_fs::{BLOCK_BYTES, Caller, Errno, Status, Time, mode, open};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// For what needs no rights.
@@ -21,6 +21,12 @@ pub fn errno(errno: Errno) -> fuser::Errno {
 /// walks the path again.
 pub fn stale_if_gone(errno: Errno) -> Errno {
     if errno == Errno::NOENT { Errno::STALE } else { errno }
+}
+
+/// Each write says whether it appends or syncs, since `fcntl` and mappings change that. Other flags
+/// differ by architecture: aarch64's `O_DIRECT` is the volume's `DIRECTORY`.
+pub fn open_flags(flags: i32) -> u32 {
+    flags as u32 & (open::ACCESS | open::EXCLUSIVE | open::TRUNCATE)
 }
 
 pub fn kind(bits: u32) -> FileType {

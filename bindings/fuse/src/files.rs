@@ -65,9 +65,7 @@ impl Files {
         self.pins.forget(&self.volume, self.node(number), lookups, is_nameless);
     }
 
-    /// Each write says whether it appends or syncs, since `fcntl` and mappings change that.
     pub fn open(&self, caller: &Caller, place: Place<'_>, flags: u32, mode: u32) -> Result<Opened> {
-        let flags = flags & !(open::APPEND | open::SYNC);
         self.volume.open(caller, place, flags, mode & !mode::KIND)
     }
 
@@ -88,7 +86,7 @@ impl Files {
                 return Err(Errno::STALE);
             }
             let checked = Caller { is_checked: true, ..*caller };
-            return self.open(&checked, status.node.into(), flags & !open::CREATE, 0);
+            return self.open(&checked, status.node.into(), flags, 0);
         }
         Err(Errno::STALE)
     }

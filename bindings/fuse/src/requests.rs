@@ -177,7 +177,8 @@ impl Filesystem for Requests {
     }
 
     fn open(&self, request: &Request, number: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
-        let opened = self.files.open(&caller(request), self.files.at(number), flags.0 as u32, 0);
+        let (place, flags) = (self.files.at(number), convert::open_flags(flags.0));
+        let opened = self.files.open(&caller(request), place, flags, 0);
         answer!(reply, opened.map_err(stale_if_gone), |opened| {
             reply.opened(FileHandle(opened.handle.0), FopenFlags::FOPEN_DIRECT_IO)
         });
@@ -187,15 +188,15 @@ impl Filesystem for Requests {
         &self, request: &Request, parent: INodeNo, name: &OsStr, mode: u32, _: u32, flags: i32,
         _: bool, _: Owner, reply: ReplyCreate,
     ) {
-        let place = self.files.within(parent, name);
-        self.created(reply, self.files.create(&caller(request), place, flags as u32, mode));
+        let (place, flags) = (self.files.within(parent, name), convert::open_flags(flags));
+        self.created(reply, self.files.create(&caller(request), place, flags, mode));
     }
 
     fn tmpfile(
         &self, request: &Request, parent: INodeNo, mode: u32, _: u32, flags: i32, _: bool, _: Owner,
         reply: ReplyCreate,
     ) {
-        let (place, flags) = (self.files.at(parent), flags as u32 | open::UNNAMED);
+        let (place, flags) = (self.files.at(parent), convert::open_flags(flags) | open::UNNAMED);
         self.created(reply, self.files.open(&caller(request), place, flags, mode));
     }
 
