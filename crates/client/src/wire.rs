@@ -13,6 +13,8 @@ use serde::{Deserialize, Serialize};
 pub const VERSION: u32 = 1;
 /// The most that a request may have, with its trailer.
 pub const MOST_BYTES: usize = 2 << 30;
+/// What a snapshot's space is counted in.
+pub const CHUNK_BYTES: u64 = 4096;
 
 pub type Id = u128;
 

@@ -1,25 +1,20 @@
-//! Handing out files, and making, placing and removing them.
+//! Handing out files, and removing them.
 
 use crate::Daemon;
 use crate::connection::{Outcome, answer, reply};
-use crate::state::{Client, State};
-use perdure::security::{loans, tree};
+use crate::drafts::draft_path;
+use crate::state::Client;
+use perdure::security::loans;
 use perdure::{Error, ErrorKind, Medium, ObjectId, Result};
-use perdure_client::wire::{File, Refusal};
+use perdure_client::wire::File;
 use perdure_engine::platform::Open;
-use perdure_engine::served::board::{Field, OPEN};
-use perdure_format::{files, header, ledger::Principal};
+use perdure_format::{files, ledger::Principal};
 use perdure_linux::failed;
 use rustix::fs::OFlags;
+use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
-use std::{collections::HashSet, fs};
 
 const MOST_LANES: usize = 1024;
-
-/// Nobody else can name it, and it is rubbish once nobody holds the token, like any other.
-fn draft_path(client: &Client, token: u64, id: ObjectId) -> String {
-    format!("{}-{}-{:x}", files::draft(token, id), client.principal.user, client.principal.context)
-}
 
 impl Daemon {
     /// Its holder could open it anew through `/proc`, for writing too, if its mode let them.
@@ -116,103 +111,18 @@ impl Daemon {
         reply((), [self.open_private(&files::client_log(serial, lane), OFlags::RDWR)?])
     }
 
-    fn creator(&self, state: &mut State, serial: u64) -> Result<Client, Refusal> {
-        let client = state.session(serial)?.client.clone();
-        if !self.may_create(state, &client) {
-            let message = format!(
-                "permission denied: {client} may write nothing, and so may make no object; the store's owner can `ctx grant` it a directory"
-            );
-            return Err(self.refuse(&client, ErrorKind::PermissionDenied, message).into());
-        }
-        state.session(serial)?.has_drawn = true;
-        Ok(client)
-    }
-
-    pub(crate) fn draw(
-        &self,
-        serial: u64,
-        token: u64,
-        is_volatile: bool,
-        is_tied: bool,
-    ) -> Outcome {
-        let mut state = self.state();
-        let client = self.creator(&mut state, serial)?;
-        state.objects_made = state.objects_made.wrapping_add(1);
-        let id = self.engine.nth_id(state.objects_made, is_volatile, is_tied)?;
-        drop(state);
-        let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL;
-        reply(id.bits(), [self.open_private(&draft_path(&client, token, id), flags)?])
-    }
-
-    pub(crate) fn place(&self, serial: u64, token: u64, drafts: &[(u128, u32)]) -> Outcome {
-        let seats =
-            Vec::from_iter(drafts.iter().map(|(id, seat)| (ObjectId::from_bits(*id), *seat)));
-        let ids = Vec::from_iter(seats.iter().map(|seat| seat.0));
-        let mut state = self.state();
-        let client = self.creator(&mut state, serial)?;
-        if self.board.get(serial, Field::Standing) != OPEN {
-            return Err(Refusal::Ended);
-        }
-        self.adopt(&mut state, &client, token, &ids)?;
-        self.seat(&mut state, serial, &seats, true)?;
-        ids.iter().try_for_each(|id| {
-            self.platform().rename(&draft_path(&client, token, *id), &files::object(*id))
-        })?;
-        drop(state);
-        answer(self.platform().sync_directory(files::OBJECTS)?)
-    }
-
-    /// Writes down whose the drafts are. Only a writer of an object may tie another to it.
-    fn adopt(
-        &self,
-        state: &mut State,
-        client: &Client,
-        token: u64,
-        ids: &[ObjectId],
-    ) -> Result<()> {
-        let (batch, mut belongings) = (HashSet::<_>::from_iter(ids), Vec::new());
-        for &id in ids {
-            let mut start = [0; header::HEAP_START as usize];
-            self.platform()
-                .open(&draft_path(client, token, id), Open::Read)?
-                .read_at(0, &mut start)?;
-            let belonging = tree::tie_in(&start).and_then(tree::belonging_of);
-            if let Some(belonging) = belonging.filter(|it| !batch.contains(&it.owner)) {
-                self.require(state, client, belonging.owner, true)?;
-            }
-            belongings.push((id, belonging));
-        }
-        if client.is_unbound() {
-            return Ok(());
-        }
-        let maker = Some(state.policy.maker(client.principal));
-        let facts = belongings
-            .iter()
-            .flat_map(|(id, belonging)| state.tree.facts_to_guard(*id, *belonging, maker))
-            .collect();
-        self.enter_in_ledger(state, facts)?;
-        belongings.into_iter().for_each(|(id, belonging)| state.tree.guard(id, belonging, maker));
-        self.record_loans(state, client, ids, true)
-    }
-
     pub(crate) fn remove(&self, serial: u64, file: File) -> Outcome {
         let state = &mut *self.state();
         let client = state.session(serial)?.client.clone();
         let id = match file {
             File::Object(id) => ObjectId::from_bits(id),
             File::Draft { token, id } => {
-                return answer(self.platform().remove(&draft_path(
-                    &client,
-                    token,
-                    ObjectId::from_bits(id),
-                ))?);
+                let path = draft_path(&client, token, ObjectId::from_bits(id));
+                return answer(self.platform().remove(&path)?);
             }
             File::Side { .. } => {
-                return Err(Error::new(
-                    ErrorKind::InvalidInput,
-                    "a side file goes with its snapshot",
-                )
-                .into());
+                let message = "a side file goes with its snapshot";
+                return Err(Error::new(ErrorKind::InvalidInput, message).into());
             }
         };
         self.require(state, &client, id, true)?;

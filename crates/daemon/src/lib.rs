@@ -6,16 +6,20 @@
 
 #![forbid(unsafe_code)]
 
+mod chores;
 mod commit;
 mod connection;
+mod drafts;
 mod files;
 mod gates;
 mod life;
 mod log;
 mod pins;
+mod records;
 mod replace;
 mod rights;
 mod seats;
+mod sessions;
 mod state;
 mod tokens;
 

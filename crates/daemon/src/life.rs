@@ -1,8 +1,8 @@
-//! Starting, accepting connections, the chores, and stopping.
+//! Starting, accepting connections, and stopping.
 
 use crate::log::{self, Log};
 use crate::state::State;
-use crate::{Config, Daemon, lock};
+use crate::{Config, Daemon};
 use perdure::security::{loans, tree::Tree};
 use perdure::{Error, ErrorKind, Options, Result};
 use perdure_engine::served::board::{self, Board, CLOSING};
@@ -15,14 +15,12 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, RwLock};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
 /// How long a daemon that is told to stop lets writers finish.
 const STOP_GRACE: Duration = Duration::from_secs(2);
-/// A process closes its sockets and its tokens in no set order.
-const SWEEP_DELAY: Duration = Duration::from_millis(200);
 
 /// Its path goes with it.
 struct Listener(Unforked, PathBuf);
@@ -139,7 +137,6 @@ impl Daemon {
         let linux = Linux::new(&config.store, config.medium)?;
         crate::tokens::find_files(&linux, &mut state)?;
         perdure_engine::sweep_snapshots(platform, Vec::new)?;
-        let (running, surgery, appending, chores) = Default::default();
         let daemon = Self {
             user: Linux::user(),
             board: Board::create(platform)?,
@@ -151,10 +148,10 @@ impl Daemon {
             store,
             engine,
             linux,
-            running,
-            surgery,
-            appending,
-            chores,
+            running: RwLock::default(),
+            surgery: Mutex::default(),
+            appending: Mutex::default(),
+            chores: Condvar::new(),
         };
         daemon.compact(&mut daemon.state())?;
         Ok(daemon)
@@ -175,33 +172,6 @@ impl Daemon {
             }
         }
         Ok(())
-    }
-
-    fn do_chores(&self) {
-        if let Some(takeover) = self.engine.takeover() {
-            let _running = self.running.read();
-            self.outwait_readers(takeover).unwrap_or_else(|error| die(error));
-        }
-        self.state().is_taking_over = false;
-        loop {
-            let is_idle = |state: &mut State| !state.needs_review && !state.needs_sweep;
-            let state = self.chores.wait_while(self.state(), is_idle);
-            let needs_review =
-                std::mem::take(&mut state.unwrap_or_else(PoisonError::into_inner).needs_review);
-            if !needs_review {
-                thread::sleep(SWEEP_DELAY);
-            }
-            let _running = self.running.read();
-            if let Err(error) = if needs_review { self.review() } else { self.sweep() } {
-                self.log.note(error);
-            }
-        }
-    }
-
-    fn outwait_readers(&self, mut takeover: Takeover) -> Result<()> {
-        let overdue = takeover.end_readers(self.platform(), self.engine.settings().patience_ns)?;
-        self.replace(&lock(&self.surgery), overdue, None, &[], |_, _| {})?;
-        takeover.finish(self.platform())
     }
 
     fn stop(&self) -> Result<()> {

@@ -6,13 +6,12 @@ use crate::connection::{Outcome, answer};
 use crate::state::State;
 use perdure::security::{Rights, policy::OWNER};
 use perdure::{Error, ErrorKind, ObjectId};
-use perdure_client::wire::Refusal;
+use perdure_client::wire::{CHUNK_BYTES, Refusal};
 use perdure_engine::platform::Open;
 use perdure_engine::served::board::{Field, OPEN, PIN_EPOCH};
 use perdure_format::files;
 use std::collections::HashMap;
 
-const CHUNK_BYTES: u64 = 4096;
 /// A writer is allowed up to this many chunks at a time, to spare it a request for each.
 const CREDIT_CHUNKS: u64 = 64;
 

@@ -92,12 +92,13 @@ pub(crate) struct State {
     pub tree: Tree,
     pub loans: Loans,
     /// How many records the loans' file and the ledger have.
-    pub recorded: [usize; 2],
+    pub loan_records: usize,
+    pub ledger_records: usize,
     pub commits_under_way: usize,
     pub sessions: HashMap<u64, Session>,
     /// The sessions whose flags count, for each object.
     pub seated: HashMap<ObjectId, Vec<u64>>,
-    /// Those that have been used, and are free.
+    /// The lines of the board that have been used, and are free.
     pub free_lines: Vec<usize>,
     pub usage: HashMap<u32, Usage>,
     pub token_files: BTreeMap<u32, FileTokens>,
@@ -105,7 +106,7 @@ pub(crate) struct State {
     pub replacing: HashSet<ObjectId>,
     /// When a reader was evicted, since it must not be back before the writer is.
     pub evicted_at: HashMap<(ObjectId, Principal), Instant>,
-    /// When a pool was first wanted by a writer while others only read it.
+    /// When a pool was first and last wanted by a writer while others only read it.
     pub contested_at: HashMap<ObjectId, (Instant, Instant)>,
     pub objects_made: u64,
     /// Nobody may write while an earlier daemon's readers are about.

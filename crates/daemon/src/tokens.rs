@@ -45,7 +45,7 @@ impl Daemon {
     }
 
     /// A hold counts only from a user that has been lent the object.
-    fn is_taken(&self, state: &State, token: u64, but_by: Option<u32>) -> Result<bool> {
+    pub(crate) fn is_taken(&self, state: &State, token: u64, but_by: Option<u32>) -> Result<bool> {
         for (&user, file) in state.token_files.iter().filter(|(user, _)| Some(**user) != but_by) {
             let is_lent =
                 || state.loans.keys().any(|(id, to)| to.user == user && token::hold(*id) == token);
@@ -119,15 +119,5 @@ impl Daemon {
         self.log.note(format_args!("evicting the users {readers:?} from pool {pool:?}"));
         self.replace(&lock(&self.surgery), pieces, None, &[], |_, _| {})?;
         answer(false)
-    }
-
-    /// Removes what dead clients left.
-    pub(crate) fn sweep(&self) -> Result<()> {
-        self.state().needs_sweep = false;
-        perdure_engine::sweep_files(self.platform(), &|token| {
-            self.is_taken(&self.state(), token, None)
-        })?;
-        let (_surgery, mut state) = (lock(&self.surgery), self.state());
-        if self.is_untidy(&state) { self.compact(&mut state) } else { Ok(()) }
     }
 }

@@ -78,8 +78,6 @@ impl Attachment {
         let (notices, alive) =
             (files.next()?, FileTokens::new(files.next()?, shared.address.socket.clone()));
         alive.try_take(0, false)?;
-        let (news, missed, evictions, seats, by_id, last_found, slots, arrived, commits) =
-            Default::default();
         Ok(Self {
             line,
             notices,
@@ -89,16 +87,16 @@ impl Attachment {
             slot,
             state,
             _alive: alive,
-            news,
-            missed,
-            evictions,
+            news: 0,
+            missed: 0,
+            evictions: 0,
             is_evicted: false,
-            seats,
-            by_id,
-            last_found,
-            slots,
-            arrived,
-            commits,
+            seats: Vec::new(),
+            by_id: HashMap::new(),
+            last_found: 0,
+            slots: HashMap::new(),
+            arrived: None,
+            commits: 0,
             has_lanes: false,
         })
     }
@@ -204,17 +202,16 @@ impl Attachment {
                 format!("a transaction through a daemon may reach {MOST_SEATS} objects: split it");
             return Err(Error::new(ErrorKind::TooLarge, message));
         }
-        let (held, is_writer, may_write, fresh_at, edition, peers) = Default::default();
         self.by_id.insert(id, self.seats.len() as u32);
         self.seats.push(Seat {
             id,
-            held,
-            is_writer,
-            may_write,
-            fresh_at,
-            edition,
+            held: 0,
+            is_writer: false,
+            may_write: false,
+            fresh_at: None,
+            edition: None,
             is_replaced: true,
-            peers,
+            peers: Vec::new(),
         });
         Ok(self.seats.len() as u32 - 1)
     }

@@ -11,7 +11,7 @@ use perdure_format::ObjectId;
 use perdure_linux::failed;
 use std::fs;
 
-pub(super) const KEPT_FILES: usize = 16;
+const KEPT_FILES: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Files {

@@ -157,10 +157,7 @@ impl State {
             "this transaction kept a writer waiting for {patience:?}, and lost its lock: run it \
              again, and use a snapshot for a long read"
         );
-        Error::new(
-            if self.contest.is_writer { ErrorKind::Conflict } else { ErrorKind::Expired },
-            message,
-        )
+        self.contest.loss(message)
     }
 
     pub fn outwait(&mut self, id: ObjectId, epoch: u64) -> Result<()> {
@@ -209,7 +206,9 @@ impl State {
 
     #[cold]
     fn tidy(&mut self) {
-        self.attachment.as_mut().map(|it| it.arrived.take());
+        if let Some(it) = &mut self.attachment {
+            it.arrived = None;
+        }
         self.attachment.take_if(|it| it.line.is_broken || it.seats.len() > KEPT_SEATS);
     }
 

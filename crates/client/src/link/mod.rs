@@ -10,7 +10,7 @@ mod wait;
 use crate::remote::Shared;
 use crate::slot::{SEEN_EPOCH, WAITING, WRITE};
 use crate::tokens::UserTokens;
-use crate::wire::{Holders, Request};
+use crate::wire::{CHUNK_BYTES, Holders, Request};
 use attachment::Attachment;
 use perdure_engine::platform::{File, Open, Tokens};
 use perdure_engine::served::board::{self, Field};
@@ -20,7 +20,8 @@ use perdure_format::ObjectId;
 use std::cell::{OnceCell, RefCell};
 use std::sync::Arc;
 
-const CHUNK_BYTES: u64 = 4096;
+/// How many pins a session remembers its credit for.
+const KEPT_CREDITS: usize = 16;
 
 pub(crate) struct SessionLink {
     state: RefCell<State>,
@@ -48,19 +49,18 @@ struct State {
 impl SessionLink {
     /// It connects when it first needs to.
     pub fn new(shared: Arc<Shared>) -> Self {
-        let (attachment, connections, held, contest, files, credits) = Default::default();
         let state = State {
             shared,
-            attachment,
+            attachment: None,
             parked: None,
-            connections,
-            held,
+            connections: 0,
+            held: Vec::new(),
             is_writing: false,
             is_active: false,
             has_hung_up: false,
-            contest,
-            files,
-            credits,
+            contest: wait::Contest::default(),
+            files: files::Files::default(),
+            credits: Vec::new(),
         };
         Self { state: RefCell::new(state), tokens: OnceCell::new() }
     }
@@ -240,7 +240,7 @@ impl Link for SessionLink {
         if credit < chunks {
             credit += state.ask::<u64>(&Request::Charge { pin, chunks: chunks - credit })?.0;
         }
-        state.credits.truncate(files::KEPT_FILES);
+        state.credits.truncate(KEPT_CREDITS);
         state.credits.insert(0, (pin, credit.saturating_sub(chunks)));
         Ok(credit >= chunks)
     }

@@ -11,7 +11,7 @@ use crate::remote::MOST_TRIES;
 use crate::slot::{READ, WRITE};
 use crate::wire::Request;
 use perdure_engine::served::board::{IDLE, READING};
-use perdure_engine::{Error, ErrorKind, Result};
+use perdure_engine::{Error, Result};
 use serde::de::DeserializeOwned;
 use std::time::Duration;
 
@@ -76,10 +76,7 @@ impl State {
     pub fn interrupted(&self) -> Error {
         let message =
             "the daemon restarted or rights changed during this transaction: run it again";
-        Error::new(
-            if self.contest.is_writer { ErrorKind::Conflict } else { ErrorKind::Expired },
-            message,
-        )
+        self.contest.loss(message)
     }
 
     fn reconnect(&mut self) -> Result<()> {

@@ -91,6 +91,11 @@ impl Contest {
         linux.pause(pause.as_nanos() as u64);
     }
 
+    /// The error of a transaction that cannot go on. Only a writer is run again unasked.
+    pub fn loss(&self, message: impl Into<String>) -> Error {
+        Error::new(if self.is_writer { ErrorKind::Conflict } else { ErrorKind::Expired }, message)
+    }
+
     /// The collector's: it loses every deadlock, and takes nothing from anyone.
     fn is_polite(&self) -> bool {
         self.ticket == u64::MAX
@@ -108,8 +113,8 @@ pub(super) struct Wait {
 
 impl Wait {
     pub fn new(id: ObjectId, wanted: u8) -> Self {
-        let (start, waited, for_readers, for_heirs) = Default::default();
-        Self { id, wanted, start, waited, for_readers, for_heirs }
+        let zero = Duration::ZERO;
+        Self { id, wanted, start: None, waited: zero, for_readers: zero, for_heirs: zero }
     }
 
     pub fn is_long(&self) -> bool {
