@@ -11,8 +11,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::{ffi::OsStr, path::PathBuf};
 
 const CREATE_ATTEMPTS: usize = 100;
-const LINE_BYTES: u64 = 64;
-const LINES_PER_FILE: u64 = 3;
 
 pub struct Files {
     pub volume: Volume,
@@ -136,13 +134,13 @@ impl Files {
             Err(errno) => return reply.error(convert::errno(errno)),
         };
         let room_bytes = host.f_bavail.saturating_mul(host.f_frsize);
-        let (blocks, lines) = (room_bytes / BLOCK_BYTES, room_bytes / LINE_BYTES);
+        let (blocks, (files, free_files)) = (room_bytes / BLOCK_BYTES, usage.files(room_bytes));
         reply.statfs(
             usage.blocks + blocks,
             usage.free_blocks + blocks,
             usage.free_blocks + blocks,
-            (usage.lines + lines) / LINES_PER_FILE,
-            (usage.free_lines + lines) / LINES_PER_FILE,
+            files,
+            free_files,
             BLOCK_BYTES as u32,
             MAX_NAME_BYTES as u32,
             BLOCK_BYTES as u32,

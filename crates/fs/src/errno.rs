@@ -74,6 +74,8 @@ impl fmt::Debug for Errno {
     }
 }
 
+// Users see `Error`, but never an `Errno`.
+#[doc(hidden)]
 impl From<Error> for Errno {
     #[cold]
     fn from(error: Error) -> Self {
@@ -86,6 +88,7 @@ impl From<Error> for Errno {
     }
 }
 
+#[doc(hidden)]
 impl From<Errno> for Error {
     #[cold]
     fn from(errno: Errno) -> Self {

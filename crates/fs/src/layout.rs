@@ -1,4 +1,4 @@
-//! Where things lie in a volume's three objects. `docs/format.md` has the same in words.
+//! Where things lie in a volume's three objects. `docs/format-volumes.md` has the same in words.
 
 use crate::BLOCK_BYTES;
 use perdure_format::{MAX_OBJECT_BYTES, checksum, word_at};

@@ -1,5 +1,6 @@
 //! What calls take and give.
 
+use crate::layout::LINE_BYTES;
 use alloc::vec::Vec;
 
 pub const BLOCK_BYTES: u64 = 4096;
@@ -32,6 +33,7 @@ pub mod mode {
 }
 
 /// Flags of `open`, as Linux has them on x86-64. Any others are kept, and mean nothing here.
+/// Some differ on other architectures.
 pub mod open {
     pub const READ_ONLY: u32 = 0;
     pub const WRITE_ONLY: u32 = 1;
@@ -156,7 +158,7 @@ pub struct Entry<'a> {
     pub cookie: u64,
 }
 
-/// Whole blocks of a file that lie together in the file [`Volume::data_path`](crate::Volume).
+/// Whole blocks of a file that lie together in the file [`data_path`](crate::Volume::data_path).
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Run {
     pub file_offset: u64,
@@ -205,7 +207,16 @@ pub struct Lock {
 pub struct Usage {
     pub blocks: u64,
     pub free_blocks: u64,
-    /// Of 64 bytes each. A file takes about three.
+    /// Of 64 bytes each.
     pub lines: u64,
     pub free_lines: u64,
+}
+
+impl Usage {
+    /// About how many files fit, in all and from now on, if the volume can grow by `room_bytes`.
+    pub fn files(self, room_bytes: u64) -> (u64, u64) {
+        const LINES_PER_FILE: u64 = 3;
+        let files = |lines| (lines + room_bytes / LINE_BYTES as u64) / LINES_PER_FILE;
+        (files(self.lines), files(self.free_lines))
+    }
 }

@@ -12,8 +12,6 @@ use std::ffi::c_int;
 pub const SECOND_NS: i64 = 1_000_000_000;
 /// `f_type`: "PRDR".
 const MAGIC: i64 = 0x5052_4452;
-const LINES_PER_FILE: u64 = 3;
-const LINE_BYTES: u64 = 64;
 
 #[inline]
 fn device() -> u64 {
@@ -84,14 +82,12 @@ fn space() -> Answer<libc::statvfs> {
     let host = rustix::fs::statvfs(settings::get().ok_or(HOST)?.store()).map_err(os)?;
     let usage = with_volume(|volume, _| volume.usage())?;
     let in_blocks = |count: u64| count.saturating_mul(host.f_frsize) / BLOCK_BYTES;
-    let more_lines = in_blocks(host.f_bavail) * (BLOCK_BYTES / LINE_BYTES);
     let mut out = libc::statvfs::zeroed();
     (out.f_bsize, out.f_frsize, out.f_namemax) = (BLOCK_BYTES, BLOCK_BYTES, MAX_NAME_BYTES as u64);
     out.f_blocks = usage.blocks + in_blocks(host.f_bfree);
     out.f_bfree = usage.free_blocks + in_blocks(host.f_bfree);
     out.f_bavail = usage.free_blocks + in_blocks(host.f_bavail);
-    out.f_files = (usage.lines + more_lines) / LINES_PER_FILE;
-    out.f_ffree = (usage.free_lines + more_lines) / LINES_PER_FILE;
+    (out.f_files, out.f_ffree) = usage.files(in_blocks(host.f_bavail) * BLOCK_BYTES);
     (out.f_favail, out.f_fsid) = (out.f_ffree, device());
     out.f_flag = libc::ST_NOATIME | libc::ST_NODEV | libc::ST_NOSUID;
     Ok(out)

@@ -18,7 +18,7 @@ impl Name {
 
 impl Found<'_> {
     /// An error unless the caller can give this name to a new file.
-    pub fn check_vacant(&self, caller: &Caller<'_>, is_for_directory: bool) -> Result<()> {
+    fn check_vacant(&self, caller: &Caller<'_>, is_for_directory: bool) -> Result<()> {
         match self.file {
             Some(_) => Err(Errno::EXIST),
             None if self.ends_in_slash() && !is_for_directory => Err(Errno::NOENT),

@@ -1,7 +1,7 @@
 //! Opening and closing, also for processes that have died.
 
 use crate::layout::GROUP;
-use crate::raw::{Area, Tx, disk::set_bits, state::VOLATILE};
+use crate::raw::{Area, Tx, set_bits, state::VOLATILE};
 use crate::records::{File, LINKABLE, LISTED};
 use crate::tree::rights::{READ, WRITE};
 use crate::tree::users::{DESCRIPTION_TAG, Description, Users};

@@ -1,5 +1,6 @@
 //! Finding files, and reading and changing what their inodes say.
 
+use crate::raw::Tx;
 use crate::tree::{rights::WRITE, walk::LastLink};
 use crate::{Caller, Changes, Errno, Node, Place, Result, Status, Time, Volume, mode};
 use alloc::vec::Vec;
@@ -93,7 +94,7 @@ impl Volume {
     }
 }
 
-impl crate::raw::Tx<'_> {
+impl Tx<'_> {
     pub fn read_link(&mut self, caller: &Caller<'_>, place: Place<'_>) -> Result<Vec<u8>> {
         let link = self.look_up(caller, Place { follows: false, ..place })?;
         if link.kind() == mode::SYMLINK { self.link_target(&link) } else { Err(Errno::INVAL) }

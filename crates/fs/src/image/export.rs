@@ -3,7 +3,7 @@
 use super::{Image, Part};
 use crate::BLOCK_BYTES;
 use crate::layout::*;
-use crate::raw::{Area, disk::set_bits};
+use crate::raw::{Area, set_bits};
 use alloc::vec;
 use perdure_engine::Result;
 

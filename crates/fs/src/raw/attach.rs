@@ -1,7 +1,7 @@
 //! Attaching to a volume. The first to do so after a restart recovers it.
 
 use super::state::{self, *};
-use super::{log, member::Member};
+use super::{Area, line, log, member::Member};
 use crate::layout::*;
 use crate::{BLOCK_BYTES, Parts, Volume};
 use alloc::{boxed::Box, format, sync::Arc};
@@ -187,8 +187,8 @@ impl Volume {
             state::lane(&self.state, lane).serial.store(self.platform().random()? as u64, SeqCst);
         }
         if self.medium == Medium::Disk {
-            for bitmap in (0..self.groups(super::Area::Blocks)).map(block_bitmap) {
-                super::commit::store(self.line(bitmap + 1)?, super::tx::load(self.line(bitmap)?));
+            for bitmap in (0..self.groups(Area::Blocks)).map(block_bitmap) {
+                line::store(self.line(bitmap + 1)?, line::load(self.line(bitmap)?));
             }
         }
         for (at, word) in [(BOOT, boot[0]), (BOOT + 8, boot[1]), (READY, mark)] {

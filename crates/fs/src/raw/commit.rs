@@ -1,19 +1,13 @@
 //! Committing a batch, and finishing a dead process's.
 
+use super::line::{load, store};
 use super::state::{self, FAILED, GATE, HOLDER, LOCK_COUNT, PIN_COUNT, PIN_EPOCH, VOLATILE};
-use super::tx::{Data, Tx, Write, load, note};
+use super::tx::{Tx, Write, note};
 use super::{Area, wait::Wait};
 use crate::layout::{BATCH_LINES, GROUP, LINE_BYTES, LOG_LINES, LOG_NUMBERS, Line};
-use crate::{BLOCK_BYTES, Errno, Result, Volume};
+use crate::{Errno, Result, Volume};
 use core::sync::atomic::{AtomicU64, Ordering::*, fence};
 use perdure_engine::Medium;
-
-static ZEROS: [u8; BLOCK_BYTES as usize] = [0; BLOCK_BYTES as usize];
-
-#[inline]
-pub(super) fn store(words: &[AtomicU64; 8], line: Line) {
-    words.iter().zip(line).for_each(|(word, value)| word.store(value, Relaxed));
-}
 
 #[inline]
 fn release(lock: &AtomicU64, lane: usize, is_changed: bool) {
@@ -111,26 +105,6 @@ impl Volume {
                 let version = locks[at].load(SeqCst);
                 note(at, version) == read && (version & HOLDER == 0 || version & HOLDER == mine)
             })
-    }
-
-    #[inline]
-    fn store_data(&self, offset: usize, data: Data<'_>) {
-        let store = |at: usize, bytes: &[u8]| match self.medium {
-            Medium::Pmem => self.blocks.write_through(self.platform(), at, bytes),
-            _ => self.blocks.write(at, bytes),
-        };
-        match data {
-            Data::Bytes(bytes) => store(offset, bytes),
-            Data::Zeros(length) => store(offset, &ZEROS[..length]),
-            Data::Copy(from, length) => {
-                let mut part = [0; 512];
-                for done in (0..length).step_by(part.len()) {
-                    let part = &mut part[..(length - done).min(512)];
-                    self.blocks.read(from as usize + done, part);
-                    store(offset + done, part);
-                }
-            }
-        }
     }
 
     #[inline]

@@ -3,11 +3,12 @@
 //! Linux may write a shared page at any moment, so the lines that processes change are a copy that
 //! means nothing after a restart. A sync takes the changed ones at one moment, between operations.
 
+use super::Area;
+use super::line::{load, set_bits, store};
 use super::log::{self, Batch, FIRST_RECORD};
 use super::state::{DATA_DIRTY, DIRTY_GROUPS, DIRTY_WORDS, FAILED, LOG_END, SYNCING, UNSETTLED};
 use super::state::{LAST_GOOD_SYNC, SYNCS_BEGUN};
-use super::{Area, commit::store, tx::load};
-use crate::layout::{DIRTY, GROUP, IN_FLIGHT, Line};
+use crate::layout::{DIRTY, GROUP, IN_FLIGHT};
 use crate::{Errno, Result, Volume};
 use alloc::vec::Vec;
 use core::sync::atomic::{AtomicU64, Ordering::*};
@@ -16,13 +17,6 @@ use perdure_engine::{Error, ErrorKind, Medium};
 use perdure_format::files;
 
 const DIRTY_BITS: u32 = DIRTY_WORDS as u32 * 64;
-
-pub(crate) fn set_bits(line: Line) -> impl Iterator<Item = u32> {
-    (0..8).zip(line).flat_map(|(word, bits)| {
-        let rest = core::iter::successors(Some(bits), |bits| Some(bits & bits.wrapping_sub(1)));
-        rest.take_while(|bits| *bits != 0).map(move |bits| word * 64 + bits.trailing_zeros())
-    })
-}
 
 #[inline]
 fn set_bit(words: &[AtomicU64], bit: u32) {

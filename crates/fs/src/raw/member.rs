@@ -33,9 +33,14 @@ pub(crate) struct Member {
 
 impl Member {
     pub fn new(platform: &dyn Platform) -> Self {
-        let (token, joining, joined, kept) = Default::default();
-        let lanes = [const { AtomicU8::new(0) }; 64];
-        Self { token, forks: platform.forks(), joining, joined, kept, lanes }
+        Self {
+            token: AtomicU64::new(0),
+            forks: platform.forks(),
+            joining: AtomicU64::new(0),
+            joined: AtomicU64::new(0),
+            kept: SpinMutex::default(),
+            lanes: [const { AtomicU8::new(0) }; 64],
+        }
     }
 
     #[inline]

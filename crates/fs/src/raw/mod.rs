@@ -9,9 +9,12 @@
 //! On disk all that happens in a working copy, which [`disk`] takes to the object.
 
 pub(crate) mod attach;
+mod attempts;
 mod commit;
-pub(crate) mod disk;
+mod data;
+mod disk;
 mod growth;
+mod line;
 pub(crate) mod log;
 pub(crate) mod member;
 pub(crate) mod pins;
@@ -20,6 +23,8 @@ pub(crate) mod state;
 mod tx;
 mod wait;
 
+pub(crate) use data::Data;
+pub(crate) use line::set_bits;
 pub(crate) use space::Area;
-pub(crate) use tx::{Data, Tx};
-pub(crate) use wait::Held;
+pub(crate) use tx::Tx;
+use wait::Held;

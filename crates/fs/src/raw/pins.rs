@@ -4,7 +4,7 @@
 //! shows the volume as it was then, since no commit that began after the pin comes before that.
 
 use super::state::{MAX_PINS, PIN_COUNT, PIN_EPOCH, PINS, SAVING, VOLATILE};
-use super::{Tx, tx::load};
+use super::{Tx, line::load};
 use crate::{BLOCK_BYTES, Part, Result, Volume};
 use alloc::{collections::BTreeSet, vec::Vec};
 use core::sync::atomic::Ordering::*;

@@ -2,7 +2,7 @@
 //! not meet and what was just freed is used again while it is in the caches.
 
 use super::state::{self, BLOCKS, LINE_GROUPS, OPEN_TABLE_WORDS, VOLATILE, VOLATILE_GROUPS};
-use super::tx::{Tx, load};
+use super::{Tx, line::load};
 use crate::layout::{BOOKKEEPING, GROUP, Line, RESERVE_WORDS, block_bitmap};
 use crate::{Errno, Result, Usage, Volume};
 use core::sync::atomic::Ordering::*;

@@ -3,15 +3,15 @@
 //! Until it is validated, what it has read may be any mixture of states. The code above treats that
 //! as it treats damage, and whatever comes of it is thrown away.
 
+use super::line::load;
 use super::state::{self, HOLDER, LOCK_COUNT};
-use super::{Area, Held};
+use super::{Data, Held, attempts::Need};
 use crate::layout::{BATCH_LINES, Line};
 use crate::volume::Lines;
 use crate::{Errno, Image, Node, Result, Volume};
 use alloc::vec::Vec;
 use bytemuck::Pod;
-use core::sync::atomic::{AtomicU64, Ordering::*, fence};
-use perdure_engine::Region;
+use core::sync::atomic::{AtomicU64, Ordering::*};
 use smallvec::SmallVec;
 
 /// Only a cycle takes an operation this far.
@@ -21,8 +21,6 @@ const FIRST_READS: usize = 48;
 /// Work that can be split stops here, which leaves room for the largest step that cannot.
 const ROOMY_LINES: usize = 100;
 const ROOMY_READS: usize = 1 << 14;
-/// After this many conflicts an operation keeps the others out.
-const PATIENT_ATTEMPTS: u32 = 24;
 
 pub(super) struct Write {
     pub line: Line,
@@ -31,40 +29,16 @@ pub(super) struct Write {
     pub is_changed: bool,
 }
 
-/// File data, which is stored under the batch's locks, before its lines and with no log.
-#[derive(Clone, Copy)]
-pub(crate) enum Data<'d> {
-    Bytes(&'d [u8]),
-    Zeros(usize),
-    /// Part of a block, from this offset.
-    Copy(u64, usize),
-}
-
-impl Data<'_> {
-    pub fn length(self) -> usize {
-        match self {
-            Self::Bytes(bytes) => bytes.len(),
-            Self::Zeros(length) | Self::Copy(_, length) => length,
-        }
-    }
-}
-
 #[derive(Clone, Copy)]
 pub(crate) enum Source<'v> {
     Live(&'v Volume),
     Still(&'v Image),
 }
 
-#[derive(Clone, Copy)]
-enum Need {
-    Room(Area),
-    Tidying(Node),
-}
-
 pub(crate) struct Tx<'v> {
     pub(super) source: Source<'v>,
-    /// None for an image.
-    pub(super) lines: Lines<'v>,
+    /// Empty for an image.
+    lines: Lines<'v>,
     locks: &'v [AtomicU64],
     /// A lock's number in the low bits, and its count of changes above them.
     first_reads: [u64; FIRST_READS],
@@ -78,10 +52,10 @@ pub(crate) struct Tx<'v> {
     pub(super) gate: Option<Held<'v>>,
     /// The areas, as bits, that could not grow.
     pub(super) full_areas: u8,
-    conflicts: u32,
+    pub(super) conflicts: u32,
     gets: u32,
     now_ns: Option<i64>,
-    need: Option<Need>,
+    pub(super) need: Option<Need>,
     /// A file that the operation leaves with more to free.
     pub leftover: Option<Node>,
     /// Where a path went on outside the volume.
@@ -93,14 +67,9 @@ pub(super) fn note(lock: usize, version: u64) -> u64 {
     (version >> 8).wrapping_mul(LOCK_COUNT as u64) | lock as u64
 }
 
-#[inline(always)]
-pub(crate) fn load(words: &[AtomicU64; 8]) -> Line {
-    Region::load_line(words)
-}
-
 impl<'v> Tx<'v> {
     #[inline]
-    fn new(source: Source<'v>, lane: usize) -> Self {
+    pub(super) fn new(source: Source<'v>, lane: usize) -> Self {
         let (lines, locks) = match source {
             Source::Live(volume) => (volume.all_lines(), &state::locks(&volume.state)[..]),
             Source::Still(_) => Default::default(),
@@ -297,26 +266,6 @@ impl<'v> Tx<'v> {
         Ok(())
     }
 
-    /// The operation must also [`update`](Self::update) the inode that owns these bytes.
-    #[inline]
-    pub fn store_data(&mut self, offset: u64, data: Data<'v>) {
-        if data.length() != 0 {
-            self.data.push((offset, data));
-        }
-    }
-
-    #[inline]
-    pub fn read_data(&self, offset: u64, out: &mut [u8]) -> Result<()> {
-        match self.source {
-            Source::Live(volume) => {
-                volume.check_data(offset, out.len())?;
-                volume.blocks.read(offset as usize, out);
-                Ok(())
-            }
-            Source::Still(image) => Ok(image.read_blocks(offset, out)?),
-        }
-    }
-
     #[inline]
     pub fn has_room(&self) -> bool {
         self.has_room_to_write() && self.later_reads.len() < ROOMY_READS
@@ -327,91 +276,12 @@ impl<'v> Tx<'v> {
         self.writes.len() < ROOMY_LINES
     }
 
-    pub(super) fn need_room(&mut self, area: Area) -> Errno {
-        self.need = Some(Need::Room(area));
-        Errno::NOT_YET
-    }
-
-    pub fn need_tidying(&mut self, node: Node) -> Errno {
-        self.need = Some(Need::Tidying(node));
-        Errno::NOT_YET
-    }
-
-    /// Whether all that it read was so at one moment.
-    #[inline]
-    fn is_consistent(&self, volume: &Volume) -> Result<bool> {
-        fence(Acquire);
-        let locks = state::locks(&volume.state);
-        let differences = self.reads().fold(0, |all, read| {
-            let version = locks[read as usize % LOCK_COUNT].load(Acquire);
-            all | (note(read as usize % LOCK_COUNT, version) ^ read) | version & HOLDER
-        });
-        // A line that is only locked comes out as it was.
-        for read in self.reads().take_while(|_| differences != 0) {
-            let at = read as usize % LOCK_COUNT;
-            if note(at, volume.wait_for_lock(&locks[at])?) != read {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    }
-
-    /// Commits, or validates a refusal. Unless that settles the operation, makes ready for another
-    /// attempt.
-    fn conclude(&mut self, volume: &'v Volume, is_success: bool) -> Result<bool> {
-        let is_valid = match is_success && !self.writes.is_empty() {
-            true => volume.commit(self)?,
-            false => self.is_consistent(volume)?,
-        };
-        if is_valid && self.need.is_none() && self.leftover.is_none() {
-            return Ok(true);
-        }
-        self.follow_up(volume, is_valid, is_success)
-    }
-
-    #[cold]
-    fn follow_up(&mut self, volume: &'v Volume, is_valid: bool, is_success: bool) -> Result<bool> {
-        if is_valid {
-            self.gate = None;
-            match self.need {
-                Some(Need::Room(area)) if volume.make_room(area)? => {}
-                Some(Need::Room(area)) => self.full_areas |= 1 << area as u8,
-                Some(Need::Tidying(node)) => volume.tidy(node)?,
-                None => {
-                    // The operation stands. What cannot be freed now stays listed for the next.
-                    let _ = self.leftover.filter(|_| is_success).map(|node| volume.tidy(node));
-                    return Ok(true);
-                }
-            }
-        } else {
-            self.conflicts += 1;
-            if self.conflicts >= PATIENT_ATTEMPTS && self.gate.is_none() {
-                self.gate = Some(volume.close_gate()?);
-            }
-            (0..self.conflicts.min(8) / 2).for_each(|_| volume.platform().pause(0));
-        }
-        self.first_reads_count = 0;
+    /// Forgets what one attempt has read and written.
+    pub(super) fn clear(&mut self) {
+        (self.first_reads_count, self.written, self.gets) = (0, 0, 0);
         self.later_reads.clear();
         self.writes.clear();
         self.data.clear();
-        (self.written, self.gets, self.now_ns, self.need, self.leftover) = Default::default();
-        Ok(false)
-    }
-}
-
-impl Volume {
-    /// Runs `operation` until it has run on one consistent state, and commits it if it succeeded.
-    #[inline]
-    pub(crate) fn run<'v, T>(
-        &'v self,
-        mut operation: impl FnMut(&mut Tx<'v>) -> Result<T>,
-    ) -> Result<T> {
-        let mut tx = Tx::new(Source::Live(self), self.member.lane_hint().load(Relaxed).into());
-        loop {
-            let outcome = operation(&mut tx);
-            if matches!(outcome, Err(Errno::TIMEDOUT)) || tx.conclude(self, outcome.is_ok())? {
-                return outcome;
-            }
-        }
+        (self.now_ns, self.need, self.leftover) = (None, None, None);
     }
 }

@@ -5,9 +5,9 @@
 //! last user or by whoever comes after.
 
 use super::{names::Named, users::Users};
-use crate::layout::UNTIDY_ROOTS;
+use crate::layout::{GROUP, UNTIDY_ROOTS};
 use crate::raw::{Area, Tx, state::VOLATILE};
-use crate::records::{Children, File, INODE_TAG, Inode, LISTED, Slot, TRIM};
+use crate::records::{Children, File, INODE_TAG, Inode, LINKABLE, LISTED, Slot, TRIM};
 use crate::{BLOCK_BYTES, Caller, Errno, Node, Result, Volume, mode};
 use bytemuck::Zeroable;
 
@@ -17,7 +17,7 @@ const TIME_GRAIN_NS: i64 = 1_000_000;
 
 /// The root of the table that lists an inode, and its slot there.
 pub(crate) fn untidy_slot(line: u32) -> (u32, Slot) {
-    let root = UNTIDY_ROOTS[(line / 512) as usize % UNTIDY_ROOTS.len()];
+    let root = UNTIDY_ROOTS[(line / GROUP) as usize % UNTIDY_ROOTS.len()];
     (root, Slot { line, hash: line.wrapping_mul(0x9e37_79b1) })
 }
 
@@ -122,7 +122,7 @@ impl Tx<'_> {
     /// Says whether it is empty by now.
     fn empty(&mut self, file: &mut File) -> Result<bool> {
         // Half freed, it must not get a name.
-        file.set(crate::records::LINKABLE, false);
+        file.set(LINKABLE, false);
         match file.kind() {
             mode::REGULAR if !self.free_blocks(file, 0..u64::MAX)? => return Ok(false),
             mode::SYMLINK if file.content != 0 && self.has_room() => {
