@@ -2,7 +2,7 @@
 
 use crate::interpose::Answer;
 use perdure_fs::Errno;
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, CString, c_char};
 use std::{ptr, slice};
 
 const FAULT: Errno = Errno(libc::EFAULT);
@@ -138,6 +138,11 @@ impl Ptr<Text> {
     pub fn texts(self) -> impl Iterator<Item = Text> {
         (0..).map_while(move |index| self.add(index).get().filter(|text| !text.is_null()))
     }
+}
+
+/// Adds the NUL, which must be the only one.
+pub fn terminated(bytes: impl Into<Vec<u8>>) -> Answer<CString> {
+    CString::new(bytes).map_err(|_| Errno::INVAL)
 }
 
 /// A C structure of which all zeros is a value.

@@ -6,23 +6,18 @@ use crate::interpose::{Answer, HOST, done, require};
 use crate::paths::{Path, on_path};
 use crate::pointer::{Ptr, Text};
 use libc::{AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, timespec, timeval};
-use perdure_fs::{Caller, Changes, Errno, Place, Time, Volume, mode};
+use perdure_fs::{Changes, Errno, Time};
 use std::ffi::c_int;
 
 /// Bad times are reported only once the file is found, and so are passed along until then.
 type Wanted = Answer<Changes>;
 
-fn apply(volume: &Volume, caller: &Caller, place: Place, wanted: Wanted) -> Answer {
-    if !wanted.is_ok_and(|changes| changes.mode.is_none() || place.follows) {
-        let is_link = volume.status(caller, place)?.mode & mode::KIND == mode::SYMLINK;
-        require(wanted?.mode.is_none() || !is_link, Errno::OPNOTSUPP)?;
-    }
-    volume.change(caller, place, &wanted?).map(done)
-}
-
 fn change_path(at: c_int, path: &mut Path, flags: c_int, wanted: Wanted) -> Answer {
     require(flags & !(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) == 0, Errno::INVAL)?;
-    on_path(at, path, flags, |volume, caller, place| apply(volume, caller, place, wanted))
+    on_path(at, path, flags, |volume, caller, place| {
+        let changes = wanted.or_else(|errno| volume.status(caller, place).and(Err(errno)))?;
+        volume.change(caller, place, &changes).map(done)
+    })
 }
 
 fn change_file(fd: c_int, wanted: Wanted) -> Answer {

@@ -1,6 +1,6 @@
 //! Copies from one descriptor to another, which go through a buffer if either is the volume's.
 
-use super::transfer::{lseek, pread, pwrite, write};
+use super::transfer::{MAX_TRANSFER_BYTES, lseek, pread, pwrite, write};
 use super::{control::fcntl, status};
 use crate::descriptors::file;
 use crate::interpose::{Answer, HOST, Returned, require};
@@ -9,7 +9,6 @@ use perdure_fs::Errno;
 use std::ffi::c_int;
 
 const BUFFER_BYTES: usize = 128 << 10;
-const MAX_COPY_BYTES: usize = 0x7fff_f000;
 
 /// A descriptor, and the offset to use and advance in place of its own.
 type End = (c_int, Ptr<i64>);
@@ -23,7 +22,8 @@ fn position((fd, offset): End) -> Answer<i64> {
 }
 
 fn copy(from: End, (to, to_offset): End, length: usize) -> Answer {
-    let (length, start) = (length.min(MAX_COPY_BYTES), position(from).map_err(|_| Errno::INVAL)?);
+    let (length, start) =
+        (length.min(MAX_TRANSFER_BYTES), position(from).map_err(|_| Errno::INVAL)?);
     let mut buffer = vec![0; length.min(BUFFER_BYTES)];
     let (bytes, mut copied) = (Ptr::new(buffer.as_mut_ptr()), 0);
     loop {

@@ -5,7 +5,7 @@ use crate::interpose::{Answer, done, require};
 use crate::pointer::Ptr;
 use crate::process::signals::take_interruption;
 use libc::{F_GETLK, F_OFD_GETLK, F_OFD_SETLKW, F_RDLCK, F_SETLK, F_SETLKW, F_UNLCK, F_WRLCK};
-use perdure_fs::{Errno, Lock, LockKind, LockOwner, Opened, Seek, Volume, open};
+use perdure_fs::{Errno, Lock, LockKind, LockOwner, Opened, Seek, Volume};
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -79,8 +79,7 @@ fn reported(lock: Lock) -> libc::flock {
 
 /// The commands of `fcntl` that concern locks.
 pub fn control(fd: c_int, command: c_int, argument: Ptr<libc::flock>) -> Answer {
-    let (opened, lock) =
-        on_opened(fd, |volume, _, it| Ok((it, requested(volume, it, &argument.read()?)?)))?;
+    let lock = on_opened(fd, |volume, _, it| requested(volume, it, &argument.read()?))?;
     let request = argument.read()?;
     let owner = if command >= F_OFD_GETLK { LockOwner::Handle } else { PROCESS };
     require(owner == PROCESS || request.l_pid == 0, Errno::INVAL)?;
@@ -90,11 +89,6 @@ pub fn control(fd: c_int, command: c_int, argument: Ptr<libc::flock>) -> Answer 
         let free = libc::flock { l_type: F_UNLCK as i16, ..request };
         return argument.write(found.map_or(free, reported));
     }
-    let is_barred = matches!(
-        (lock.kind, opened.flags & open::ACCESS),
-        (LockKind::Shared, open::WRITE_ONLY) | (LockKind::Exclusive, open::READ_ONLY)
-    );
-    require(!is_barred, Errno::BADF)?;
     if owner == PROCESS {
         LOCKER.store(lock.process_id, Relaxed);
     }
@@ -109,16 +103,7 @@ fn lock_file(fd: c_int, operation: c_int) -> Answer {
         libc::LOCK_UN => LockKind::Unlock,
         _ => return Err(Errno::INVAL),
     };
-    let lock = whole(kind, std::process::id());
-    let take = |lock, waits| set(fd, LockOwner::WholeFile, lock, waits);
-    match take(lock, false) {
-        // Linux gives up the old lock first, so two that both want more do not wait for ever.
-        Err(Errno::AGAIN) => {
-            take(Lock { kind: LockKind::Unlock, ..lock }, false)?;
-            take(lock, operation & libc::LOCK_NB == 0)
-        }
-        answer => answer,
-    }
+    set(fd, LockOwner::WholeFile, whole(kind, std::process::id()), operation & libc::LOCK_NB == 0)
 }
 
 fn lock_section(fd: c_int, operation: c_int, l_len: i64) -> Answer {

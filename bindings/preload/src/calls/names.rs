@@ -1,14 +1,12 @@
 //! Making, moving, removing and following names.
 
 use crate::interpose::{Answer, HOST, Returned, done, require};
-use crate::paths::{Path, on_path, on_paths, own_link};
-use crate::pointer::{Ptr, Text, Zeroed};
+use crate::paths::{PATH_BYTES, Path, on_path, on_paths, own_link};
+use crate::pointer::{Ptr, Text, Zeroed, terminated};
 use crate::process::{credentials::masked, cwd, settings};
 use libc::{AT_EMPTY_PATH, AT_FDCWD, AT_REMOVEDIR, AT_SYMLINK_FOLLOW, AT_SYMLINK_NOFOLLOW};
 use perdure_fs::{Errno, Rename, mode};
-use std::ffi::{CString, c_int};
-
-const PATH_BYTES: usize = libc::PATH_MAX as usize;
+use std::ffi::c_int;
 
 fn make(at: c_int, path: &mut Path, mode: u32, device: u64) -> Answer {
     on_path(at, path, AT_SYMLINK_NOFOLLOW, |volume, caller, place| {
@@ -46,7 +44,7 @@ fn find_parent((at, path): (c_int, Text)) -> Answer {
     let path = path.bytes();
     let last_letter = path.iter().rposition(|byte| *byte != b'/').unwrap_or(0);
     let name = path[..last_letter].iter().rposition(|byte| *byte == b'/').map_or(0, |at| at + 1);
-    let parent = CString::new([&path[..name], b"."].concat()).map_err(|_| Errno::INVAL)?;
+    let parent = terminated([&path[..name], b"."].concat())?;
     require(!path.is_empty(), Errno::NOENT).and(find((at, Text::of(&parent)), 0))
 }
 

@@ -42,8 +42,9 @@ unsafe impl Sync for List {}
 
 static LIST: List = List(UnsafeCell::new([MaybeUninit::uninit(); CAPACITY]));
 static COUNT: AtomicUsize = AtomicUsize::new(0);
+/// Held for each change, and across a fork.
 static IS_LOCKED: AtomicBool = AtomicBool::new(false);
-/// Unlike that one, it is not held across a fork, which may wait for an allocator that is unmapping.
+/// Held for each look too, but not across a fork, which may wait for an allocator that is unmapping.
 static IS_REACHED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {

@@ -5,15 +5,16 @@
 //! stream is glibc's own, `stdout` too, and follows its descriptor wherever `dup2` takes that.
 
 use super::open::{close, dup3, open_path};
+use super::regions::{self, PAGE_BYTES};
 use super::{control::fcntl, status, transfer};
 use crate::descriptors::{self, file};
 use crate::interpose::{Answer, HOST, Returned, require};
 use crate::paths::Path;
-use crate::pointer::{Ptr, Text};
+use crate::pointer::{Ptr, Text, terminated};
 use libc::{O_ACCMODE, O_APPEND, O_CLOEXEC, O_CREAT, O_RDONLY, O_RDWR, O_TRUNC, O_WRONLY};
 use perdure_engine::{Error, ErrorKind};
 use perdure_fs::Errno;
-use std::ffi::{CString, c_int};
+use std::ffi::c_int;
 
 /// `struct _IO_FILE` of `bits/types/struct_FILE.h`, as far as it matters here.
 #[repr(C)]
@@ -92,7 +93,7 @@ pub fn divert() -> perdure_engine::Result<()> {
         (real!(@address _IO_file_close), finish as *const () as usize),
     ];
     let tables = [real!(@address _IO_file_jumps), real!(@address _IO_wfile_jumps)];
-    let diverted = super::regions::alone(|| {
+    let diverted = regions::alone(|| {
         tables.into_iter().map(Ptr::<usize>::from_word).try_for_each(|table| {
             while_writable(table, || {
                 diversions.iter().try_for_each(|(old, new)| {
@@ -114,7 +115,7 @@ fn while_writable(table: Ptr<usize>, change: impl FnOnce() -> Answer<()>) -> Ans
     if real!(syscall(libc::SYS_futex, table, wake, 0i64, 0i64, table, add_nothing) -> i64) >= 0 {
         return change();
     }
-    let start = table.address() & !4095;
+    let start = table.address() & !(PAGE_BYTES - 1);
     let length = table.add(TABLE_WORDS).address() - start;
     let protect = |how: c_int| real!(mprotect(start, length, how) -> c_int).answer();
     protect(libc::PROT_READ | libc::PROT_WRITE)?;
@@ -178,13 +179,13 @@ fn adopt(fd: c_int, mode: Text) -> Answer {
 /// Has glibc reopen the stream on `/dev/null`, and then puts the file behind its descriptor.
 fn reopen(path: &mut Path, mode: Text, stream: Ptr<Stream>) -> Answer {
     let old = fields(stream).fd;
-    let own = CString::new(format!("/proc/self/fd/{old}")).map_err(|_| Errno::INVAL)?;
+    let own = terminated(format!("/proc/self/fd/{old}"))?;
     let same = &mut Path::new(Text::of(&own));
     let path = if path.text().is_null() && file(old).is_ok() { same } else { path };
     real!(fflush(stream) -> c_int);
     let opened = open_file(path, mode);
     let letters = mode.bytes().iter().copied().filter(|letter| *letter != b'x');
-    let plain_mode = CString::new(Vec::from_iter(letters)).map_err(|_| Errno::INVAL)?;
+    let plain_mode = terminated(Vec::from_iter(letters))?;
     if file(old).is_ok() && !opened.is_ok_and(|(new, _)| new == old) {
         // glibc replaces the descriptor unseen, so it must be the host's by then.
         let null = super::open::open(Text::of(c"/dev/null"), O_RDWR | O_CLOEXEC, 0);

@@ -10,7 +10,7 @@ use perdure_fs::{Allocate, Errno, Seek};
 use std::ffi::c_int;
 
 /// Linux moves no more in one call.
-const MAX_TRANSFER_BYTES: usize = 0x7fff_f000;
+pub const MAX_TRANSFER_BYTES: usize = 0x7fff_f000;
 
 #[inline]
 fn unsigned(number: i64) -> Answer<u64> {

@@ -5,12 +5,12 @@ use super::open::{close, open};
 use super::status::{lstat, stat};
 use crate::interpose::{Answer, HOST, Returned, require};
 use crate::paths::{Path, refuse, touches_volume};
-use crate::pointer::{Ptr, Text, Zeroed};
+use crate::pointer::{Ptr, Text, Zeroed, terminated};
 use crate::process::cwd::{chdir, fchdir};
 use libc::AT_FDCWD;
 use perdure_fs::Errno;
 use std::collections::BTreeSet;
-use std::ffi::{CString, c_int};
+use std::ffi::c_int;
 
 // From `ftw.h`: what a file is, flags, and what the callback may answer.
 const FILE: c_int = 0;
@@ -40,10 +40,6 @@ struct Walk {
     origin: Option<c_int>,
     device: Option<u64>,
     seen: BTreeSet<(u64, u64)>,
-}
-
-fn terminated(path: &[u8]) -> Answer<CString> {
-    CString::new(path).map_err(|_| Errno::INVAL)
 }
 
 fn names_in(directory: Text) -> Answer<Vec<Vec<u8>>> {

@@ -2,6 +2,7 @@
 //!
 //! Until one does, nothing is allocated, since the caller may be an allocator or a signal handler.
 
+use super::PATH_BYTES;
 use crate::descriptors;
 use crate::interpose::{Answer, HOST, require};
 use crate::process::settings::{self, parse};
@@ -12,7 +13,6 @@ use std::ffi::{CStr, c_int};
 use std::io::Write;
 use std::os::{fd::BorrowedFd, unix::ffi::OsStrExt};
 
-const PATH_BYTES: usize = libc::PATH_MAX as usize;
 const MAX_LINKS: usize = 40;
 
 /// The first file of the volume on the way, and the path from there.

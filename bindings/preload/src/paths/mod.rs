@@ -6,12 +6,14 @@ pub use host::own_link;
 
 use crate::descriptors;
 use crate::interpose::{Answer, HOST, require};
-use crate::pointer::Text;
+use crate::pointer::{Text, terminated};
 use crate::process::{self, cwd, settings, signals::is_busy, with_volume};
 use libc::{AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW};
 use perdure_fs::{Caller, Errno, MAX_PATH_BYTES, Node, Place, Volume};
 use std::ffi::{CString, c_int};
 
+/// The longest path, with its NUL.
+pub const PATH_BYTES: usize = libc::PATH_MAX as usize;
 /// How often a path may cross the volume's border. Linux follows as many links.
 const MAX_CROSSINGS: usize = 40;
 
@@ -39,7 +41,7 @@ impl Path {
     }
 
     fn rewrite(&mut self, start: Option<Node>, path: Vec<u8>) -> Answer<()> {
-        (self.start, self.rewritten) = (start, Some(CString::new(path).map_err(|_| Errno::INVAL)?));
+        (self.start, self.rewritten) = (start, Some(terminated(path)?));
         Ok(())
     }
 

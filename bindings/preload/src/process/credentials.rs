@@ -23,6 +23,7 @@ struct Known {
 
 static LATEST: AtomicPtr<Known> = AtomicPtr::new(ptr::null_mut());
 static CURRENT: AtomicPtr<Known> = AtomicPtr::new(ptr::null_mut());
+static ARE_REAL_IDS_KNOWN: AtomicBool = AtomicBool::new(false);
 static UMASK: AtomicU32 = AtomicU32::new(0);
 static IS_UMASK_KNOWN: AtomicBool = AtomicBool::new(false);
 
@@ -62,8 +63,6 @@ pub fn real() -> Caller<'static> {
     }
     Caller { uid: IDS[0].load(Relaxed), gid: IDS[1].load(Relaxed), ..effective() }
 }
-
-static ARE_REAL_IDS_KNOWN: AtomicBool = AtomicBool::new(false);
 
 /// Passes on the result of a call that may have changed the credentials.
 pub fn changed(result: impl Returned) -> Answer {

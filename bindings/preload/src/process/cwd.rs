@@ -7,7 +7,7 @@
 use super::{settings, with_volume};
 use crate::descriptors;
 use crate::interpose::{Answer, HOST, Returned, os, require};
-use crate::paths::{Path, on_path};
+use crate::paths::{PATH_BYTES, Path, on_path};
 use crate::pointer::Text;
 use perdure_fs::{Caller, Errno, Handle, Node, Place, Volume, mode, open};
 use rustix::fs::{CWD, Mode, OFlags};
@@ -125,6 +125,6 @@ interpose! {
     fn getcwd(buffer: Text, capacity_bytes: usize) -> Text = [] report(buffer, capacity_bytes);
     fn __getcwd_chk(buffer: Text, capacity_bytes: usize, room_bytes: usize) -> Text = []
         require(capacity_bytes <= room_bytes, HOST).and_then(|()| report(buffer, capacity_bytes));
-    fn getwd(buffer: Text) -> Text = [] report(buffer, libc::PATH_MAX as usize);
+    fn getwd(buffer: Text) -> Text = [] report(buffer, PATH_BYTES);
     fn get_current_dir_name() -> Text = [] report(Text::NULL, 0);
 }

@@ -4,6 +4,7 @@
 //! That is version 1. A later one starts with its number and a colon, which no `PARTS` does, so that
 //! this library refuses it.
 
+use crate::paths::PATH_BYTES;
 use crate::pointer::{Ptr, Text};
 use perdure_engine::Medium;
 use perdure_fs::Parts;
@@ -11,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::{ffi::OsStr, os::unix::ffi::OsStrExt, str::FromStr, sync::OnceLock};
 
 pub const VARIABLE: &[u8] = b"PERDURE_FS=";
-const MAX_BYTES: usize = 2 * libc::PATH_MAX as usize + 256;
+const MAX_BYTES: usize = 2 * PATH_BYTES + 256;
 
 pub struct Settings {
     /// The variable, with its name.

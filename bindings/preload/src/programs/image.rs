@@ -1,6 +1,7 @@
 //! Files that the kernel or the loader must read for itself.
 
 use crate::interpose::{Answer, os, require};
+use crate::pointer::terminated;
 use perdure_fs::{Caller, Errno, Node, Volume, open};
 use rustix::fs::{MemfdFlags, memfd_create};
 use std::ffi::CString;
@@ -29,7 +30,7 @@ pub fn copy(volume: &Volume, caller: &Caller, node: Node, name: &[u8]) -> Answer
 /// By way of this process, since a spawned child may close its own descriptor first.
 pub fn path_to(copy: &OwnedFd) -> Answer<CString> {
     let path = format!("/proc/{}/fd/{}", std::process::id(), copy.as_raw_fd());
-    CString::new(path).map_err(|_| Errno::INVAL)
+    terminated(path)
 }
 
 /// A script's interpreter, and its one argument if it has one.

@@ -5,7 +5,7 @@ use crate::calls::status::{faccessat, fstatat};
 use crate::descriptors::{self, sharing};
 use crate::interpose::{Answer, HOST, Returned, require};
 use crate::paths::{Path, below, on_path, touches_volume};
-use crate::pointer::{Ptr, Text, Zeroed};
+use crate::pointer::{Ptr, Text, Zeroed, terminated};
 use crate::process::{complain, cwd, settings};
 use libc::{AT_EACCESS, AT_FDCWD, X_OK};
 use perdure_fs::{Caller, Errno, mode};
@@ -126,7 +126,7 @@ impl Launch {
             _ => [format!("/dev/fd/{}/", self.at).as_bytes(), name].concat(),
         };
         (self.at, self.path, self.flags) = (AT_FDCWD, words[0].clone(), 0);
-        words.push(CString::new(script).map_err(|_| Errno::INVAL)?);
+        words.push(terminated(script)?);
         let replaced = usize::from(self.arguments.len() > 1);
         self.arguments.splice(..replaced, words.iter().map(|word| Text::of(word)));
         self.words.extend(words);
@@ -171,8 +171,8 @@ pub fn search(at: c_int, name: &CStr) -> Answer<CString> {
     let mut failure = Errno::NOENT;
     for directory in directories.unwrap_or(b"/bin:/usr/bin").split(|byte| *byte == b':') {
         let slash: &[u8] = if directory.is_empty() { b"" } else { b"/" };
-        let path = CString::new([directory, slash, name.to_bytes()].concat());
-        let (path, mut status) = (path.map_err(|_| Errno::INVAL)?, libc::stat::zeroed());
+        let path = terminated([directory, slash, name.to_bytes()].concat())?;
+        let mut status = libc::stat::zeroed();
         match fstatat(at, Text::of(&path), Ptr::to(&mut status), 0).answer() {
             Ok(_) if status.st_mode & libc::S_IFMT != libc::S_IFREG => failure = Errno::ACCES,
             Ok(_) if faccessat(at, Text::of(&path), X_OK, AT_EACCESS) == 0 => return Ok(path),

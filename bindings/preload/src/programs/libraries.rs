@@ -3,8 +3,8 @@
 use super::image;
 use crate::interpose::{Answer, HOST};
 use crate::paths::{Path, on_path, touches_volume};
-use crate::pointer::{Ptr, Text};
-use perdure_fs::{Errno, Node};
+use crate::pointer::{Ptr, Text, terminated};
+use perdure_fs::Node;
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::{Mutex, PoisonError};
@@ -48,7 +48,7 @@ extern "C-unwind" fn load(name: Text, flags: c_int) -> Ptr {
 /// The descriptor's number will be used again, so the name is made unique with `./` and `/`.
 fn unique_name(copy: &OwnedFd, serial: usize) -> Answer<CString> {
     let padding = format!("{serial:b}").replace('0', "/").replace('1', "./");
-    CString::new(format!("/proc/self/fd/{padding}{}", copy.as_raw_fd())).map_err(|_| Errno::INVAL)
+    terminated(format!("/proc/self/fd/{padding}{}", copy.as_raw_fd()))
 }
 
 fn is_loaded(name: &CStr) -> bool {
