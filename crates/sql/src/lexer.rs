@@ -67,3 +67,20 @@ pub fn tokens(sql: &str) -> impl Iterator<Item = Token<'_>> {
         }
     })
 }
+
+/// Where the first statement starts, and where it ends if it has its semicolon. `None` if the text
+/// has nothing but comments.
+pub fn split(text: &str) -> Option<(usize, Option<usize>)> {
+    let mut tokens = tokens(text).skip_while(|token| token.is(";")).peekable();
+    let (first, mut is_trigger, mut latest) = (*tokens.peek()?, false, ["", ""]);
+    for (count, token) in tokens.enumerate() {
+        is_trigger |= count < 3 && first.is("CREATE") && token.is("TRIGGER");
+        if token.is(";")
+            && (!is_trigger || latest[0] == ";" && latest[1].eq_ignore_ascii_case("END"))
+        {
+            return Some((first.start, Some(token.end())));
+        }
+        latest = [latest[1], token.text];
+    }
+    Some((first.start, None))
+}

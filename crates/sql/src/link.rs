@@ -4,62 +4,28 @@
 //! joined that, and otherwise when the last cursor closes. SQLite tells each table that has joined
 //! of each savepoint and of the end, so hearing of one again changes nothing.
 
-use crate::ffi::{self, Database, Parked, Statement};
+use crate::ffi::{self, Database};
+use crate::joiner::Joiner;
+use crate::readers::{Reader, Readers};
 use crate::tables::Removals;
+use crate::versions::Versions;
 use crate::{Failure, Location, Outcome, catalog};
 use libsqlite3_sys as c;
 use perdure::dynamic::Transaction;
-use perdure::{ObjectId, ReadTx, WriteTx};
+use perdure::{ReadTx, WriteTx};
 use perdure_engine::Mode;
 use std::cell::{Cell, RefCell};
-use std::{collections::HashMap, rc::Rc};
-
-const JOIN: &str = "DELETE FROM main.perdure_schema WHERE 0 /* only joins the transaction */";
-
-/// Tables that share a stamp only look their rows up again needlessly.
-const STAMPS: usize = 64;
-
-/// Stands for all that a change to one table may move.
-#[derive(Clone, Copy)]
-pub struct Stamp(u8);
-
-impl Stamp {
-    /// Links lead from any document into any other.
-    pub const DOCUMENTS: Self = Self(0);
-
-    pub fn of(object: ObjectId) -> Self {
-        Self(1 + (object.bits() as u16 % (STAMPS as u16 - 1)) as u8)
-    }
-}
-
-/// Rows, and the virtual table that they are reached through. One object may be several.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Reader {
-    rows: [u64; 2],
-    through: usize,
-}
-
-impl Reader {
-    pub fn of<T>(table: &T, identity: [u64; 3]) -> Self {
-        Self { rows: [identity[0], identity[1]], through: std::ptr::from_ref(table).addr() }
-    }
-}
+use std::rc::Rc;
 
 pub struct Link {
     pub database: Database,
     pub offered: RefCell<catalog::Offered>,
+    pub versions: Versions,
+    pub readers: Readers,
     state: RefCell<State>,
-    /// Goes up whenever a name may have come to mean something else.
-    epoch: Cell<u64>,
-    /// Each goes up with the epoch, and with each change to its tables.
-    changes: [Cell<u64>; STAMPS],
-    /// How often each list has lost items.
-    removals_made: RefCell<HashMap<(ObjectId, u64), u64>>,
-    /// The cursors of statements that write.
-    readers: RefCell<Vec<Reader>>,
     cursors: Cell<usize>,
     has_joined: Cell<bool>,
-    joiner: Cell<Option<Parked>>,
+    joiner: Joiner,
     refusal: Cell<Option<Failure>>,
 }
 
@@ -81,13 +47,11 @@ impl Link {
             offered: RefCell::new(catalog::Offered::new(&database)),
             database,
             state: RefCell::new(State::new(location)),
-            epoch: Cell::new(1),
-            changes: [const { Cell::new(0) }; STAMPS],
-            removals_made: RefCell::default(),
-            readers: RefCell::default(),
+            versions: Versions::new(),
+            readers: Readers::default(),
             cursors: Cell::new(0),
             has_joined: Cell::new(false),
-            joiner: Cell::new(None),
+            joiner: Joiner::default(),
             refusal: Cell::new(None),
         });
         ffi::install(&link).map(|()| link)
@@ -100,7 +64,7 @@ impl Link {
         let mut state = State::new(location);
         state.has_store(false)?;
         self.state.replace(state);
-        self.next_epoch();
+        self.versions.next_epoch();
         Ok(())
     }
 
@@ -119,34 +83,13 @@ impl Link {
     }
 
     #[inline]
-    pub fn epoch(&self) -> u64 {
-        self.epoch.get()
-    }
-
-    pub fn next_epoch(&self) {
-        self.epoch.set(self.epoch.get() + 1);
-    }
-
-    /// While this stays the same, the transaction runs and no row of such a table has moved.
-    #[inline(always)]
-    pub fn version(&self, stamp: Stamp) -> u64 {
-        self.epoch.get() + self.changes[usize::from(stamp.0) % STAMPS].get()
-    }
-
-    #[inline]
-    pub fn note_change(&self, stamp: Stamp) {
-        let changes = &self.changes[usize::from(stamp.0) % STAMPS];
-        changes.set(changes.get() + 1);
-    }
-
-    #[inline]
     pub fn read<T>(&self, body: impl FnOnce(&ReadTx) -> Outcome<T>) -> Outcome<T> {
         let state = &mut *self.state.borrow_mut();
         let outcome = state.enter(Mode::Read).and_then(|it| body(it.reader()));
         outcome.map_err(|failure| self.survive(state, failure))
     }
 
-    /// [`read`](Self::read), from a table whose [`version`](Self::version) is that of the last one.
+    /// [`read`](Self::read), from a table whose [version](Versions::of) is that of the last one.
     #[inline(always)]
     pub fn read_on(&self, body: impl FnOnce(&ReadTx) -> Outcome) -> Outcome {
         let state = &mut *self.state.borrow_mut();
@@ -175,36 +118,15 @@ impl Link {
 
     /// They go before the store is next used.
     pub fn remove_later(&self, removals: Removals) {
-        *self.removals_made.borrow_mut().entry(removals.list).or_default() += 1;
+        self.versions.note_removals(removals.list);
         self.state.borrow_mut().removals = Some(removals);
-    }
-
-    pub fn removals_made(&self, list: (ObjectId, u64)) -> u64 {
-        self.removals_made.borrow().get(&list).copied().unwrap_or(0)
     }
 
     /// `None` unless the statement that is running writes.
     #[inline]
     pub fn add_reader(&self, reader: Reader) -> Option<Reader> {
         let writes = self.has_joined.get() && self.database.is_writing();
-        writes.then_some(reader).inspect(|reader| self.readers.borrow_mut().push(*reader))
-    }
-
-    pub fn remove_reader(&self, reader: Reader) {
-        let mut readers = self.readers.borrow_mut();
-        readers.iter().position(|it| *it == reader).map(|at| readers.swap_remove(at));
-    }
-
-    #[inline]
-    pub fn has_readers(&self) -> bool {
-        !self.readers.borrow().is_empty()
-    }
-
-    pub fn is_read_otherwise(&self, writer: Reader) -> bool {
-        self.readers
-            .borrow()
-            .iter()
-            .any(|it| it.rows == writer.rows && it.through != writer.through)
+        writes.then_some(reader).inspect(|reader| self.readers.add(*reader))
     }
 
     /// A doomed transaction ends at once, since others may be waiting for it.
@@ -222,7 +144,7 @@ impl Link {
         if let (Some(transaction), Some(_)) = (&mut state.transaction, state.running.take()) {
             transaction.session().abort();
             (state.set_savepoints, state.removals) = (0, None);
-            self.next_epoch();
+            self.versions.next_epoch();
         }
     }
 
@@ -258,33 +180,18 @@ impl Link {
         if self.has_joined.get() || !self.database.is_in_transaction() {
             return Ok(());
         }
-        let mut joiner = self.unpark().map_or_else(|| self.new_joiner(), Ok)?;
-        let joined = joiner.run();
-        self.joiner.set(Some(joiner.park()));
-        joined.map_err(|failure| {
-            let why = "reading a table of Perdure's in a transaction needs a `main` database that \
-                       can be written, such as :memory:";
-            Failure::with_code(failure.code(), format!("{failure}: {why}"))
-        })
+        self.joiner.run(&self.database)
     }
 
     /// Joins SQLite's transaction with every savepoint. It tells a table that it has just made of
     /// none, and one that it has dropped not even of the end.
     pub fn join_anyway(&self) -> Outcome {
-        self.new_joiner()?.run()
-    }
-
-    fn new_joiner(&self) -> Outcome<Statement> {
-        self.database.prepare(JOIN)
+        Joiner::run_afresh(&self.database)
     }
 
     /// A statement keeps its connection from closing, and all tables are disconnected first.
     pub fn forget_statement(&self) {
-        drop(self.unpark());
-    }
-
-    fn unpark(&self) -> Option<Statement> {
-        self.joiner.take()?.take_back(&self.database, JOIN)
+        self.joiner.forget(&self.database);
     }
 
     /// Runs where SQLite syncs, since that is the last step that may fail.
@@ -338,7 +245,7 @@ impl Link {
         let (Some(it), Some(Mode::Write)) = (&mut state.transaction, state.running) else {
             return Ok(());
         };
-        self.next_epoch();
+        self.versions.next_epoch();
         let undone = match usize::try_from(level) {
             Ok(level) if level >= state.set_savepoints => return Ok(()),
             Ok(level) => it.session().roll_back_to(level),
@@ -365,8 +272,15 @@ fn no_store() -> Failure {
 
 impl State {
     fn new(location: Location) -> Self {
-        let (transaction, running, removals, failure) = Default::default();
-        Self { location, transaction, running, savepoints: 0, set_savepoints: 0, removals, failure }
+        Self {
+            location,
+            transaction: None,
+            running: None,
+            savepoints: 0,
+            set_savepoints: 0,
+            removals: None,
+            failure: None,
+        }
     }
 
     fn has_store(&mut self, may_create: bool) -> Outcome<bool> {

@@ -28,23 +28,6 @@ pub trait Listener {
     fn end(&mut self) -> Result<(), Self::Error>;
 }
 
-/// Where the first statement starts, and where it ends if it has its semicolon. `None` if the text
-/// has nothing but comments.
-pub fn split(text: &str) -> Option<(usize, Option<usize>)> {
-    let mut tokens = lexer::tokens(text).skip_while(|token| token.is(";")).peekable();
-    let (first, mut is_trigger, mut latest) = (*tokens.peek()?, false, ["", ""]);
-    for (count, token) in tokens.enumerate() {
-        is_trigger |= count < 3 && first.is("CREATE") && token.is("TRIGGER");
-        if token.is(";")
-            && (!is_trigger || latest[0] == ";" && latest[1].eq_ignore_ascii_case("END"))
-        {
-            return Some((first.start, Some(token.end())));
-        }
-        latest = [latest[1], token.text];
-    }
-    Some((first.start, None))
-}
-
 impl Shell {
     /// The store is opened when a table is first used, and made when one is.
     pub fn open(location: Location) -> Outcome<Self> {

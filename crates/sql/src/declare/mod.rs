@@ -134,7 +134,7 @@ pub fn create_table(link: &Rc<Link>, name: &str, body: &str, may_exist: bool) ->
         }
         _ => Ok(Opened::create(tx, name, &definition)?),
     })?;
-    link.next_epoch();
+    link.versions.next_epoch();
     catalog::offer_both(link, name)
 }
 
@@ -144,7 +144,7 @@ pub fn drop_table(link: &Rc<Link>, name: &str, may_lack: bool) -> Outcome {
         return excuse(may_lack, catalog::no_such_table(name).to_string());
     };
     link.write(|tx| Ok(tx.remove(&found.name)?))?;
-    link.next_epoch();
+    link.versions.next_epoch();
     catalog::offer_both(link, &found.name)
 }
 
@@ -158,7 +158,7 @@ fn create_index(link: &Link, table: &str, found: &Found, index: &Index) -> Outco
         return Err(Failure::new("an index needs a name"));
     }
     let is_built = link.write(|tx| Ok(found.table.add_index(tx, index)?))?;
-    link.next_epoch();
+    link.versions.next_epoch();
     is_built
         .then_some(())
         .ok_or_else(|| crate::tables::not_unique(table, &found.definition, Some(index)))
@@ -182,7 +182,7 @@ fn drop_index(link: &Link, table: Option<&str>, index: &Name, may_lack: bool) ->
             quoted(name)
         ))),
         (Some((found, number)), None) => {
-            link.next_epoch();
+            link.versions.next_epoch();
             link.write(|tx| Ok(found.table.remove_index(tx, number)?))
         }
     }

@@ -108,7 +108,7 @@ impl Database {
         unsafe { call!(changes64(self.0)) }
     }
 
-    pub fn last_rowid(&self) -> i64 {
+    pub(crate) fn last_rowid(&self) -> i64 {
         // SAFETY: the connection is open.
         unsafe { call!(last_insert_rowid(self.0)) }
     }

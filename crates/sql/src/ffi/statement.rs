@@ -93,7 +93,7 @@ impl Statement {
 
     /// Stops where it is, and is ready to run again.
     #[inline]
-    pub fn reset(&mut self) {
+    fn reset(&mut self) {
         // SAFETY: the statement is alive.
         unsafe { call!(reset(self.0)) };
     }
@@ -111,7 +111,7 @@ impl Statement {
         unsafe { call!(column_count(self.0)) as usize }
     }
 
-    pub fn column_names(&self) -> Vec<String> {
+    pub(crate) fn column_names(&self) -> Vec<String> {
         // SAFETY: the statement is alive.
         let name = |column| unsafe { owned_text(call!(column_name(self.0, column as i32))) };
         (0..self.columns()).map(name).collect()

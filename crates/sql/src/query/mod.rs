@@ -19,7 +19,8 @@ pub use spans::{index_spans, rowid_ranges};
 pub use test::{Operator, Test};
 
 use crate::ffi::Answer;
-use crate::link::{Link, Stamp};
+use crate::link::Link;
+use crate::versions::Stamp;
 use crate::{Cell, Outcome};
 use perdure::ReadTx;
 use perdure::table::raw::{Affinity, Collation, Part, Place};

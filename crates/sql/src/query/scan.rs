@@ -3,8 +3,9 @@
 
 use super::{Entered, KeyKind, Layout, Operator, Path, Plan, Rows, Test, reading::Reading};
 use crate::ffi::{Answer, Argument};
-use crate::link::{Reader, Stamp};
+use crate::readers::Reader;
 use crate::tables::Scan;
+use crate::versions::Stamp;
 use crate::{Cell, Failure, Outcome};
 use perdure::ReadTx;
 use perdure::table::raw::{Place, Sorter};
@@ -75,7 +76,7 @@ impl<R: Rows> RowScan<R> {
 
     #[inline(always)]
     fn version(&self) -> u64 {
-        self.table.link().version(self.stamp)
+        self.table.link().versions.of(self.stamp)
     }
 
     fn begin(&mut self, tx: &ReadTx, plan: &Rc<Plan>, arguments: &mut [Argument]) -> Outcome {
@@ -368,6 +369,6 @@ impl<R: Rows> Scan for RowScan<R> {
 impl<R: Rows> Drop for RowScan<R> {
     fn drop(&mut self) {
         self.table.lookups().inspect(|lookups| lookups.close());
-        self.reader.inspect(|reader| self.table.link().remove_reader(*reader));
+        self.reader.inspect(|reader| self.table.link().readers.remove(*reader));
     }
 }

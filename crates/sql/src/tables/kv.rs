@@ -2,8 +2,9 @@
 
 use super::{AnyScan, Change, Source, Table, key_taken, null_refused};
 use crate::ffi::{Argument, OnConflict, Request};
-use crate::link::{Link, Stamp};
+use crate::link::Link;
 use crate::query::*;
+use crate::versions::Stamp;
 use crate::{Cell, Outcome};
 use perdure::table::raw::{Affinity, Collation, Place};
 use perdure::{ReadTx, kv::Kv};
@@ -55,9 +56,9 @@ impl Rows for KvTable {
     }
 
     fn enter(&self, tx: &ReadTx) -> Outcome<Entered> {
-        if self.kv.get().1 != self.link().epoch() {
+        if self.kv.get().1 != self.link().versions.epoch() {
             let kv = Kv::open(tx, &self.source.name).map_err(|it| self.source.or_outdated(it))?;
-            self.kv.set((kv, self.link().epoch()));
+            self.kv.set((kv, self.link().versions.epoch()));
         }
         let object = self.kv.get().0.object();
         Ok(Entered { stamp: Stamp::of(object), identity: [object.bits() as u64, 0, 0] })
@@ -164,7 +165,7 @@ impl Table for KvTable {
         change.check_insertion(self)?;
         let (old, name) = (bytes(change.old_key), self.label());
         self.link().write(|tx| {
-            self.link().note_change(self.enter(tx)?.stamp);
+            self.link().versions.note_change(self.enter(tx)?.stamp);
             let kv = self.kv.get().0;
             let Some((_, [key, value])) = change.new else {
                 return Ok(old.map_or(Ok(false), |old| kv.delete(tx, old)).map(|_| 0)?);

@@ -10,8 +10,9 @@ pub use stored::not_unique;
 
 use crate::catalog::{self, Case};
 use crate::ffi::{Answer, Argument, OnConflict, Request};
-use crate::link::{Link, Reader};
+use crate::link::Link;
 use crate::query::{Plan, RowScan, Rows};
+use crate::readers::Reader;
 use crate::{Failure, Outcome, declare, lexer};
 use libsqlite3_sys as c;
 use perdure::doc::raw::is_document;
@@ -84,8 +85,9 @@ impl<'a> Change<'a> {
             return Err(Failure::unsupported("RETURNING", instead));
         }
         // It would take them for two tables, and go on to read the rows that it has inserted.
-        let entered = link.has_readers().then(|| link.read(|tx| table.enter(tx))).transpose()?;
-        if entered.is_some_and(|it| link.is_read_otherwise(Reader::of(table, it.identity))) {
+        let entered =
+            (!link.readers.is_empty()).then(|| link.read(|tx| table.enter(tx))).transpose()?;
+        if entered.is_some_and(|it| link.readers.has_alias_of(Reader::of(table, it.identity))) {
             let name = table.label();
             let message =
                 format!("the statement inserts into {name}, and reads it by another name: use one");

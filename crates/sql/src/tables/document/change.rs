@@ -4,9 +4,9 @@ use super::columns::{Kind, Role, is_odd_numeral, is_set};
 use super::values::{New, OwnedKey, show};
 use super::{Document, Found};
 use crate::ffi::{Argument, OnConflict};
-use crate::link::Stamp;
 use crate::query::Rows;
 use crate::tables::{Change, key_taken, null_refused};
+use crate::versions::Stamp;
 use crate::{Cell, Failure, Outcome};
 use perdure::doc::Builder;
 use perdure::doc::raw::{Container, Key, Writer};
@@ -63,14 +63,14 @@ impl Document {
             };
             if !link.also_remove(add) {
                 link.write(|tx| self.changeable(tx).map(drop))?;
-                link.note_change(Stamp::DOCUMENTS);
+                link.versions.note_change(Stamp::DOCUMENTS);
                 link.remove_later(Removals { list, positions: vec![position] });
             }
             return Ok(0);
         }
         link.write(|tx| {
             let found = self.changeable(tx)?;
-            link.note_change(Stamp::DOCUMENTS);
+            link.versions.note_change(Stamp::DOCUMENTS);
             let old = match change.old_key.cell() {
                 Cell::Null if change.new.is_some() && !self.sets_only_some(&change) => None,
                 key => match self.position_of(&found, found.scope(tx)?, key)? {

@@ -9,8 +9,9 @@ pub use change::Removals;
 use super::{AnyScan, Change, Source, Table};
 use crate::catalog::Case;
 use crate::ffi::Request;
-use crate::link::{Link, Stamp};
+use crate::link::Link;
 use crate::query::*;
+use crate::versions::Stamp;
 use crate::{Cell, Failure, Outcome};
 use columns::{Columns, Role};
 use perdure::doc::raw::{self, Container, Slot};
@@ -94,7 +95,7 @@ impl Found {
         let (object, is_read_only) = (slot.scope.id(), slot.scope.is_read_only());
         // Positions shift when a map gains a key, and when a list loses an item.
         let shifts = match container.node.is_list() {
-            true => link.removals_made((object, container.offset)),
+            true => link.versions.removals((object, container.offset)),
             false => container.keys_version(slot.scope)?.1,
         };
         let identity = [object.bits() as u64, container.offset, shifts];
@@ -103,7 +104,7 @@ impl Found {
             container,
             is_read_only,
             identity,
-            version: link.version(Stamp::DOCUMENTS),
+            version: link.versions.of(Stamp::DOCUMENTS),
         }))
     }
 
@@ -121,7 +122,7 @@ impl Found {
 impl Document {
     fn current(&self, tx: &ReadTx) -> Outcome<Found> {
         let old = self.found.get();
-        if old.version != self.link().version(Stamp::DOCUMENTS) {
+        if old.version != self.link().versions.of(Stamp::DOCUMENTS) {
             let root = session(tx).scope(self.source.object(tx)?).and_then(Slot::root);
             let slot = root.and_then(|root| root.at_pointer(&self.pointer));
             let slot = slot.map_err(|error| self.source.or_outdated(error))?;

@@ -10,8 +10,9 @@ use crate::Outcome;
 use crate::declare::{Checker, affinity_of, collation_name};
 use crate::ffi::{Answer, Request};
 use crate::lexer::quoted;
-use crate::link::{Link, Stamp};
+use crate::link::Link;
 use crate::query::*;
+use crate::versions::Stamp;
 use perdure::ReadTx;
 use perdure::dynamic::session;
 use perdure::table::raw::{Affinity, Column, Definition, Opened, Place, Span, Vitals};
@@ -67,7 +68,7 @@ pub fn open(source: Source, tx: &ReadTx) -> Outcome<Rc<dyn Table>> {
 impl Stored {
     /// Looks the name up once in each epoch. It may be another table's now, with the same columns.
     fn find_again(&self, tx: &ReadTx) -> Outcome<Found> {
-        let (old, epoch) = (self.found.get(), self.link().epoch());
+        let (old, epoch) = (self.found.get(), self.link().versions.epoch());
         let object = if old.epoch == epoch { old.table.object } else { self.source.object(tx)? };
         let scope = session(tx).scope(object).map_err(|error| self.source.or_outdated(error))?;
         let table = Opened::of(scope)?.ok_or_else(|| self.source.outdated())?;
@@ -86,7 +87,8 @@ impl Stored {
             let definition = self.definition.borrow();
             *layout = Rc::new(statistics::layout(scope, table, &definition, layout.serial + 1)?);
         }
-        let found = Found { table, vitals, epoch, version: self.link().version(Stamp::of(object)) };
+        let found =
+            Found { table, vitals, epoch, version: self.link().versions.of(Stamp::of(object)) };
         self.found.set(found);
         Ok(found)
     }
@@ -94,7 +96,7 @@ impl Stored {
     #[inline]
     fn current(&self, tx: &ReadTx) -> Outcome<Found> {
         let found = self.found.get();
-        let is_current = found.version == self.link().version(Stamp::of(found.table.object));
+        let is_current = found.version == self.link().versions.of(Stamp::of(found.table.object));
         if is_current { Ok(found) } else { self.find_again(tx) }
     }
 }

@@ -4,9 +4,9 @@
 use super::{Found, Stored};
 use crate::declare::Checker;
 use crate::ffi::{Argument, OnConflict};
-use crate::link::Stamp;
 use crate::query::Rows;
 use crate::tables::{Change, null_refused};
+use crate::versions::Stamp;
 use crate::{Cell, Failure, Outcome, lexer};
 use libsqlite3_sys as c;
 use perdure::WriteTx;
@@ -88,7 +88,7 @@ impl Stored {
             _ => None,
         };
         let Some((rowid, columns)) = change.new else {
-            self.link().note_change(Stamp::of(table.object));
+            self.link().versions.note_change(Stamp::of(table.object));
             return Ok(table.replace(tx, &definition, old, None).map(|()| 0)?);
         };
         let on_conflict = change.on_conflict;
@@ -99,7 +99,7 @@ impl Stored {
         let verdict = judge.verdict(record, &cells, key);
         let is_ignored = matches!(verdict, Ok(Verdict::Skip)) || on_conflict == OnConflict::Ignore;
         if verdict.is_ok() || is_ignored {
-            self.link().note_change(Stamp::of(table.object));
+            self.link().versions.note_change(Stamp::of(table.object));
             if definition.is_autoincrement && old.is_none() && rowid > found.vitals.highest_rowid {
                 table.set_highest_rowid(tx, rowid)?;
             }
