@@ -1,4 +1,5 @@
-//! `perdure fs mount`: a volume served through FUSE. `docs/fs-mount.md` says what users get.
+//! Internal to Perdure: a volume served through FUSE, for `perdure fs mount`. `docs/fs-mount.md`
+//! says what users get.
 //!
 //! The kernel checks modes and owners, and caches nothing, since other processes change the volume
 //! without telling it. One thread answers requests in order, so a file that was closed has lost its

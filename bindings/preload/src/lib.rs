@@ -1,5 +1,6 @@
-//! The library that `perdure fs run` preloads. It defines glibc's file calls again: those on the
-//! volume run here, and the rest go on to glibc. `docs/fs-run.md` says what is served.
+//! Internal to Perdure: the library that `perdure fs run` preloads. It defines glibc's file calls
+//! again: those on the volume run here, and the rest go on to glibc. `docs/fs-run.md` says what is
+//! served. It is for glibc on x86-64, and is empty elsewhere.
 //!
 //! `calls` and `programs` hold the functions. They rest on `paths`, which tells where a path leads,
 //! `descriptors`, which tells what a descriptor stands for, and `process`.

@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use crate::sink::Discard;
 use crate::window::Window;
-use crate::{Format, InputError, Options, parse_json};
+use crate::{Document, Format, InputError, Options, parse_json};
 
 const SAMPLE_BYTES: usize = 1 << 20;
 
@@ -44,7 +43,7 @@ pub(crate) fn choose(
 fn sniff(sample: &str, options: &Options) -> Result<Format, InputError> {
     let sample = sample.trim_ascii();
     let (first_line, later_lines) = sample.split_once(['\n', '\r']).unwrap_or((sample, ""));
-    let line_is_json = parse_json(first_line, &mut Discard).is_ok();
+    let line_is_json = parse_json(first_line, &mut Document(None)).is_ok();
     let has_more = !later_lines.is_empty();
     Ok(match sample.bytes().next() {
         _ if options.delimiter.is_some() || options.skip_rows.is_some() => Format::Csv,

@@ -1,4 +1,4 @@
-//! Streams JSON, JSON Lines and CSV into a [`Sink`], in bounded memory.
+//! Internal to Perdure: streams JSON, JSON Lines and CSV into a [`Sink`], in bounded memory.
 //!
 //! Bytes pass through `compression` and `encoding` into a `window` of UTF-8 text, which `json`
 //! or `csv` turns into values. Input that can be read in two ways is refused with a message that

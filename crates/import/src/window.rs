@@ -75,7 +75,7 @@ impl<'a> Window<'a> {
                 0,
                 format!(
                     "the value or record that starts here is over the limit of {limit_mib} MiB; \
-                 is a closing quote missing?"
+                     is a closing quote missing?"
                 ),
             ));
         }

@@ -65,7 +65,7 @@ impl Header {
                 rows.start,
                 format!(
                     "the first row holds only numbers; pass --no-header if it is data, or \
-                 --skip-rows {lines_above} if it is the header"
+                     --skip-rows {lines_above} if it is the header"
                 ),
             ));
         }
@@ -112,7 +112,7 @@ impl Header {
                         rows.cells[index].range.start,
                         format!(
                             "columns {} and {} are both named {}; pass --repeated-columns rename, \
-                         first or last (or --skip-rows or --no-header if this is not the header)",
+                             first or last (or --skip-rows or --no-header if this is not the header)",
                             *field + 1,
                             index + 1,
                             excerpt(name)

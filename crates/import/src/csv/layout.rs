@@ -148,8 +148,8 @@ impl Sample {
             first,
             format!(
                 "this row is narrower than those below it, like a title; pass --skip-rows {} if the \
-             header is on line {line}, or --skip-rows {} if it is this row (the delimiter was \
-             taken to be {}; --delimiter changes that)",
+                 header is on line {line}, or --skip-rows {} if it is this row (the delimiter was \
+                 taken to be {}; --delimiter changes that)",
                 line - 1,
                 first.line - 1,
                 spelled(self.delimiter)

@@ -128,7 +128,7 @@ impl Rows {
                 opening,
                 format!(
                     "the quote that opens here {what}; write a quote inside a quoted cell twice, or \
-                 pass --no-quotes if quotes are plain text"
+                     pass --no-quotes if quotes are plain text"
                 ),
             )
         };

@@ -69,8 +69,8 @@ impl Sink for KeyFinder<'_> {
         self.unusable("a boolean")
     }
 
-    fn int(&mut self, v: i64) -> Result<(), Infallible> {
-        if self.value_is_key { self.usable(&v.to_string()) } else { Ok(()) }
+    fn int(&mut self, value: i64) -> Result<(), Infallible> {
+        if self.value_is_key { self.usable(&value.to_string()) } else { Ok(()) }
     }
 
     fn big_int(&mut self, decimal: &str) -> Result<(), Infallible> {
@@ -81,8 +81,8 @@ impl Sink for KeyFinder<'_> {
         self.unusable("a float")
     }
 
-    fn string(&mut self, v: &str) -> Result<(), Infallible> {
-        self.usable(v)
+    fn string(&mut self, value: &str) -> Result<(), Infallible> {
+        self.usable(value)
     }
 
     fn begin_list(&mut self) -> Result<(), Infallible> {
@@ -95,8 +95,8 @@ impl Sink for KeyFinder<'_> {
         self.unusable("a map")
     }
 
-    fn key(&mut self, k: &str) -> Result<(), Infallible> {
-        self.value_is_key = self.depth == 1 && k == self.field;
+    fn key(&mut self, key: &str) -> Result<(), Infallible> {
+        self.value_is_key = self.depth == 1 && key == self.field;
         Ok(())
     }
 
@@ -105,7 +105,7 @@ impl Sink for KeyFinder<'_> {
         Ok(())
     }
 
-    fn unique_key(&mut self, k: &str) -> Result<Option<u64>, Infallible> {
-        self.key(k).map(|()| None)
+    fn unique_key(&mut self, key: &str) -> Result<Option<u64>, Infallible> {
+        self.key(key).map(|()| None)
     }
 }
