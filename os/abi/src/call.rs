@@ -12,6 +12,7 @@ pub const MAX_TRANSFER_BYTES: usize = 128 << 10;
 
 numbered! {
     /// Each is given with its arguments, and its value if it has one.
+    #[non_exhaustive]
     Call {
         /// `&mut Description, source`
         Create = 0,
@@ -51,6 +52,7 @@ numbered! {
         Wait = 17,
         /// `&u32, most`: how many woke
         Wake = 18,
+        /// No arguments.
         Yield = 19,
         /// `&Handler`
         SetHandler = 20,
@@ -72,6 +74,7 @@ numbered! {
         Send = 28,
         /// `&mut [u8], room`: how many
         Receive = 29,
+        /// No arguments.
         PowerOff = 30,
     }
 }
@@ -89,19 +92,33 @@ impl Call {
 
 numbered! {
     /// Why a call failed.
+    #[non_exhaustive]
     Refusal {
+        /// There is no such object.
         NotFound = 1,
+        /// The ID is taken, the thread has started, or the gate is open.
         Exists = 2,
+        /// The caller's context lacks the right.
         Denied = 3,
+        /// An argument makes no sense.
         Invalid = 4,
+        /// A buffer is not mapped with the rights that it needs.
         BadAddress = 5,
+        /// The caller has had its share of memory.
         NoMemory = 6,
+        /// The NVDIMM is full.
         NoSpace = 7,
+        /// A limit of the kernel's was passed.
         TooLarge = 8,
+        /// A wait reached its deadline.
         TimedOut = 9,
+        /// Another thread cut a wait short.
         Interrupted = 10,
+        /// No core or lane is free.
         Busy = 11,
+        /// The process or thread has ended.
         Ended = 12,
+        /// The kernel is older than the program.
         NoSuchCall = 13,
     }
 }

@@ -3,18 +3,27 @@
 use crate::Id;
 use bytemuck::{Pod, Zeroable};
 
+/// What [`Identify`](crate::Call::Identify) gives.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Identity {
+    /// The caller's own control object.
     pub thread: Id,
+    /// The process that it is in, which inside a gate is the service's.
     pub process: Id,
+    /// The view that it is in.
     pub view: Id,
+    /// The context that it is in.
     pub context: Id,
     /// Differs at each boot.
     pub boot: Id,
+    /// The processor that it was on.
     pub cpu: u64,
+    /// That processor's node.
     pub node: u64,
+    /// How many processors there are.
     pub cpus: u64,
+    /// How many nodes there are.
     pub nodes: u64,
     /// The clock of deadlines is the time-stamp counter times this, over 2³².
     pub clock_scale: u64,
@@ -23,6 +32,7 @@ pub struct Identity {
 }
 
 /// For tests and figures.
+#[doc(hidden)]
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Counts {

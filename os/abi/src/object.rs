@@ -4,16 +4,21 @@ use crate::numbered;
 use bytemuck::{Pod, Zeroable};
 use core::{fmt, ops::BitOr};
 
+/// The greatest length of an object.
 pub const MAX_OBJECT_BYTES: u64 = 1 << 47;
 
+/// What an object is known by.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct Id {
+    /// The upper 64 bits.
     pub high: u64,
+    /// The lower 64 bits.
     pub low: u64,
 }
 
 impl Id {
+    /// No object has it.
     pub const NONE: Self = Self { low: 0, high: 0 };
     /// The context that has every right.
     pub const ROOT: Self = Self::numbered(1);
@@ -22,11 +27,14 @@ impl Id {
     /// The context that owns the console's streams, and gates that are for everybody.
     pub const COMMONS: Self = Self::numbered(3);
     /// What the launcher sent along.
+    #[doc(hidden)]
     pub const BUNDLE: Self = Self::numbered(4);
     /// Its first word changes when the serial line has received something.
+    #[doc(hidden)]
     pub const LINE: Self = Self::numbered(5);
 
     /// The last ID below those [of names](Self::of_name).
+    #[doc(hidden)]
     pub const BEFORE_NAMED: Self = Self { high: (0xffff_fffe << 32) - 1, low: u64::MAX };
 
     /// The kernel chooses IDs of this form, and nobody else may.
@@ -34,10 +42,12 @@ impl Id {
         Self { low: number, high: u64::MAX }
     }
 
+    /// Whether the kernel chose it.
     pub const fn is_numbered(self) -> bool {
         self.high == u64::MAX
     }
 
+    /// From its two halves as one number.
     pub const fn from_bits(bits: u128) -> Self {
         Self { low: bits as u64, high: (bits >> 64) as u64 }
     }
@@ -56,14 +66,18 @@ impl fmt::Debug for Id {
 }
 
 numbered! {
+    /// What an object is to the kernel.
+    #[non_exhaustive]
     Kind {
         /// Only bytes. A view is one of these.
         Data = 0,
+        /// Threads run in one, and have its rights.
         Context = 1,
         /// It starts with a [`Control`](crate::Control).
         Process = 2,
         /// It starts with a [`Control`](crate::Control).
         Thread = 3,
+        /// A way into another process's context.
         Gate = 4,
     }
 }
@@ -76,10 +90,13 @@ macro_rules! bits {
         pub struct $name(pub u64);
 
         impl $name {
+            /// No bit.
             pub const NONE: Self = Self(0);
             $($(#[$doc])* pub const $bit: Self = Self($value);)*
+            /// Every bit that this version has.
             pub const ALL: Self = Self(0 $(| $value)*);
 
+            /// Whether it has all of these bits.
             pub const fn has(self, wanted: Self) -> bool {
                 self.0 & wanted.0 == wanted.0
             }
@@ -98,7 +115,9 @@ macro_rules! bits {
 bits! {
     /// Page tables cannot allow writing or executing alone, so each takes `READ` too.
     Rights {
+        /// Reading, describing and copying it.
         READ = 1,
+        /// Changing its bytes, and making it longer.
         WRITE = 2,
         /// Of a gate, entering it.
         EXECUTE = 4,
@@ -108,12 +127,14 @@ bits! {
 }
 
 impl Rights {
+    /// `READ` and `WRITE`.
     pub const READ_WRITE: Self = Self(3);
     /// For a grant: takes it away, so that a grant on the object's owner counts again.
     pub const UNSAID: Self = Self(u64::MAX);
 }
 
 bits! {
+    /// Where an object's pages lie. With none it is volatile.
     Traits {
         /// On the NVDIMM.
         PERSISTENT = 1,
@@ -128,17 +149,20 @@ bits! {
 pub struct Label([u8; 64]);
 
 impl Label {
+    /// `None` if the text has more than 64 bytes.
     pub fn new(text: &str) -> Option<Self> {
         let mut label = Self::zeroed();
         label.0.get_mut(..text.len())?.copy_from_slice(text.as_bytes());
         Some(label)
     }
 
+    /// It is empty if the bytes are not UTF-8.
     pub fn text(&self) -> &str {
         str::from_utf8(&self.0).unwrap_or_default().trim_end_matches('\0')
     }
 }
 
+/// An object as it is, or as it is to be made.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Description {
@@ -148,19 +172,25 @@ pub struct Description {
     pub owner: Id,
     /// Another object that it ends with, or none.
     pub tie: Id,
+    /// The number of a [`Kind`].
     pub kind: u64,
+    /// They never change.
     pub traits: Traits,
+    /// In bytes.
     pub length: u64,
     /// How many it has. The rest are holes.
     pub pages: u64,
+    /// Whatever its maker likes.
     pub label: Label,
 }
 
 impl Description {
+    /// Of a new, volatile object of this kind.
     pub fn of(kind: Kind) -> Self {
         Self { kind: kind as u64, ..Self::zeroed() }
     }
 
+    /// Of a new, volatile object with so many bytes of zeros.
     pub fn data(length: u64) -> Self {
         Self { length, ..Self::zeroed() }
     }

@@ -2,6 +2,8 @@
 //!
 //! Each processor runs one loop, on one stack, with interrupts off: it takes a thread, runs it until
 //! it traps, and serves the trap. A thread that waits keeps nothing on that stack.
+//!
+//! Only `arch`, and the modules of `memory` that hand out physical memory, may use `unsafe`.
 
 #![no_std]
 #![no_main]
@@ -9,17 +11,24 @@
 
 extern crate alloc;
 
+#[forbid(unsafe_code)]
 mod acpi;
 #[allow(unsafe_code)]
 mod arch;
+#[forbid(unsafe_code)]
 mod calls;
+#[forbid(unsafe_code)]
 mod first;
+#[forbid(unsafe_code)]
 mod machine;
-#[allow(unsafe_code)]
 mod memory;
+#[forbid(unsafe_code)]
 mod object;
+#[forbid(unsafe_code)]
 mod space;
+#[forbid(unsafe_code)]
 mod sync;
+#[forbid(unsafe_code)]
 mod task;
 
 type Result<T, E = perdure_abi::Refusal> = core::result::Result<T, E>;

@@ -1,6 +1,7 @@
 //! The board: a seat of shared words for each process, by which the server gets its attention.
 
 use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
+use linux_raw_sys::general::*;
 use perdure_runtime::kernel::abi::Watch;
 use perdure_runtime::kernel::{call, view::Window};
 
@@ -14,6 +15,9 @@ pub const fn bit(signal: u32) -> u64 {
     1 << (signal - 1)
 }
 
+/// The signals that stop a process unless they are handled.
+pub const STOPPING: u64 = bit(SIGSTOP) | bit(SIGTSTP) | bit(SIGTTIN) | bit(SIGTTOU);
+
 /// What a handler is told of a signal.
 #[derive(Clone, Copy, Default)]
 pub struct Cause {
@@ -23,6 +27,17 @@ pub struct Cause {
 }
 
 impl Cause {
+    /// From a status as `wait` gives it.
+    pub fn of_child(pid: u32, status: u32) -> Self {
+        let (code, status) = match (status >> 8, status & 0x7f) {
+            (0xff, 0x7f) => (CLD_CONTINUED, SIGCONT),
+            (signal, 0x7f) => (CLD_STOPPED, signal),
+            (status, 0) => (CLD_EXITED, status),
+            (_, signal) => (CLD_KILLED, signal),
+        };
+        Self { code: code as i32, pid, status }
+    }
+
     pub fn pack(self) -> u64 {
         u64::from(self.code as u16)
             | u64::from(self.status as u16) << 16
@@ -87,19 +102,5 @@ impl Seat {
 
     pub fn clear(self) {
         (1..4).for_each(|at| self.word(at).store(0, SeqCst));
-    }
-}
-
-impl Cause {
-    /// From a status as `wait` gives it.
-    pub fn of_child(pid: u32, status: u32) -> Self {
-        use linux_raw_sys::general::{CLD_CONTINUED, CLD_EXITED, CLD_KILLED, CLD_STOPPED, SIGCONT};
-        let (code, status) = match (status >> 8, status & 0x7f) {
-            (0xff, 0x7f) => (CLD_CONTINUED, SIGCONT),
-            (signal, 0x7f) => (CLD_STOPPED, signal),
-            (status, 0) => (CLD_EXITED, status),
-            (_, signal) => (CLD_KILLED, signal),
-        };
-        Self { code: code as i32, pid, status }
     }
 }

@@ -25,9 +25,9 @@ macro_rules! operations {
 }
 
 operations! {
-    /// `descriptor, buffer, offset, MSG_ flags`
+    /// `descriptor, buffer, offset, MSG_ flags, the whole call's bytes`
     Read
-    /// `descriptor, buffer, offset, MSG_ flags`
+    /// `descriptor, buffer, offset, MSG_ flags, the whole call's bytes`
     Write
     Open Close CloseRange Seek Control
     /// `descriptor, lowest, is exact, flags`
@@ -55,7 +55,7 @@ operations! {
     /// `new`, or `ABSENT`. Gives the limit on descriptors that there was.
     FileLimit
     SystemInformation
-    /// `offset, buffer`: a piece of the [`Welcome`].
+    /// `offset, buffer, thread`: a piece of the [`Welcome`].
     Hello
     /// `bytes, is first`: a piece of what the next `Fork` or `Exec` hands on.
     Bequeath

@@ -5,6 +5,7 @@
 
 #![no_std]
 #![deny(unsafe_code)]
+#![warn(missing_docs)]
 
 extern crate alloc;
 #[cfg(not(target_os = "none"))]
@@ -92,6 +93,7 @@ pub fn now() -> Duration {
     system::now()
 }
 
+/// Waits at least this long.
 pub fn sleep(duration: Duration) {
     system::sleep(duration);
 }
@@ -104,6 +106,7 @@ pub fn cpus() -> usize {
 /// A thread that runs on if this is dropped. A panic in it ends the process.
 pub struct Thread<T>(system::Thread<T>);
 
+/// Starts a thread.
 pub fn spawn<T: Send + 'static>(run: impl FnOnce() -> T + Send + 'static) -> Result<Thread<T>> {
     system::spawn(run).map(Thread)
 }

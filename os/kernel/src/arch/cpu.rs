@@ -77,8 +77,10 @@ pub(super) fn check_features() {
     HAS_CLWB.store(extended_features() & 1 << 24 != 0, Relaxed);
 }
 
+#[allow(unused_unsafe, reason = "`cpuid` is safe only in newer compilers")]
 fn extended_features() -> u32 {
-    if __cpuid(0).eax >= 7 { __cpuid_count(7, 0).ebx } else { 0 }
+    // SAFETY: every x86-64 has `cpuid`, and leaf 7 is asked only if it exists.
+    unsafe { if __cpuid(0).eax >= 7 { __cpuid_count(7, 0).ebx } else { 0 } }
 }
 
 pub(super) fn set_up(index: usize, node: usize) {

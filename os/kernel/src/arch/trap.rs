@@ -4,7 +4,7 @@ use super::cpu::{self, KERNEL_CODE, USER_CODE, USER_DATA, local};
 use super::{apic, clock, devices};
 use alloc::boxed::Box;
 use core::arch::{asm, global_asm};
-use perdure_abi::{Registers, Rights, view};
+use perdure_abi::{INITIAL_FPU, Registers, Rights, view};
 use x86_64::VirtAddr;
 use x86_64::instructions::tables::lidt;
 use x86_64::registers::control::Cr2;
@@ -147,12 +147,7 @@ extern "C" fn kernel_fault(vector: u64, error: u64, rip: u64) -> ! {
 pub struct Fpu([u8; 512]);
 
 impl Fpu {
-    /// As a program expects them at its start.
-    pub const INITIAL: Self = {
-        let mut bytes = [0; 512];
-        (bytes[0], bytes[1], bytes[24], bytes[25]) = (0x7f, 0x03, 0x80, 0x1f);
-        Self(bytes)
-    };
+    pub const INITIAL: Self = Self(INITIAL_FPU);
 
     pub fn save(&mut self) {
         // SAFETY: it writes these 512 aligned bytes.

@@ -110,6 +110,7 @@ pub fn serve(caller: &mut Running<'_>, number: u64) -> Result<Next> {
         Call::Send => caller.send(rdi, rsi).map(Next::Return),
         Call::Receive => caller.receive(rdi, rsi).map(Next::Return),
         Call::PowerOff => caller.power_off().map(done),
+        _ => Err(Refusal::NoSuchCall),
     }
 }
 

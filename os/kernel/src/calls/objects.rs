@@ -47,11 +47,12 @@ impl Running<'_> {
         {
             return Err(Refusal::Invalid);
         }
-        let is_allowed = (self.context().governs(&owner) || matches!(kind, Kind::Data | Kind::Gate) && self.may_create_in(&owner))
-            && tie.as_ref().is_none_or(|tie| self.context().rights_on(tie) != Rights::NONE)
-            // Whoever chooses an ID could take one that the store is about to need.
-            && (wanted.id == Id::NONE || self.may_create_in(&*table::find(Id::STORE)?));
-        if !is_allowed {
+        let may_make = self.context().governs(&owner)
+            || matches!(kind, Kind::Data | Kind::Gate) && self.may_create_in(&owner);
+        let may_tie = tie.as_ref().is_none_or(|tie| self.context().rights_on(tie) != Rights::NONE);
+        // Whoever chooses an ID could take one that the store is about to need.
+        let may_name = wanted.id == Id::NONE || self.may_create_in(&*table::find(Id::STORE)?);
+        if !(may_make && may_tie && may_name) {
             return Err(Refusal::Denied);
         } else if kind == Kind::Context && owner.lineage().count() >= MAX_CONTEXT_DEPTH {
             return Err(Refusal::TooLarge);

@@ -1,15 +1,14 @@
-//! Serving an upcall, and the system calls that are not about files.
+//! The system calls on memory and processes, and the way to all the others.
 
 use super::gate::Argument::*;
 use super::memory::STACK_BYTES;
-use super::signals::die;
 use super::{Process, Thread};
 use crate::errno::*;
 use crate::wire::{ABSENT, Op};
 use alloc::{format, vec::Vec};
 use linux_raw_sys::general::*;
-use perdure_runtime::kernel::abi::{Id, Reason, Upcall, view};
-use perdure_runtime::kernel::{call, start};
+use perdure_runtime::kernel::abi::{Id, view};
+use perdure_runtime::kernel::{call, cpu};
 use syscalls::Sysno as Call;
 
 const ARCH_SET_FS: u64 = 0x1002;
@@ -18,63 +17,12 @@ const PR_SET_NAME: u64 = 15;
 const PR_GET_NAME: u64 = 16;
 const MAX_FILES: u64 = 65_536;
 
-impl Process {
-    /// For a fault of the handler's own, which comes of copying the program's memory.
-    pub(super) fn serve_own_fault(&self, upcall: &Upcall) {
-        match Reason::from_number(upcall.reason) {
-            Some(Reason::NoMemory) => die(SIGKILL),
-            Some(Reason::NoObject | Reason::NoSpace) => die(SIGBUS),
-            reason if self.is_passing(reason, upcall.address) => {}
-            _ => die(SIGSEGV),
-        }
-    }
-
-    /// Whether a fault came only of another thread's changing the view.
-    pub(super) fn is_passing(&self, reason: Option<Reason>, address: u64) -> bool {
-        let needed = match reason {
-            Some(Reason::Unmapped | Reason::MayNotRead) => PROT_READ,
-            Some(Reason::MayNotWrite) => PROT_WRITE,
-            Some(Reason::MayNotExecute) => PROT_EXEC,
-            _ => return false,
-        };
-        super::memory::is_programs(&(address..address)) && self.check(address, 1, needed).is_ok()
-    }
-}
-
 impl Thread {
-    /// Gives the thread's status if it has ended.
-    pub(super) fn serve(&mut self, upcall: &mut Upcall) -> Option<u32> {
-        let mut restartable = None;
-        if !core::mem::take(&mut self.is_new) {
-            self.registers = upcall.registers;
-            let r = self.registers;
-            let arguments = [r.rdi, r.rsi, r.rdx, r.r10, r.r8, r.r9];
-            match (Reason::from_number(upcall.reason), Call::new(r.rax as usize)) {
-                (Some(Reason::Interrupted), _) => {}
-                (Some(Reason::ForeignCall), Some(Call::exit)) => return Some(self.end(r.rdi)),
-                (Some(Reason::ForeignCall), Some(Call::rt_sigreturn)) => self.return_from_signal(),
-                (Some(Reason::ForeignCall), call) => {
-                    let result = call.ok_or(ENOSYS).and_then(|call| self.call(call, arguments));
-                    if result == Err(ENOSYS) {
-                        self.trace(format_args!(
-                            "{} ({})",
-                            call.map_or("a call", |it| it.name()),
-                            r.rax
-                        ));
-                    }
-                    restartable = (result == Err(RESTART)).then_some(r.rax);
-                    let result = if result == Err(RESTART) { Err(EINTR) } else { result };
-                    self.registers.rax = result.unwrap_or_else(|errno| -i64::from(errno.0) as u64);
-                }
-                (reason, _) => self.fault(reason, upcall.address),
-            }
-        }
-        self.deliver_signals(restartable);
-        upcall.registers = self.registers;
-        None
-    }
-
-    fn call(&mut self, call: Call, arguments @ [a, b, c, d, e, f]: [u64; 6]) -> Result<u64> {
+    pub(super) fn call(
+        &mut self,
+        call: Call,
+        arguments @ [a, b, c, d, e, f]: [u64; 6],
+    ) -> Result<u64> {
         let is_root = |ids: &[u64]| {
             ids.iter().all(|id| matches!(*id as i32, 0 | -1)).then_some(0).ok_or(EPERM)
         };
@@ -144,7 +92,7 @@ impl Thread {
             }
             Call::sysinfo => self.ask(Op::SystemInformation, &[Out(a, 112)]),
             Call::getrandom => {
-                let bytes = core::iter::repeat_with(start::random).flat_map(u64::to_ne_bytes);
+                let bytes = core::iter::repeat_with(cpu::random).flat_map(u64::to_ne_bytes);
                 let bytes = Vec::from_iter(bytes.take(b.min(1 << 20) as usize));
                 self.process.write(a, &bytes).map(|()| bytes.len() as u64)
             }

@@ -2,14 +2,14 @@
 
 use super::{Process, Thread};
 use crate::errno::{EFAULT, Result};
-use alloc::{boxed::Box, vec::Vec};
+use alloc::boxed::Box;
 use core::arch::asm;
 use linux_raw_sys::general::{PROT_READ, PROT_WRITE};
 use perdure_runtime::kernel::abi::program::FIRST_FREE_ENTRY;
 use perdure_runtime::kernel::abi::view::Entry;
-use perdure_runtime::kernel::abi::{Handler, Id, Refusal, Start, Upcall};
-use perdure_runtime::kernel::call;
+use perdure_runtime::kernel::abi::{Handler, INITIAL_FPU, Id, Refusal, Start, Upcall};
 use perdure_runtime::kernel::view::{self, FIRST_OWN_SLOT};
+use perdure_runtime::kernel::{call, cpu};
 
 const STACK_BYTES: usize = 64 << 10;
 
@@ -19,11 +19,7 @@ const STACK_BYTES: usize = 64 << 10;
 pub struct Fpu([u8; 512]);
 
 impl Fpu {
-    pub const INITIAL: Self = {
-        let mut bytes = [0; 512];
-        (bytes[0], bytes[1], bytes[24], bytes[25]) = (0x7f, 0x03, 0x80, 0x1f);
-        Self(bytes)
-    };
+    pub const INITIAL: Self = Self(INITIAL_FPU);
 
     pub fn save() -> Self {
         let mut saved = Self([0; 512]);
@@ -44,8 +40,8 @@ pub struct Stack(u64);
 
 impl Stack {
     pub fn new() -> Self {
-        let room =
-            Vec::<u8>::with_capacity(2 * STACK_BYTES).leak().as_mut_ptr().expose_provenance();
+        let room = Box::leak(Box::<[u8]>::new_uninit_slice(2 * STACK_BYTES));
+        let room = room.as_mut_ptr().expose_provenance();
         Self((room.next_multiple_of(STACK_BYTES) + STACK_BYTES - 16) as u64)
     }
 
@@ -103,18 +99,6 @@ extern "C" fn upcall(upcall: &mut Upcall) -> ! {
     }
 }
 
-/// The program may be changing the bytes, or unmapping them, which ends it.
-fn copy(from: u64, to: u64, length: usize) {
-    // SAFETY: one side is a borrowed slice, and the other the program's, which no reference reaches.
-    unsafe {
-        asm!(
-            "rep movsq", "mov rcx, {rest}", "rep movsb",
-            rest = in(reg) length % 8, inout("rcx") length / 8 => _, inout("rsi") from => _, inout("rdi") to => _,
-            options(nostack, preserves_flags),
-        );
-    }
-}
-
 impl Process {
     pub fn check(&self, address: u64, length: usize, needed: u32) -> Result<()> {
         self.memory.lock().allows(address, length as u64, needed).then_some(()).ok_or(EFAULT)
@@ -122,13 +106,15 @@ impl Process {
 
     pub fn read(&self, address: u64, out: &mut [u8]) -> Result<()> {
         self.check(address, out.len(), PROT_READ)?;
-        copy(address, out.as_mut_ptr().expose_provenance() as u64, out.len());
+        // SAFETY: `out` is borrowed for this. If the program unmaps its side meanwhile, that ends it.
+        unsafe { cpu::copy_shared(address as *const u8, out.as_mut_ptr(), out.len()) };
         Ok(())
     }
 
     pub fn write(&self, address: u64, bytes: &[u8]) -> Result<()> {
         self.check(address, bytes.len(), PROT_WRITE)?;
-        copy(bytes.as_ptr().expose_provenance() as u64, address, bytes.len());
+        // SAFETY: the check has shown that it is the program's, which no reference reaches.
+        unsafe { cpu::copy_shared(bytes.as_ptr(), address as *mut u8, bytes.len()) };
         Ok(())
     }
 }

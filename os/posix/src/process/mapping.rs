@@ -182,7 +182,8 @@ impl Thread {
         new_length: u64,
         flags: u32,
     ) -> Result<u64> {
-        let (old, new_length) = (pages(address, length)?, whole_pages(new_length)?);
+        let (old, new_length) =
+            (pages(address, length)?, pages(address, new_length)?.end - address);
         if flags & !MREMAP_MAYMOVE != 0 || old.is_empty() || new_length == 0 {
             return Err(EINVAL);
         } else if address + new_length < old.end {

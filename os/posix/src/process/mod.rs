@@ -15,6 +15,8 @@ mod sockets;
 mod startup;
 mod threads;
 mod time;
+mod transfers;
+mod upcalls;
 
 pub use startup::run;
 

@@ -7,7 +7,7 @@
 use super::gate::Argument::Number;
 use super::machine::Fpu;
 use super::{Peer, Thread};
-use crate::board::{Cause, bit};
+use crate::board::{Cause, STOPPING, bit};
 use crate::errno::Result;
 use crate::wire::Op;
 use bytemuck::{Pod, Zeroable};
@@ -20,7 +20,6 @@ pub const DEFAULT: u64 = 0;
 pub const IGNORE: u64 = 1;
 pub const UNBLOCKABLE: u64 = bit(SIGKILL) | bit(SIGSTOP);
 const HARMLESS: u64 = bit(SIGCHLD) | bit(SIGCONT) | bit(SIGURG) | bit(SIGWINCH);
-const STOPPING: u64 = bit(SIGSTOP) | bit(SIGTSTP) | bit(SIGTTIN) | bit(SIGTTOU);
 const RED_ZONE_BYTES: u64 = 128;
 
 #[derive(Clone, Copy, Pod, Zeroable)]

@@ -13,7 +13,7 @@ use bytemuck::Zeroable;
 use linux_raw_sys::general::{PROT_READ, PROT_WRITE, SIGKILL};
 use perdure_runtime::kernel::abi::{Description, Id, PAGE_BYTES, Registers, Rights};
 use perdure_runtime::kernel::view::Window;
-use perdure_runtime::kernel::{Mutex, call, process, start};
+use perdure_runtime::kernel::{Mutex, call, cpu, process};
 
 /// The keys of the auxiliary vector.
 const HEADERS: u64 = 3;
@@ -159,7 +159,7 @@ impl Thread {
     }
 
     fn fill_stack(&self, image: Image, lists: [&[u8]; 2], file: &[u8]) -> Result<u64> {
-        let random = [start::random(), start::random()];
+        let random = [cpu::random(), cpu::random()];
         let strings = [lists[0], lists[1], file, &[0], bytemuck::bytes_of(&random)].concat();
         let start = HIGH.end - 8 - strings.len() as u64;
         let (mut words, mut at) =

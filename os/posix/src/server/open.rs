@@ -11,7 +11,7 @@ use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 use linux_raw_sys::general::*;
 use linux_raw_sys::net::{MSG_DONTWAIT, MSG_NOSIGNAL, MSG_WAITALL};
 use perdure_fs::{Allocate, Handle, Node, Seek};
-use perdure_runtime::kernel::start;
+use perdure_runtime::kernel::cpu;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Device {
@@ -115,7 +115,7 @@ impl Open {
             Kind::Device(Device::Zero | Device::Full) => Ok(out.len()),
             Kind::Device(Device::Random) => {
                 out.chunks_mut(8)
-                    .for_each(|it| it.copy_from_slice(&start::random().to_ne_bytes()[..it.len()]));
+                    .for_each(|it| it.copy_from_slice(&cpu::random().to_ne_bytes()[..it.len()]));
                 Ok(out.len())
             }
             Kind::Device(_) => self.server.terminal.read(out, how.seat),

@@ -1,7 +1,7 @@
 //! Sending signals. Whether one is blocked or handled is known only to its process.
 
 use super::{Request, State};
-use crate::board::{Cause, bit};
+use crate::board::{Cause, STOPPING, bit};
 use crate::errno::*;
 use crate::wire::ABSENT;
 use alloc::vec::Vec;
@@ -9,7 +9,6 @@ use core::sync::atomic::Ordering::SeqCst;
 use linux_raw_sys::general::*;
 use perdure_runtime::kernel::{call, clock};
 
-const STOPPING: u64 = bit(SIGSTOP) | bit(SIGTSTP) | bit(SIGTTIN) | bit(SIGTTOU);
 const CONTINUED: u32 = 0xffff;
 const LEAST_INTERVAL_NS: u64 = 1_000_000;
 

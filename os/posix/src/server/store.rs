@@ -81,8 +81,13 @@ impl Server {
 impl Request<'_> {
     pub(super) fn open_in_store(&mut self, path: &str, flags: u32) -> Result<StoreFile> {
         self.server.check_unguarded(path, flags & (O_ACCMODE | O_TRUNC) != 0)?;
+        let is_served = flags & (O_DIRECTORY | O_EXCL | O_TRUNC | O_APPEND) == 0;
+        // A refused call must leave no new object behind.
+        if !is_served && flags & O_CREAT != 0 {
+            return Err(EINVAL);
+        }
         let id = open_as(path, (flags & O_CREAT != 0).then_some(self.me().id)).map_err(errno)?.0;
-        if flags & (O_DIRECTORY | O_EXCL | O_TRUNC | O_APPEND) != 0 {
+        if !is_served {
             return Err(EINVAL);
         }
         Ok(StoreFile { id, tokens: (path == files::CONTROL).then(Holder::new).transpose()? })

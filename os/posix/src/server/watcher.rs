@@ -68,29 +68,9 @@ pub fn serve(settings: Settings<'_>) -> perdure::Result<u8> {
 
     let store = format!("PERDURE_STORE={}", store::PATH);
     environment.extend(has_store.then_some(store.as_bytes()));
-    server.start_first(arguments, &environment).map_err(|errno| {
-        let place = Place { start: server.volume.root(), path: arguments[0].as_bytes(), follows: true };
-let (kind, why) = match errno {
-            ENOENT if server.volume.status(ROOT, place).is_ok() => (
-                ErrorKind::NotFound,
-                "the interpreter after its #! is not in the volume, or that line ends in a carriage return".into(),
-            ),
-            ENOENT => {
-                (ErrorKind::NotFound, "it is not in the volume: --copy brings a program in".into())
-            }
-            ELIBACC => (
-                ErrorKind::InvalidInput,
-                "it is linked dynamically, and only static programs run here".into(),
-            ),
-            ENOEXEC => (
-                ErrorKind::InvalidInput,
-                "it is no program for x86-64 Linux, and no script with #!".into(),
-            ),
-            EACCES => (ErrorKind::InvalidInput, "it is not an executable file".into()),
-            errno => (ErrorKind::InvalidInput, format!("{errno:?}")),
-        };
-        Error::new(kind, format!("cannot run {}: {why}", arguments[0]))
-    })?;
+    server
+        .start_first(arguments, &environment)
+        .map_err(|it| server.cannot_run(arguments[0], it))?;
     let status = server.watch();
     server.terminal.set(None);
     Ok(if status & 0x7f == 0 { (status >> 8) as u8 } else { 128 + (status & 0x7f) as u8 })
@@ -112,6 +92,24 @@ fn status_of(id: Id) -> u32 {
 }
 
 impl Server {
+    fn cannot_run(&self, path: &str, errno: Errno) -> Error {
+        let place = Place { start: self.volume.root(), path: path.as_bytes(), follows: true };
+        let other = format!("{errno:?}");
+        let why = match errno {
+            ENOENT if self.volume.status(ROOT, place).is_ok() => {
+                "the interpreter after its #! is not in the volume, or that line ends in a \
+                 carriage return"
+            }
+            ENOENT => "it is not in the volume: --copy brings a program in",
+            ELIBACC => "it is linked dynamically, and only static programs run here",
+            ENOEXEC => "it is no program for x86-64 Linux, and no script with #!",
+            EACCES => "it is not an executable file",
+            _ => &other,
+        };
+        let kind = if errno == ENOENT { ErrorKind::NotFound } else { ErrorKind::InvalidInput };
+        Error::new(kind, format!("cannot run {path}: {why}"))
+    }
+
     fn open_gate(&'static self) -> perdure_runtime::kernel::Result<()> {
         let [head, others @ ..] = self.guarded();
         call::grant(head, self.context, Rights::READ)?;

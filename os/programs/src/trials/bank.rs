@@ -3,7 +3,7 @@
 use alloc::{format, string::String, vec::Vec};
 use core::sync::atomic::Ordering::SeqCst;
 use perdure::{ReadTx, Result, Store, WriteTx};
-use perdure_runtime::kernel::{as_error, call, start, thread, view};
+use perdure_runtime::kernel::{as_error, call, cpu, start, thread, view};
 use perdure_runtime::{eprintln, println};
 
 /// Each is a document, and so an object, of its own.
@@ -38,8 +38,8 @@ pub fn work() -> Result<()> {
         assert_eq!(word.swap(id.low, SeqCst), if start::is_resumed() { id.low } else { 0 });
     }
     let life = lives.fetch_add(1, SeqCst) + 1;
-    start::flush(lives);
-    start::fence();
+    cpu::flush(lives);
+    cpu::fence();
     store.write(|tx| tx.put(LEDGER, "", &[life][..]))?;
     let teller = |_| {
         let store = store.clone();

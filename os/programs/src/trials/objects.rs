@@ -5,7 +5,7 @@ use crate::support::{PAGE, bytes_of, counts, data, map};
 use core::sync::atomic::Ordering::SeqCst;
 use perdure_runtime::kernel::abi::view::Entry;
 use perdure_runtime::kernel::abi::{Description, Id, PAGE_BYTES, Reason, Refusal, Rights, Traits};
-use perdure_runtime::kernel::{call, process, start, thread};
+use perdure_runtime::kernel::{call, cpu, process, thread};
 
 pub fn try_all() {
     raw::handle_upcalls();
@@ -134,8 +134,8 @@ pub fn leave_behind() {
     window.write(2 * PAGE, b"shared");
     call::copy(original, lasting(copy)).unwrap();
     window.write(0, b"later");
-    start::flush(window.word(0));
-    start::fence();
+    cpu::flush(window.word(0));
+    cpu::fence();
     call::create(Description { id: volatile, ..Description::data(1) }).unwrap();
     call::create(Description { tie: volatile, ..lasting(tied) }).unwrap();
     call::delete(call::create(lasting(deleted)).unwrap()).unwrap();

@@ -9,6 +9,8 @@ use core::arch::asm;
 use core::sync::atomic::AtomicU32;
 use perdure_abi::*;
 
+/// Makes the call of this number, and gives its value.
+///
 /// # Safety
 ///
 /// The call must do nothing to this program's memory or registers that Rust does not expect.
@@ -47,6 +49,7 @@ fn out<T: ?Sized>(value: &mut T) -> u64 {
     (value as *mut T).cast::<u8>().expose_provenance() as u64
 }
 
+/// Makes an object.
 pub fn create(wanted: Description) -> Result<Id> {
     copy(Id::NONE, wanted)
 }
@@ -56,10 +59,12 @@ pub fn copy(source: Id, mut wanted: Description) -> Result<Id> {
     call(Call::Create, [out(&mut wanted), source.high, source.low]).map(|_| wanted.id)
 }
 
+/// Deletes an object, with all that it owns and all that is tied to it.
 pub fn delete(id: Id) -> Result<()> {
     call(Call::Delete, [id.high, id.low]).map(drop)
 }
 
+/// An object as it is now.
 pub fn describe(id: Id) -> Result<Description> {
     let mut found = Description::zeroed();
     call(Call::Describe, [id.high, id.low, out(&mut found)]).map(|_| found)
@@ -78,14 +83,17 @@ pub fn list(mut after: Id, before: Id) -> Result<Vec<Description>> {
     }
 }
 
+/// Gives an object another label.
 pub fn relabel(id: Id, label: &Label) -> Result<()> {
     call(Call::Relabel, [id.high, id.low, at(label)]).map(drop)
 }
 
+/// Lets an object outlast the one that it is tied to.
 pub fn untie(id: Id) -> Result<()> {
     call(Call::Untie, [id.high, id.low]).map(drop)
 }
 
+/// Sets an object's length. What it grows by is zeros.
 pub fn resize(id: Id, length: u64) -> Result<()> {
     call(Call::Resize, [id.high, id.low, length]).map(drop)
 }
@@ -98,11 +106,12 @@ pub fn fill(id: Id, bytes: core::ops::Range<u64>) -> Result<()> {
     })
 }
 
+/// Makes holes of whole pages of a volatile object.
 pub fn discard(id: Id, offset: u64, length: u64) -> Result<()> {
     call(Call::Discard, [id.high, id.low, offset, length]).map(drop)
 }
 
-/// Says how many bytes there were.
+/// Copies bytes out of an object, and says how many there were.
 pub fn read(id: Id, offset: u64, bytes: &mut [u8]) -> Result<usize> {
     let mut chunks =
         (offset..).step_by(MAX_TRANSFER_BYTES).zip(bytes.chunks_mut(MAX_TRANSFER_BYTES));
@@ -112,6 +121,7 @@ pub fn read(id: Id, offset: u64, bytes: &mut [u8]) -> Result<usize> {
     })
 }
 
+/// Copies bytes into an object, which grows if need be.
 pub fn write(id: Id, offset: u64, bytes: &[u8]) -> Result<()> {
     let mut chunks = (offset..).step_by(MAX_TRANSFER_BYTES).zip(bytes.chunks(MAX_TRANSFER_BYTES));
     chunks.try_for_each(|(offset, chunk)| {
@@ -124,6 +134,8 @@ pub fn grant(id: Id, context: Id, rights: Rights) -> Result<()> {
     call(Call::Grant, [id.high, id.low, context.high, context.low, rights.0]).map(drop)
 }
 
+/// Moves this thread to another view.
+///
 /// # Safety
 ///
 /// All that this thread goes on to use must lie at the same addresses there.
@@ -131,11 +143,12 @@ pub unsafe fn set_view(view: Id) -> Result<()> {
     call(Call::SetView, [view.high, view.low]).map(drop)
 }
 
+/// Has these addresses looked up in the view again. No view is the caller's own.
 pub fn invalidate(view: Id, address: u64, length: u64) -> Result<()> {
     call(Call::Invalidate, [view.high, view.low, address, length]).map(drop)
 }
 
-/// Gives its processor.
+/// Starts a thread, and gives its processor.
 ///
 /// # Safety
 ///
@@ -152,10 +165,12 @@ pub fn exit(status: u32) -> ! {
     }
 }
 
+/// Ends a process, with all its threads. No process is the caller's own.
 pub fn end(process: Id, status: u32) -> Result<()> {
     call(Call::End, [process.high, process.low, status.into()]).map(drop)
 }
 
+/// For a [`wait`] that lasts only while the word is `seen`.
 pub fn watch(word: &AtomicU32, seen: u32) -> Watch {
     Watch { address: at(word), seen: seen.into() }
 }
@@ -165,15 +180,18 @@ pub fn wait(watches: &[Watch], deadline_ns: u64) -> Result<()> {
     call(Call::Wait, [at(watches), watches.len() as u64, deadline_ns]).map(drop)
 }
 
-/// Says how many there were.
+/// Wakes up to `most` of those who wait on a word, and says how many there were.
 pub fn wake(word: &AtomicU32, most: u64) -> u64 {
     call(Call::Wake, [at(word), most]).unwrap_or(0)
 }
 
+/// Lets another thread have this processor.
 pub fn yield_now() {
     let _ = call(Call::Yield, []);
 }
 
+/// Says where this thread's upcalls go.
+///
 /// # Safety
 ///
 /// The entry takes an `&mut Upcall` and never returns, and nothing else uses the stack.
@@ -181,6 +199,8 @@ pub unsafe fn set_handler(handler: &Handler) -> Result<()> {
     call(Call::SetHandler, [at(handler)]).map(drop)
 }
 
+/// Goes on from an upcall.
+///
 /// # Safety
 ///
 /// The registers must be fit to go on with. Nothing on the present stack is dropped.
@@ -189,10 +209,13 @@ pub unsafe fn resume(upcall: &Upcall) -> ! {
     panic!("cannot resume: {refusal:?}")
 }
 
+/// Has a thread's handler called, and ends any wait of its.
 pub fn interrupt(thread: Id) -> Result<()> {
     call(Call::Interrupt, [thread.high, thread.low]).map(drop)
 }
 
+/// Lets callers into this process, view and context.
+///
 /// # Safety
 ///
 /// The entry must be fit to be called at any time, and nothing else may use the lanes.
@@ -200,13 +223,15 @@ pub unsafe fn open_gate(gate: Id, entrance: &Entrance) -> Result<()> {
     call(Call::OpenGate, [gate.high, gate.low, at(entrance)]).map(drop)
 }
 
-/// Gives the reply's length.
+/// Calls a gate, and gives the reply's length.
 pub fn enter(gate: Id, message: &[u8], reply: &mut [u8]) -> Result<usize> {
     let words =
         [gate.high, gate.low, at(message), message.len() as u64, out(reply), reply.len() as u64];
     call(Call::Enter, words).map(|length| length as usize)
 }
 
+/// Goes back out of a gate, with a reply.
+///
 /// # Safety
 ///
 /// Nothing on the present stack is dropped, and the next caller overwrites it.
@@ -215,26 +240,31 @@ pub unsafe fn leave(reply: &[u8]) -> ! {
     panic!("cannot leave the gate: {refusal:?}")
 }
 
+/// Who and where this thread is.
 pub fn identify() -> Identity {
     let mut found = Identity::zeroed();
     call(Call::Identify, [out(&mut found)]).expect("the stack can be written");
     found
 }
 
+#[doc(hidden)]
 pub fn count(node: u64) -> Result<Counts> {
     let mut found = Counts::zeroed();
     call(Call::Count, [out(&mut found), node]).map(|_| found)
 }
 
+#[doc(hidden)]
 pub fn send(bytes: &[u8]) -> Result<usize> {
     call(Call::Send, [at(bytes), bytes.len() as u64]).map(|count| count as usize)
 }
 
+#[doc(hidden)]
 pub fn receive(bytes: &mut [u8]) -> Result<usize> {
     call(Call::Receive, [out(bytes), bytes.len() as u64]).map(|count| count as usize)
 }
 
 /// It comes back only with a refusal.
+#[doc(hidden)]
 pub fn power_off() -> Result<()> {
     call(Call::PowerOff, []).map(drop)
 }

@@ -1,6 +1,6 @@
 //! Time, with no system call.
 
-use super::{call, start};
+use super::{call, cpu};
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use perdure_abi::{Identity, Refusal};
 
@@ -14,7 +14,7 @@ pub(super) fn set_up(identity: &Identity) {
 
 /// The clock of deadlines.
 pub fn now_ns() -> u64 {
-    ((u128::from(start::cycles()) * u128::from(SCALE.load(Relaxed))) >> 32) as u64
+    ((u128::from(cpu::cycles()) * u128::from(SCALE.load(Relaxed))) >> 32) as u64
 }
 
 /// Since 1970.
@@ -22,6 +22,7 @@ pub fn wall_clock_ns() -> u64 {
     now_ns().wrapping_add(EPOCH_NS.load(Relaxed))
 }
 
+/// Waits at least this long, through any interrupts.
 pub fn sleep_ns(duration_ns: u64) {
     let deadline_ns = now_ns().saturating_add(duration_ns);
     while call::wait(&[], deadline_ns) == Err(Refusal::Interrupted) && now_ns() < deadline_ns {}

@@ -39,7 +39,6 @@ impl Console {
         }))))
     }
 
-    #[doc(hidden)]
     pub fn create() -> Result<&'static Self> {
         Self::with(|id| {
             Stream::create(Description { id, owner: Id::COMMONS, ..Description::data(0) })

@@ -8,10 +8,13 @@ use perdure_abi::{Description, Entrance, Id, Kind, MAX_TRANSFER_BYTES, Refusal};
 /// Each lane is the end of a slot of its own, so a stack that overflows finds nothing below it.
 const LANE_BYTES: u64 = 1 << 20;
 
-/// The kernel vouches for both.
+/// Who has entered a gate. The kernel vouches for it.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Caller {
+    /// The context that it came from.
     pub context: Id,
+    /// The process that it came from.
     pub process: Id,
 }
 

@@ -8,7 +8,9 @@ const FREE: u32 = 0;
 const HELD: u32 = 1;
 const AWAITED: u32 = 2;
 
+/// A value that one thread has at a time.
 pub type Mutex<T> = lock_api::Mutex<Raw, T>;
+/// It unlocks when it is dropped.
 pub type MutexGuard<'a, T> = lock_api::MutexGuard<'a, Raw, T>;
 
 pub struct Raw(AtomicU32);

@@ -3,13 +3,17 @@
 #[allow(unsafe_code)]
 pub mod call;
 pub mod clock;
+#[doc(hidden)]
 pub mod console;
+#[allow(unsafe_code)]
+pub mod cpu;
 #[allow(unsafe_code)]
 pub mod gate;
 #[allow(unsafe_code)]
 mod lock;
 pub(crate) mod portable;
 pub mod process;
+mod program;
 #[allow(unsafe_code)]
 pub mod start;
 #[doc(hidden)]
@@ -20,12 +24,14 @@ pub mod thread;
 #[allow(unsafe_code)]
 pub mod view;
 
+#[doc(hidden)]
 pub use lock::{Mutex, MutexGuard};
 pub use perdure_abi as abi;
 
 use perdure::{Error, ErrorKind};
 use perdure_abi::Refusal;
 
+/// What a system call gives.
 pub type Result<T, E = Refusal> = core::result::Result<T, E>;
 
 /// The library's error for a refusal.

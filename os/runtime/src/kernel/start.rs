@@ -1,18 +1,16 @@
-//! A program's start, its heap and its panics, and the instructions that it needs.
+//! A program's start, its heap and its panics.
 
-use super::{call, clock, console, lock, process, view};
+use super::{call, clock, console, cpu, lock, process, view};
 use alloc::{string::String, vec::Vec};
-use core::arch::{asm, x86_64};
 use core::fmt::{self, Write};
 use core::sync::atomic::{AtomicBool, Ordering, Ordering::Relaxed};
 use perdure_abi::program::{BASE, GREETING, Greeting, PRISTINE};
-use perdure_abi::{Control, Description, Id, Rights, Upcall};
+use perdure_abi::{Control, Description, Rights, Upcall};
 use talc::{ErrOnOom, Span, Talc, Talck};
 
 #[global_allocator]
 static HEAP: Talck<lock::Raw, ErrOnOom> = Talc::new(ErrOnOom).lock();
 static IS_RESUMED: AtomicBool = AtomicBool::new(false);
-static HAS_CLWB: AtomicBool = AtomicBool::new(false);
 
 unsafe extern "C" {
     safe fn main() -> i32;
@@ -48,10 +46,7 @@ extern "C" fn _start(_: u64, _cpu: u64, is_resumed: u64) -> ! {
         core::sync::atomic::compiler_fence(Ordering::SeqCst);
     }
     IS_RESUMED.store(is_resumed == 1, Relaxed);
-    HAS_CLWB.store(
-        x86_64::__cpuid(0).eax >= 7 && x86_64::__cpuid_count(7, 0).ebx >> 24 & 1 != 0,
-        Relaxed,
-    );
+    cpu::set_up();
     let identity = call::identify();
     clock::set_up(&identity);
     process::note_own(identity.process);
@@ -80,9 +75,7 @@ fn report_fault(upcall: &mut Upcall) {
     let (ended, instruction) = (upcall.reason as u32, upcall.registers.rip);
     let ending =
         process::Ending(Control { ended, status: 0, address: upcall.address, instruction });
-    let mut note = Note([0; 1024], 0);
-    let _ = writeln!(note, "a persistent thread {ending}");
-    console::write(true, &note.0[..note.1]);
+    report(format_args!("a persistent thread {ending}"));
     super::portable::exit(ending.status())
 }
 
@@ -98,6 +91,12 @@ impl Write for Note {
     }
 }
 
+fn report(line: fmt::Arguments<'_>) {
+    let mut note = Note([0; 1024], 0);
+    let _ = writeln!(note, "{line}");
+    console::write(true, &note.0[..note.1]);
+}
+
 #[panic_handler]
 fn panic(info: &core::panic::PanicInfo<'_>) -> ! {
     static IS_PANICKING: AtomicBool = AtomicBool::new(false);
@@ -105,54 +104,7 @@ fn panic(info: &core::panic::PanicInfo<'_>) -> ! {
         // Another thread may be about to say why.
         clock::sleep_ns(1_000_000_000);
     } else {
-        let mut note = Note([0; 1024], 0);
-        let _ = writeln!(note, "{info}");
-        console::write(true, &note.0[..note.1]);
+        report(format_args!("{info}"));
     }
-    let _ = call::end(Id::NONE, 101);
-    call::exit(101)
-}
-
-pub(super) fn cycles() -> u64 {
-    // SAFETY: every x86-64 has it.
-    unsafe { x86_64::_rdtsc() }
-}
-
-pub fn random() -> u64 {
-    let mut word = 0;
-    // SAFETY: the kernel does not boot without it.
-    while unsafe { x86_64::_rdrand64_step(&mut word) } == 0 {}
-    word
-}
-
-/// Starts writing back the cache lines under a value.
-pub fn flush<T: ?Sized>(value: &T) {
-    let start = (value as *const T).cast::<u8>().expose_provenance();
-    for line in
-        (start & !63..start + size_of_val(value)).step_by(64).filter(|_| size_of_val(value) != 0)
-    {
-        // SAFETY: neither changes any memory, and the processor has the one that is chosen.
-        unsafe {
-            if HAS_CLWB.load(Relaxed) {
-                asm!("clwb [{}]", in(reg) line, options(nostack));
-            } else {
-                asm!("clflush [{}]", in(reg) line, options(nostack));
-            }
-        }
-    }
-}
-
-/// Waits until what this thread has flushed is durable.
-pub fn fence() {
-    // SAFETY: it only orders stores.
-    unsafe { asm!("sfence", options(nostack)) };
-}
-
-pub(super) fn store_words(to: &mut [[u8; 8]], from: &[[u8; 8]]) {
-    for (to, from) in to.iter_mut().zip(from) {
-        // SAFETY: one store to eight bytes that are borrowed for it.
-        unsafe {
-            asm!("mov [{}], {}", in(reg) to, in(reg) u64::from_ne_bytes(*from), options(nostack))
-        };
-    }
+    super::portable::exit(101)
 }

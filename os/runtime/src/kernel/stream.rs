@@ -7,6 +7,7 @@ use super::{Result, call, process};
 use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 use perdure_abi::{Description, Id, PAGE_BYTES, Rights, Watch};
 
+/// How many bytes can wait in a stream.
 pub const CAPACITY: usize = 64 << 10;
 const RING: usize = PAGE_BYTES as usize;
 /// It changes with anything else.
@@ -16,6 +17,7 @@ const WRITERS: usize = 64;
 const READERS: usize = 128;
 const NOTES: usize = 192;
 
+/// A stream, mapped into this process.
 pub struct Stream(Window);
 
 /// A turn at one end. A process that dies there has moved all of its bytes or none.
@@ -28,21 +30,24 @@ impl Drop for Turn<'_> {
 }
 
 impl Stream {
-    /// Only the ID, owner and tie are taken from `wanted`.
+    /// Makes an empty one, as described but for the length.
     pub fn create(wanted: Description) -> Result<Self> {
         let id = call::create(Description { length: (RING + CAPACITY) as u64, ..wanted })?;
         Self::open(id).inspect_err(|_| _ = call::delete(id))
     }
 
+    /// Reading and writing each take both rights.
     pub fn open(id: Id) -> Result<Self> {
         call::describe(id)?;
         Window::new(id, (RING + CAPACITY) as u64, Rights::READ_WRITE).map(Self)
     }
 
+    /// Its object.
     pub fn id(&self) -> Id {
         self.0.object()
     }
 
+    /// To wait for its next change of any kind.
     pub fn watch(&self) -> Watch {
         call::watch(self.0.short_word(VERSION), self.0.short_word(VERSION).load(SeqCst))
     }
@@ -79,7 +84,8 @@ impl Stream {
         Turn(word)
     }
 
-    /// Says how many there was room for. Unless that is `least` or more, it writes none.
+    /// Writes as many bytes as there is room for, and says how many. Unless that is `least` or more,
+    /// it writes none.
     pub fn write(&self, bytes: &[u8], least: usize) -> usize {
         let _turn = self.take_turn(WRITERS);
         let count = bytes.len().min(CAPACITY - self.waiting());
@@ -95,7 +101,7 @@ impl Stream {
         count
     }
 
-    /// Says how many there were. It reads no further than the first `stop`.
+    /// Takes the bytes that are there, and says how many. It reads no further than the first `stop`.
     pub fn read(&self, out: &mut [u8], stop: Option<u8>) -> usize {
         let _turn = self.take_turn(READERS);
         let (count, at) =

@@ -11,13 +11,14 @@ const HANDLER_STACK_BYTES: usize = 64 << 10;
 
 type Body = Box<dyn FnOnce(usize) + Send>;
 
-/// It runs on if this is dropped.
+/// A thread of this process. It runs on if this is dropped.
 pub struct Thread<T> {
     id: Id,
     stack: ManuallyDrop<Window>,
     result: Arc<Mutex<Option<T>>>,
 }
 
+/// Starts a thread, on any processor.
 pub fn spawn<T: Send + 'static>(run: impl FnOnce() -> T + Send + 'static) -> Result<Thread<T>> {
     start(false, |_| run())
 }
@@ -74,7 +75,7 @@ impl<T> Thread<T> {
         self.id
     }
 
-    /// `None` if it was deleted, or ended in some other way than by returning.
+    /// Waits for its result. `None` if it was deleted, or ended in some other way than by returning.
     pub fn join(self) -> Option<T> {
         process::await_end(self.id, &[]).ok()?;
         drop(ManuallyDrop::into_inner(self.stack));

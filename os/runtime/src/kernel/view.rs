@@ -1,9 +1,9 @@
 //! The program's own view. Mapping an object is a few stores to that, and no system call.
 
+use super::cpu::copy_shared;
 use super::{Mutex, Result, call, start};
 use alloc::vec::Vec;
 use core::ops::Range;
-use core::ptr::NonNull;
 use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 use perdure_abi::program::{VIEW, VIEW_BYTES};
 use perdure_abi::view::{ENTRY_BYTES, Entry, SLOT_BYTES, SLOTS};
@@ -24,11 +24,8 @@ fn words_of(number: u64) -> &'static [AtomicU64; 8] {
     unsafe { &*((VIEW + number * ENTRY_BYTES) as *const [AtomicU64; 8]) }
 }
 
-pub fn entry(number: u64) -> Entry {
-    bytemuck::cast(words_of(number).each_ref().map(|word| word.load(Acquire)))
-}
-
-/// What was there may stay mapped until it is [invalidated](call::invalidate).
+/// Sets an entry of the view. What was there may stay mapped until it is
+/// [invalidated](call::invalidate).
 ///
 /// # Safety
 ///
@@ -49,7 +46,7 @@ pub(super) fn set_slots(addresses: Range<u64>, object: Id, rights: Rights, linge
     }
 }
 
-/// Of a persistent program: words that stay in its view from boot to boot. [Flush](start::flush) them.
+/// Of a persistent program: words that stay in its view from boot to boot. [Flush](super::cpu::flush) them.
 pub fn kept_words() -> Option<&'static [AtomicU64; PAGE_BYTES as usize / 8]> {
     // SAFETY: the loader has mapped a page there, which is reached only by atomics.
     (start::greeting().is_persistent == 1).then(|| unsafe { &*(KEPT as *const _) })
@@ -64,6 +61,7 @@ pub struct Window {
 }
 
 impl Window {
+    /// Maps at least `length` bytes. Rights are checked only when it is touched.
     pub fn new(object: Id, length: u64, rights: Rights) -> Result<Self> {
         Self::map(object, length, rights, false)
     }
@@ -86,21 +84,23 @@ impl Window {
         Ok(window)
     }
 
+    /// What it shows.
     pub fn object(&self) -> Id {
         self.object
     }
 
+    /// Where it lies, which is whole slots.
     pub fn addresses(&self) -> Range<u64> {
         self.slots.start * SLOT_BYTES..self.slots.end * SLOT_BYTES
     }
 
-    fn at(&self, offset: usize, length: usize) -> *mut u8 {
+    pub(super) fn at(&self, offset: usize, length: usize) -> *mut u8 {
         let Range { start, end } = self.addresses();
         assert!(offset.saturating_add(length) as u64 <= end - start);
         core::ptr::with_exposed_provenance_mut(start as usize + offset)
     }
 
-    /// The offset is rounded down to a word. Use each address at one width.
+    /// A word of the object. The offset is rounded down to one. Use each address at one width.
     pub fn word(&self, offset: usize) -> &AtomicU64 {
         // SAFETY: aligned, and within addresses that are the window's for as long as it lives.
         unsafe { &*self.at(offset & !7, 8).cast() }
@@ -112,12 +112,13 @@ impl Window {
         unsafe { &*self.at(offset & !3, 4).cast() }
     }
 
-    /// Bytes that change meanwhile come out as any mixture.
+    /// Copies bytes out. Those that change meanwhile come out as any mixture.
     pub fn read(&self, offset: usize, out: &mut [u8]) {
         // SAFETY: the source is within the window, which no plain reference reaches.
         unsafe { copy_shared(self.at(offset, out.len()), out.as_mut_ptr(), out.len()) };
     }
 
+    /// Copies bytes in.
     pub fn write(&self, offset: usize, bytes: &[u8]) {
         // SAFETY: as in `read`.
         unsafe { copy_shared(bytes.as_ptr(), self.at(offset, bytes.len()), bytes.len()) };
@@ -159,22 +160,6 @@ pub(super) fn spread_over_slots(object: Id, pieces: u64, piece_bytes: u64) -> Re
     Ok(window.addresses().start)
 }
 
-/// A copy that may race with other threads' accesses, which no copy of Rust's may.
-///
-/// # Safety
-///
-/// No plain reference that is in use leads to the destination.
-unsafe fn copy_shared(from: *const u8, to: *mut u8, length: usize) {
-    // SAFETY: by the caller's promise. An address that is not mapped is a fault.
-    unsafe {
-        core::arch::asm!(
-            "rep movsq", "mov rcx, {rest}", "rep movsb",
-            rest = in(reg) length % 8, inout("rcx") length / 8 => _, inout("rsi") from => _, inout("rdi") to => _,
-            options(nostack, preserves_flags),
-        );
-    }
-}
-
 /// What the launcher sent along.
 #[doc(hidden)]
 pub fn bundle() -> Result<&'static [u8]> {
@@ -182,51 +167,4 @@ pub fn bundle() -> Result<&'static [u8]> {
     let window = core::mem::ManuallyDrop::new(Window::new(Id::BUNDLE, length, Rights::READ)?);
     // SAFETY: it stays mapped, and nothing changes it.
     Ok(unsafe { core::slice::from_raw_parts(window.at(0, 0), length as usize) })
-}
-
-/// A window for the engine. If its object is the mapping's own, it goes with that.
-pub(super) struct Mapped {
-    pub window: Window,
-    pub length: usize,
-    pub rights: Rights,
-    pub is_own: bool,
-}
-
-// SAFETY: a window starts on a GiB, has at least `length` bytes, and moves only in `resize`.
-unsafe impl perdure_engine::platform::Mapping for Mapped {
-    fn base(&self) -> NonNull<u8> {
-        NonNull::new(self.window.at(0, 0)).expect("slot 0 is never a window's")
-    }
-
-    fn length(&self) -> usize {
-        self.length
-    }
-
-    fn resize(&mut self, length: usize) -> perdure::Result<()> {
-        let (object, addresses) = (self.window.object, self.window.addresses());
-        if self.is_own {
-            call::resize(object, length as u64).map_err(super::as_error)?;
-        }
-        if length as u64 > addresses.end - addresses.start {
-            self.window =
-                Window::map(object, length as u64, self.rights, true).map_err(super::as_error)?;
-        }
-        self.length = length;
-        Ok(())
-    }
-
-    fn discard(&mut self, _: Range<usize>) -> perdure::Result<()> {
-        Err(perdure::Error::new(
-            perdure::ErrorKind::Unsupported,
-            "only a store on disk has private pages",
-        ))
-    }
-}
-
-impl Drop for Mapped {
-    fn drop(&mut self) {
-        if self.is_own {
-            let _ = call::delete(self.window.object);
-        }
-    }
 }

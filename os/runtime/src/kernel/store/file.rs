@@ -1,7 +1,8 @@
 //! An object, as the engine's file.
 
 use super::label;
-use crate::kernel::view::{Mapped, Window};
+use super::mapping::{Mapped, map_own};
+use crate::kernel::view::Window;
 use crate::kernel::{as_error, call, process};
 use alloc::{boxed::Box, format};
 use perdure::Result;
@@ -48,14 +49,6 @@ pub fn open_as(path: &str, maker: Option<Id>) -> Result<ObjectFile> {
 /// An open file that has been removed is empty, and takes writes to no effect.
 fn unless_gone<T: Default>(outcome: Result<T, Refusal>) -> Result<T> {
     outcome.or_else(|it| if it == Refusal::NotFound { Ok(T::default()) } else { Err(as_error(it)) })
-}
-
-/// A new object, which is zeros or a copy of another, and goes with its mapping.
-pub(super) fn map_own(source: Id, length: usize) -> Result<Box<dyn Mapping>> {
-    let wanted = Description { tie: process::own(), ..Description::data(length as u64) };
-    let (id, rights) = (call::copy(source, wanted).map_err(as_error)?, Rights::READ_WRITE);
-    let window = Window::new(id, length as u64, rights).inspect_err(|_| _ = call::delete(id));
-    Ok(Box::new(Mapped { window: window.map_err(as_error)?, length, rights, is_own: true }))
 }
 
 impl File for ObjectFile {

@@ -1,13 +1,15 @@
 //! `Platform` on our kernel. What the engine takes for a file is an object: see `perdure_abi::store`.
 
 mod file;
+#[allow(unsafe_code)]
+mod mapping;
 mod tokens;
 
 use file::open;
 pub use file::{ObjectFile, open_as};
 pub use tokens::Holder;
 
-use super::{as_error, call, clock, process, start};
+use super::{as_error, call, clock, cpu, process};
 use alloc::{boxed::Box, format, string::String, vec::Vec};
 use core::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
 use perdure::{Error, ErrorKind, Medium, Result};
@@ -92,29 +94,29 @@ impl Platform for Kernel {
     }
 
     fn anonymous(&self, length: usize) -> Result<Box<dyn Mapping>> {
-        file::map_own(Id::NONE, length)
+        mapping::map_own(Id::NONE, length)
     }
 
     fn flush(&self, bytes: &[u8]) {
-        start::flush(bytes);
+        cpu::flush(bytes);
     }
 
     fn write_through(&self, to: &mut [[u8; 8]], from: &[[u8; 8]]) {
-        start::store_words(to, from);
-        start::flush(to);
+        cpu::store_words(to, from);
+        cpu::flush(to);
     }
 
     fn flush_shared(&self, bytes: &[AtomicU8]) {
-        start::flush(bytes);
+        cpu::flush(bytes);
     }
 
     fn store_through(&self, to: &[AtomicU64], from: &[[u8; 8]]) {
         to.iter().zip(from).for_each(|(to, from)| to.store(u64::from_ne_bytes(*from), Relaxed));
-        start::flush(to);
+        cpu::flush(to);
     }
 
     fn fence(&self) {
-        start::fence();
+        cpu::fence();
     }
 
     fn tokens(&self, _writable: bool) -> Result<Box<dyn Tokens>> {
@@ -138,7 +140,7 @@ impl Platform for Kernel {
     }
 
     fn random(&self) -> Result<u128> {
-        Ok(u128::from(start::random()) << 64 | u128::from(start::random()))
+        Ok(u128::from(cpu::random()) << 64 | u128::from(cpu::random()))
     }
 
     fn boot_id(&self) -> Result<u128> {
