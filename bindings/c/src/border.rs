@@ -85,7 +85,7 @@ unsafe fn bytes_at<'a>(start: *const u8, size: usize, name: &str) -> Result<&'a 
 ///
 /// `start` is null, or has `count` items for `'a`.
 #[inline]
-pub unsafe fn array<'a, T>(start: *const T, count: usize, name: &str) -> Result<&'a [T]> {
+unsafe fn array<'a, T>(start: *const T, count: usize, name: &str) -> Result<&'a [T]> {
     if count == 0 {
         return Ok(&[]);
     }

@@ -1,6 +1,6 @@
 //! Plain stores, flushes and fences, with no transaction around them.
 
-use crate::border::{Address, Id, array, given};
+use crate::border::{Address, Id, Items, given};
 use crate::error::{Status, guard_or, invalid};
 use crate::store::Store;
 use crate::transaction::WRITE;
@@ -9,8 +9,8 @@ use perdure::{ObjectId, Result};
 use perdure_engine::Session;
 
 fn session(tx: &mut Tx) -> Result<&mut Session> {
+    tx.refuse_if_visiting()?;
     match &mut tx.source {
-        _ if tx.is_visiting => Err(invalid("a visitor may only read")),
         Source::Own(own) if tx.direct.is_some() => Ok(own.session()),
         _ => Err(invalid("flushes and fences are for what perdure_begin_direct gives")),
     }
@@ -19,13 +19,12 @@ fn session(tx: &mut Tx) -> Result<&mut Session> {
 #[unsafe(no_mangle)]
 extern "C" fn perdure_begin_direct(
     store: Option<&Store>,
-    objects: *const Id,
+    objects: Items<Id>,
     count: usize,
 ) -> Option<Box<Tx>> {
     guard_or(None, || {
         let store = given(store, "store")?;
-        // SAFETY: the header asks for this many.
-        let objects = unsafe { array(objects, count, "objects") }?;
+        let objects = objects.get(count, "objects")?;
         let mut objects: Vec<ObjectId> = objects.iter().map(|id| (*id).into()).collect();
         objects.sort_unstable();
         let mut tx = Box::new(Tx::begin(store, WRITE)?);

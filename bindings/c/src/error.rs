@@ -95,6 +95,14 @@ pub fn guard_or<T>(failed: T, body: impl FnOnce() -> Result<T>) -> T {
     catch(body).inspect_err(|error| _ = report(error)).unwrap_or(failed)
 }
 
+/// The body of a function that closes or frees something, and has no result.
+pub fn dispose<T>(owned: Option<Box<T>>) {
+    guard(|| {
+        drop(owned);
+        Ok(())
+    });
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn perdure_status() -> Status {
     LAST.try_with(|last| last.borrow().0).unwrap_or(OTHER)
@@ -103,9 +111,4 @@ extern "C" fn perdure_status() -> Status {
 #[unsafe(no_mangle)]
 extern "C" fn perdure_message() -> *const c_char {
     LAST.try_with(|last| last.borrow().1.as_ptr()).unwrap_or(c"the thread is ending".as_ptr())
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn perdure_version() -> *const c_char {
-    concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
 }

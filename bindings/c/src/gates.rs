@@ -2,7 +2,9 @@
 
 use crate::border::{Address, Context, Handle, Id, Items, Slice, Text, given, milliseconds};
 use crate::contexts::number_of;
-use crate::error::{OK, Status, catch, from_callback, guard, guard_or, invalid, kind_of, report};
+use crate::error::{
+    OK, Status, catch, dispose, from_callback, guard, guard_or, invalid, kind_of, report,
+};
 use crate::store::Store;
 use crate::tx::{Tx, fetch};
 use crate::types::{self, Described};
@@ -73,10 +75,7 @@ extern "C" fn perdure_gate_open(store: Option<&Store>, name: Text) -> Option<Box
 
 #[unsafe(no_mangle)]
 extern "C" fn perdure_gate_close(gate: Option<Box<Gate>>) {
-    guard(|| {
-        drop(gate);
-        Ok(())
-    });
+    dispose(gate);
 }
 
 #[unsafe(no_mangle)]
@@ -87,9 +86,9 @@ extern "C" fn perdure_gate_call(
     reply: *mut Parcel,
 ) -> Status {
     guard(|| {
+        let gate = given(gate, "gate")?;
         // SAFETY: it is null or a parcel, and is not used once `reply`, which may be the same, is written.
-        let (gate, (bytes, pointers)) =
-            (given(gate, "gate")?, contents(unsafe { request.as_ref() })?);
+        let (bytes, pointers) = contents(unsafe { request.as_ref() })?;
         if bytes.len() > gate::MAX_MESSAGE_BYTES {
             let message = format!(
                 "a call carries at most {} bytes, not {}",
@@ -129,10 +128,7 @@ extern "C" fn perdure_service_open(
 
 #[unsafe(no_mangle)]
 extern "C" fn perdure_service_close(service: Option<Box<Service>>) {
-    guard(|| {
-        drop(service);
-        Ok(())
-    });
+    dispose(service);
 }
 
 #[unsafe(no_mangle)]

@@ -1,6 +1,6 @@
 //! The key-value store.
 
-use crate::border::{Buffer, Context, Id, Out, Slice, Text, array, given, offer};
+use crate::border::{Buffer, Context, Id, Items, Out, Slice, Text, given, offer};
 use crate::error::{OK, Status, gone_as_stale, report};
 use crate::maps::seeking;
 use crate::tx::{Tx, act, visit_all};
@@ -97,14 +97,12 @@ extern "C" fn perdure_kv_put_with(
     key: Slice,
     value: Slice,
     partition: Text,
-    indexes: *const Text,
-    keys: *const Slice,
+    indexes: Items<Text>,
+    keys: Items<Slice>,
     count: usize,
 ) -> Status {
     act(tx, |tx| {
-        // SAFETY: the header asks for `count` of each.
-        let (indexes, keys) =
-            unsafe { (array(indexes, count, "indexes")?, array(keys, count, "keys")?) };
+        let (indexes, keys) = (indexes.get(count, "indexes")?, keys.get(count, "keys")?);
         let keys =
             keys.iter().map(|it| (!it.is_null()).then(|| tx.apart(it.get("keys")?)).transpose());
         let (keys, mut options) = (keys.collect::<Result<Vec<_>>>()?, PutOptions::new());

@@ -25,3 +25,8 @@ mod tx;
 mod types;
 mod values;
 mod vectors;
+
+#[unsafe(no_mangle)]
+extern "C" fn perdure_version() -> *const std::ffi::c_char {
+    concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}

@@ -1,7 +1,7 @@
 //! Objects and their names.
 
 use crate::border::{Address, Context, Id, Out, Text, given, offer};
-use crate::error::{Status, guard, guard_or, invalid};
+use crate::error::{Status, dispose, guard_or, invalid};
 use crate::tx::{Place, Tx, act, fetch, visit_all};
 use crate::types::{self, Described};
 use perdure::dynamic::{self, Item};
@@ -111,10 +111,7 @@ extern "C" fn perdure_hold_object(tx: Option<&mut Tx>, object: Id) -> Option<Box
 
 #[unsafe(no_mangle)]
 extern "C" fn perdure_hold_free(hold: Option<Box<Hold>>) {
-    guard(|| {
-        drop(hold);
-        Ok(())
-    });
+    dispose(hold);
 }
 
 #[unsafe(no_mangle)]

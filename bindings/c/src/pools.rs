@@ -1,7 +1,7 @@
 //! Native-pointer pools.
 
 use crate::border::{Address, Buffer, Out, Text, given, offer};
-use crate::error::{Status, guard, guard_or, invalid};
+use crate::error::{Status, dispose, guard, guard_or, invalid};
 use crate::store::Store;
 use crate::types::{self, Described};
 use perdure::Result;
@@ -50,10 +50,7 @@ extern "C" fn perdure_pool_open(
 
 #[unsafe(no_mangle)]
 extern "C" fn perdure_pool_close(pool: Option<Box<Pool>>) {
-    guard(|| {
-        drop(pool);
-        Ok(())
-    });
+    dispose(pool);
 }
 
 #[unsafe(no_mangle)]

@@ -1,7 +1,7 @@
 //! Opening a store.
 
 use crate::border::{Context, Id, Text, given, milliseconds};
-use crate::error::{Status, from_callback, guard, guard_or, invalid};
+use crate::error::{Status, dispose, from_callback, guard, guard_or, invalid};
 use crate::tx::Tx;
 use perdure::{Medium, ObjectId, Result};
 use rustix::process::{Resource, getrlimit};
@@ -116,10 +116,7 @@ extern "C" fn perdure_store_open(path: Text, options: Option<&Options>) -> Optio
 
 #[unsafe(no_mangle)]
 extern "C" fn perdure_store_close(store: Option<Box<Store>>) {
-    guard(|| {
-        drop(store);
-        Ok(())
-    });
+    dispose(store);
 }
 
 #[unsafe(no_mangle)]

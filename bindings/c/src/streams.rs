@@ -1,7 +1,7 @@
 //! Streams, and waiting on a word.
 
 use crate::border::{Buffer, Handle, Out, Room, Text, given, milliseconds, offer};
-use crate::error::{Status, guard, guard_or, invalid};
+use crate::error::{Status, dispose, guard, guard_or, invalid};
 use crate::store::Store;
 use crate::tx::{Tx, act};
 use perdure::dynamic;
@@ -21,10 +21,7 @@ extern "C" fn perdure_writer_open(store: Option<&Store>, name: Text) -> Option<B
 
 #[unsafe(no_mangle)]
 extern "C" fn perdure_writer_close(writer: Option<Box<Writer>>) {
-    guard(|| {
-        drop(writer);
-        Ok(())
-    });
+    dispose(writer);
 }
 
 #[unsafe(no_mangle)]
@@ -50,10 +47,7 @@ extern "C" fn perdure_reader_open(store: Option<&Store>, name: Text) -> Option<B
 
 #[unsafe(no_mangle)]
 extern "C" fn perdure_reader_close(reader: Option<Box<Reader>>) {
-    guard(|| {
-        drop(reader);
-        Ok(())
-    });
+    dispose(reader);
 }
 
 #[unsafe(no_mangle)]
@@ -84,10 +78,7 @@ extern "C" fn perdure_word_open(store: Option<&Store>, place: Handle) -> Option<
 
 #[unsafe(no_mangle)]
 extern "C" fn perdure_word_close(word: Option<Box<Word>>) {
-    guard(|| {
-        drop(word);
-        Ok(())
-    });
+    dispose(word);
 }
 
 #[unsafe(no_mangle)]

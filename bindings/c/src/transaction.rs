@@ -146,9 +146,7 @@ extern "C" fn perdure_run(
 #[unsafe(no_mangle)]
 extern "C" fn perdure_release(tx: Option<&mut Tx>) -> Status {
     act(tx, |tx| {
-        if tx.is_visiting {
-            return Err(invalid("a visitor may only read"));
-        }
+        tx.refuse_if_visiting()?;
         tx.check_writes();
         tx.forget_addresses();
         match &mut tx.source {

@@ -1,5 +1,6 @@
 /* perdure.h: data structures that stay valid in every process, after a crash and on another
- * machine. For C11 and C++17. Licensed under MIT or Apache-2.0, as you choose.
+ * machine. For C11 and C++17, with GCC or Clang, on 64-bit Linux. Licensed under MIT or Apache-2.0,
+ * as you choose.
  *
  * A store is a directory of objects. An object is a mapped file with a heap, a root value and a
  * record of its types. All reading and writing happens in transactions, through plain addresses.
@@ -40,6 +41,14 @@
  * - A visitor may use the transaction to read. Its first result that is not 0 ends the walk, and is
  *   returned.
  * - Names and strings are UTF-8. Names that end in an underscore are not for you to use.
+ *
+ * What a later library may change
+ *
+ * - Constants keep their values. New ones may come, so expect statuses, media and kinds of document
+ *   values that this header lacks.
+ * - A struct that you allocate or fill keeps its size and layout. perdure_cursor and perdure_doc
+ *   have room to spare, and options are set by calls. A struct that is only shown to a callback may
+ *   gain members at its end.
  */
 
 #ifndef PERDURE_H
@@ -49,6 +58,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* The version of this header. */
 #define PERDURE_VERSION "@VERSION@"
 
 #ifdef __cplusplus
@@ -71,6 +81,7 @@ const char *perdure_version(void);
 
 /* ---- Errors ---- */
 
+/* Statuses. */
 enum {
     PERDURE_OK = 0,
     PERDURE_NOT_FOUND = -1,      /* No such store, name, key or object. */
@@ -109,6 +120,7 @@ typedef struct perdure_id {
     uint8_t bytes[16];
 } perdure_id;
 
+/* An open store, a transaction, and the description of a type. */
 typedef struct perdure_store perdure_store;
 typedef struct perdure_tx perdure_tx;
 typedef struct perdure_type perdure_type;

@@ -20,10 +20,12 @@ enum {
     PERDURE_OPTION_DEBUG = 9              /* Look for undeclared writes [0, or 1 with PERDURE_DEBUG=1]. */
 };
 
+/* How to open a store. A new one has the defaults, and may be freed as soon as the store is open. */
 typedef struct perdure_options perdure_options;
-
 perdure_options *perdure_options_new(void);
 void perdure_options_free(perdure_options *options);
+
+/* Sets one of the options above. A time of PERDURE_FOREVER never ends. */
 int perdure_options_set(perdure_options *options, int option, uint64_t value);
 
 /* Says which object a late pointer's name stands for. It may read through `tx`, and is called on

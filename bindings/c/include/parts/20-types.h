@@ -21,6 +21,7 @@ typedef struct perdure_string { uint64_t words_[2]; } perdure_string; /* PString
 typedef struct perdure_bytes { uint64_t words_[2]; } perdure_bytes;  /* PBytes */
 typedef struct perdure_vec { uint64_t words_[3]; } perdure_vec;      /* PVec<T> */
 typedef uint32_t perdure_char;                                       /* char: a Unicode scalar value */
+/* Rust's u128 and i128. */
 __extension__ typedef unsigned __int128 perdure_u128;
 __extension__ typedef __int128 perdure_i128;
 
@@ -36,7 +37,8 @@ __extension__ typedef __int128 perdure_i128;
 #define PERDURE_NUMBER(T) \
     perdure_number_(sizeof(T), PERDURE_CAST_(T, -1) < PERDURE_CAST_(T, 1), PERDURE_CAST_(T, 1) / 2 > 0)
 
-/* Each gives the same description for the same arguments, and NULL for NULL. */
+/* The descriptions of a perdure_ptr, perdure_box, perdure_vec or C array of `type`. Each gives the
+ * same description for the same arguments, and NULL for NULL. */
 const perdure_type *perdure_ptr_to(const perdure_type *type);
 const perdure_type *perdure_box_of(const perdure_type *type);
 const perdure_type *perdure_vec_of(const perdure_type *type);
@@ -50,6 +52,7 @@ size_t perdure_type_size(const perdure_type *type);
 /* Describes the struct T. With _AS, it is recorded under another name. */
 #define PERDURE_STRUCT(T, ...) PERDURE_DEFINE_(T, #T, 0, __VA_ARGS__)
 #define PERDURE_STRUCT_AS(T, name, ...) PERDURE_DEFINE_(T, name, 0, __VA_ARGS__)
+/* Describes a member of T, and its type. With _AS, it is recorded under another name. */
 #define PERDURE_FIELD(T, member, type) PERDURE_FIELD_AS(T, member, #member, type)
 #define PERDURE_FIELD_AS(T, member, name, type) \
     perdure_type_field(members_, name, offsetof(T, member), \
@@ -65,6 +68,7 @@ size_t perdure_type_size(const perdure_type *type);
  *         PERDURE_FIELD_AS(Shape, circle.radius, "radius", PERDURE_TYPE(double)));
  */
 #define PERDURE_ENUM(T, Tag, ...) PERDURE_DEFINE_(T, #T, sizeof(Tag), __VA_ARGS__)
+/* Begins a variant of an enum. */
 #define PERDURE_VARIANT(name, tag) perdure_type_variant(members_, name, PERDURE_CAST_(uint64_t, tag))
 
 /* Lets PERDURE_TYPE(T) be used before T is described, for types that refer to each other. */
@@ -82,9 +86,14 @@ typedef void perdure_describer(perdure_members *members, void *context);
 const perdure_type *perdure_type_define(const perdure_type **slot, const char *name, size_t size,
                                         size_t align, size_t tag_size, perdure_describer *describe,
                                         void *context);
+
+/* For a describer: each adds the next field or variant. A mistake is reported when the type is used. */
 void perdure_type_field(perdure_members *members, const char *name, size_t offset, size_t size,
                         const perdure_type *type);
 void perdure_type_variant(perdure_members *members, const char *name, uint64_t tag);
+
+/* 0 is bool. 1 to 5 are the unsigned integers of 8 to 128 bits, and 6 to 10 the signed ones. Then come
+ * float, double, perdure_char, perdure_string and perdure_bytes. Any other number gives NULL. */
 const perdure_type *perdure_type_builtin(int number);
 
 /* A first word that is listed here puts PERDURE_NUMBER in the second place. */
@@ -117,6 +126,7 @@ PERDURE_INLINE_ const perdure_type *perdure_number_(size_t size, bool is_signed,
     } \
     struct perdure_type
 
+/* What PERDURE_TYPE finds for the types that need no description of yours. */
 PERDURE_INLINE_ const perdure_type *perdure_type_of__Bool(void) { return perdure_type_builtin(0); }
 PERDURE_INLINE_ const perdure_type *perdure_type_of_bool(void) { return perdure_type_builtin(0); }
 PERDURE_ALIAS(char, perdure_type_builtin(1));

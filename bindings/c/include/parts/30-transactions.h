@@ -1,5 +1,6 @@
 /* ---- Transactions ---- */
 
+/* The kinds of transaction. */
 enum {
     /* Reads one consistent state. It never has a conflict. */
     PERDURE_READ = 1,
@@ -13,6 +14,7 @@ enum {
     PERDURE_SNAPSHOT = 4
 };
 
+/* Begins a transaction of one of those kinds. End it with perdure_commit or perdure_abort. */
 perdure_tx *perdure_begin(perdure_store *store, int kind) PERDURE_CHECK_;
 
 /* Each ends the transaction and frees it, whatever the outcome: an abort after a failed commit is a
@@ -40,16 +42,19 @@ int perdure_release(perdure_tx *tx);
 void *perdure_create(perdure_tx *tx, const char *name, const perdure_type *type) PERDURE_CHECK_;
 #define PERDURE_CREATE(tx, T, name) PERDURE_CAST_(T *, perdure_create(tx, name, PERDURE_TYPE(T)))
 
+/* How long an object lasts. */
 enum {
     PERDURE_PERSISTENT = 1, /* For good. */
     PERDURE_VOLATILE = 2,   /* Until the machine restarts. Changing it costs no sync. */
     PERDURE_PROCESS = 3,    /* Volatile, and gone when this process ends. */
     PERDURE_TIED = 4        /* As long as the object that the address `owner` is in. */
 };
+
+/* perdure_create with one of those lifetimes. `owner` is NULL for all but PERDURE_TIED. */
 void *perdure_create_for(perdure_tx *tx, const char *name, const perdure_type *type, int lifetime,
                          const void *owner) PERDURE_CHECK_;
 
-/* An object's root, which must be of this type. */
+/* An object's root, which must be of this type, by the object's name or by its ID. */
 const void *perdure_open(perdure_tx *tx, const char *name, const perdure_type *type);
 const void *perdure_root(perdure_tx *tx, perdure_id object, const perdure_type *type);
 #define PERDURE_OPEN(tx, T, name) PERDURE_CAST_(const T *, perdure_open(tx, name, PERDURE_TYPE(T)))
@@ -69,10 +74,11 @@ void perdure_hold_free(perdure_hold *hold);
 /* Writes "id:", 32 digits and a zero. */
 void perdure_id_name(perdure_id object, char name[36]);
 
-/* `object` may be NULL, to ask only whether the name is there. */
+/* Finds the object that bears a name. `object` may be NULL, to ask only whether there is one. */
 int perdure_lookup(perdure_tx *tx, const char *name, perdure_id *object);
 
-/* Missing directories are made. With `replace`, the name may be another object's. */
+/* One gives an object a name, and the other moves a name. Missing directories are made. With
+ * `replace`, the new name may be another object's. */
 int perdure_bind(perdure_tx *tx, const char *name, perdure_id object, bool replace);
 int perdure_rename(perdure_tx *tx, const char *from, const char *to, bool replace);
 

@@ -25,13 +25,18 @@ typedef struct perdure_handle {
     uint64_t offset;
 } perdure_handle;
 
+/* The place of an address. */
 int perdure_handle_of(perdure_tx *tx, const void *address, perdure_handle *handle);
+
+/* The `count` values at a place. Their type is taken on trust: see perdure_at_checked. */
 const void *perdure_at(perdure_tx *tx, perdure_handle handle, const perdure_type *type, size_t count);
 #define PERDURE_AT(tx, T, handle) PERDURE_CAST_(const T *, perdure_at(tx, handle, PERDURE_TYPE(T), 1))
 
 /* The contents in place, until they are next set. Sticky: for a failure, `data` is NULL. */
 perdure_slice perdure_string_get(perdure_tx *tx, const perdure_string *string);
 perdure_slice perdure_bytes_get(perdure_tx *tx, const perdure_bytes *bytes);
+
+/* Each replaces the contents with a copy of `size` bytes. */
 int perdure_string_set(perdure_tx *tx, const perdure_string *string, const char *text, size_t size);
 int perdure_bytes_set(perdure_tx *tx, const perdure_bytes *bytes, const void *data, size_t size);
 
@@ -71,7 +76,8 @@ const void *perdure_try_follow(perdure_tx *tx, const perdure_ptr *pointer, const
     PERDURE_CAST_(const T *, \
                   perdure_follow_(tx, pointer, sizeof(T), PERDURE_ALIGN_(T), perdure_type_of_##T))
 
-/* Every transaction starts with this. A pointer within an object is an offset, past its header. */
+/* Every transaction starts with this, and always will. A pointer within an object is an offset, past
+ * its header. */
 struct perdure_window_ {
     const char *base;
     size_t size;

@@ -3,10 +3,13 @@
  * `item` is the type of the items. They lie side by side, and move when the vector changes size.
  */
 
+/* The number of items. */
 PERDURE_INLINE_ size_t perdure_vec_size(const perdure_vec *vec) { return vec->words_[1]; }
 
 /* All the items, or NULL if there are none. Sticky. */
 const void *perdure_vec_items(perdure_tx *tx, const perdure_vec *vec, const perdure_type *item);
+
+/* One item. An index past the end is a failure. */
 const void *perdure_vec_at(perdure_tx *tx, const perdure_vec *vec, const perdure_type *item,
                            size_t index);
 
@@ -15,7 +18,7 @@ void *perdure_vec_push(perdure_tx *tx, const perdure_vec *vec, const perdure_typ
 void *perdure_vec_insert(perdure_tx *tx, const perdure_vec *vec, const perdure_type *item,
                          size_t index);
 
-/* Each frees what the items that go own. */
+/* One removes an item, and the other all from `size` on. Each frees what the items that go own. */
 int perdure_vec_remove(perdure_tx *tx, const perdure_vec *vec, const perdure_type *item, size_t index);
 int perdure_vec_truncate(perdure_tx *tx, const perdure_vec *vec, const perdure_type *item, size_t size);
 
@@ -29,7 +32,8 @@ int perdure_vec_reserve(perdure_tx *tx, const perdure_vec *vec, const perdure_ty
  * own, as perdure_map_of or perdure_btree_of gives it. All zeros is an empty map.
  */
 
-/* A hash map, PMap<K, V>. A value stays where it is until its key is removed. */
+/* A hash map, PMap<K, V>, its description, and the number of its keys. A value stays where it is
+ * until its key is removed. */
 typedef struct perdure_map { uint64_t words_[6]; } perdure_map;
 const perdure_type *perdure_map_of(const perdure_type *key, const perdure_type *value);
 PERDURE_INLINE_ size_t perdure_map_size(const perdure_map *map) { return map->words_[3]; }
@@ -53,11 +57,12 @@ const void *perdure_map_next(perdure_tx *tx, const perdure_map *map, const perdu
                              perdure_cursor *cursor, perdure_slice *key);
 
 /* An ordered map, PBTreeMap<K, V>. Integers are in order of value, and other keys in byte order.
- * Keys and values move whenever a key is added or removed. The first three are as above. */
+ * Keys and values move whenever a key is added or removed. */
 typedef struct perdure_btree { uint64_t words_[3]; } perdure_btree;
 const perdure_type *perdure_btree_of(const perdure_type *key, const perdure_type *value);
 PERDURE_INLINE_ size_t perdure_btree_size(const perdure_btree *map) { return map->words_[1]; }
 
+/* These are as for the hash map. */
 const void *perdure_btree_get(perdure_tx *tx, const perdure_btree *map, const perdure_type *type,
                               const void *key, size_t size);
 void *perdure_btree_put(perdure_tx *tx, const perdure_btree *map, const perdure_type *type,
@@ -65,6 +70,7 @@ void *perdure_btree_put(perdure_tx *tx, const perdure_btree *map, const perdure_
 int perdure_btree_remove(perdure_tx *tx, const perdure_btree *map, const perdure_type *type,
                          const void *key, size_t size);
 
+/* The ways to seek. The first two ignore the key that they are given. */
 enum {
     PERDURE_FIRST = 1,
     PERDURE_LAST = 2,

@@ -5,14 +5,17 @@
  * A store that was deleted, or a value whose object is gone, is PERDURE_STALE.
  */
 
-/* With `create`, the store is made if nothing has the name. */
+/* Finds a store by its name. With `create`, it is made if nothing has the name. */
 int perdure_kv_open(perdure_tx *tx, const char *name, bool create, perdure_id *kv);
+
+/* The number of keys. */
 int perdure_kv_size(perdure_tx *tx, perdure_id kv, size_t *size);
 
-/* A key that is not there is PERDURE_NOT_FOUND. */
+/* These read a key's value, and remove the key. One that is not there is PERDURE_NOT_FOUND. */
 int perdure_kv_get(perdure_tx *tx, perdure_id kv, const void *key, size_t size, perdure_slice *value);
 int perdure_kv_delete(perdure_tx *tx, perdure_id kv, const void *key, size_t size);
 
+/* Adds a key, or replaces its value. */
 int perdure_kv_put(perdure_tx *tx, perdure_id kv, const void *key, size_t key_size, const void *value,
                    size_t value_size);
 

@@ -8,6 +8,8 @@
  * pointer this makes a new document, and gives it the name. */
 int perdure_doc_set(perdure_tx *tx, const char *name, const char *pointer, const char *json,
                     size_t size);
+
+/* Removes a key from its map, or an item from its list. */
 int perdure_doc_unset(perdure_tx *tx, const char *name, const char *pointer);
 
 /* Sets a value to a link to another. A late one looks its target up each time it is followed. */
@@ -23,6 +25,7 @@ void perdure_json_free(char *json);
  * changed a document, deleted an object or been released, using it gives PERDURE_STALE. */
 typedef struct perdure_doc { uint64_t words_[24]; } perdure_doc;
 
+/* The kinds of value. */
 enum {
     PERDURE_DOC_NULL = 1,
     PERDURE_DOC_BOOL = 2,
@@ -34,12 +37,14 @@ enum {
     PERDURE_DOC_MAP = 8
 };
 
+/* Finds a value, to read it in place. */
 int perdure_doc_open(perdure_tx *tx, const char *name, const char *pointer, perdure_doc *value);
 
 /* One of the kinds above. Sticky: 0 is a failure. */
 int perdure_doc_kind(perdure_tx *tx, const perdure_doc *doc);
 
-/* Each gives PERDURE_TYPE_MISMATCH for a value of another kind. Any number passes for a float. */
+/* These read a scalar, or the size of a list or map. Each gives PERDURE_TYPE_MISMATCH for a value of
+ * another kind. Any number passes for a float. */
 int perdure_doc_bool(perdure_tx *tx, const perdure_doc *doc, bool *value);
 int perdure_doc_int(perdure_tx *tx, const perdure_doc *doc, int64_t *value);
 int perdure_doc_float(perdure_tx *tx, const perdure_doc *doc, double *value);

@@ -5,8 +5,8 @@
  * does not need is passed over, so one migration can list a type's whole history.
  */
 
+/* A new one declares nothing. It belongs to no store, and can be run any number of times. */
 typedef struct perdure_migration perdure_migration;
-
 perdure_migration *perdure_migration_new(void);
 void perdure_migration_free(perdure_migration *migration);
 
@@ -15,6 +15,7 @@ void perdure_migration_free(perdure_migration *migration);
 int perdure_migration_include(perdure_migration *migration, const perdure_type *type,
                               const char *former_name);
 
+/* Says that the field or variant `to` was stored as `from`. */
 int perdure_migration_rename(perdure_migration *migration, const perdure_type *type,
                              const char *from, const char *to);
 

@@ -21,5 +21,8 @@
 perdure_tx *perdure_begin_direct(perdure_store *store, const perdure_id *objects, size_t count)
     PERDURE_CHECK_;
 
+/* Marks a range for the next fence. */
 int perdure_flush(perdure_tx *tx, const void *address, size_t size);
+
+/* Makes all that has been flushed durable. */
 int perdure_fence(perdure_tx *tx) PERDURE_CHECK_;

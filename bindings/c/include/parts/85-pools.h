@@ -22,8 +22,10 @@
  * - A pool does not carry over into a forked child: its addresses are not mapped there.
  */
 
+/* An open pool, or a draft. */
 typedef struct perdure_pool perdure_pool;
 
+/* The flags of perdure_pool_open, which may be combined, but not the first two. */
 enum {
     PERDURE_POOL_CREATE = 1,      /* Make an empty pool if the name is free. */
     PERDURE_POOL_READ_ONLY = 2,   /* Change nothing in the store, even if it must be relocated. */

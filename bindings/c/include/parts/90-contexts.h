@@ -8,6 +8,7 @@
  * is on the object that bears the name now, and stays with that one.
  */
 
+/* What may be done with an object. */
 enum {
     PERDURE_RIGHTS_NONE = 0,
     PERDURE_RIGHTS_READ = 1,      /* Of a gate, calling it. */
@@ -18,7 +19,7 @@ enum {
  * only context. With one, opening fails unless a daemon serves the store. */
 int perdure_options_set_context(perdure_options *options, const char *name);
 
-/* A new context has no users and no rights. */
+/* A new context has no users and no rights. Removing one takes its rights from all who are in it. */
 int perdure_context_create(perdure_store *store, const char *name) PERDURE_CHECK_;
 int perdure_context_remove(perdure_store *store, const char *name) PERDURE_CHECK_;
 

@@ -17,10 +17,13 @@ typedef struct perdure_parcel {
     size_t pointer_count;
 } perdure_parcel;
 
+/* The calling side of a gate. */
 typedef struct perdure_gate perdure_gate;
 
 /* Connects to the service at a gate. With none there, the status is PERDURE_DISCONNECTED. */
 perdure_gate *perdure_gate_open(perdure_store *store, const char *name) PERDURE_CHECK_;
+
+/* Disconnects, which ends the last reply. NULL is allowed. */
 void perdure_gate_close(perdure_gate *gate);
 
 /* Gives the service's status and message, or its reply, which lasts until the next call. Either
@@ -29,10 +32,12 @@ void perdure_gate_close(perdure_gate *gate);
 int perdure_gate_call(perdure_gate *gate, const char *entry, const perdure_parcel *request,
                       perdure_parcel *reply) PERDURE_CHECK_;
 
+/* The answering side of a gate, and one call that it has in hand. */
 typedef struct perdure_service perdure_service;
 typedef struct perdure_call perdure_call;
 
-/* A copy, which the caller cannot change. Who called is the daemon's word, or with none the kernel's. */
+/* What a handler is shown: a copy, which the caller cannot change. Who called is the daemon's word,
+ * or with none the kernel's. Members may be added at its end. */
 typedef struct perdure_request {
     const char *entry;
     perdure_parcel parcel;
@@ -43,6 +48,8 @@ typedef struct perdure_request {
 /* Declares entry points at a gate, which is made if the name is free. One process serves it at a time. */
 perdure_service *perdure_service_open(perdure_store *store, const char *name, const char *const *entries,
                                       size_t count) PERDURE_CHECK_;
+
+/* Gives the gate up. NULL is allowed. */
 void perdure_service_close(perdure_service *service);
 
 /* Waits for one call, and gives it to `handle`. It is PERDURE_TIMEOUT if none came, and otherwise

@@ -8,10 +8,11 @@
  * closing of its store. An end does not carry over into a forked child.
  */
 
-/* `capacity` is how many bytes can wait: up to 1 GiB, rounded up to a power of two from 4 KiB on. */
+/* Makes a stream, under a name that is not taken. `capacity` is how many bytes can wait: up to 1 GiB,
+ * rounded up to a power of two from 4 KiB on. */
 int perdure_stream_create(perdure_tx *tx, const char *name, size_t capacity) PERDURE_CHECK_;
 
-/* No reader need be there. Closing tells the reader that there is no more. */
+/* A stream's writing end. No reader need be there. Closing tells the reader that there is no more. */
 typedef struct perdure_writer perdure_writer;
 perdure_writer *perdure_writer_open(perdure_store *store, const char *name) PERDURE_CHECK_;
 void perdure_writer_close(perdure_writer *writer);
@@ -20,7 +21,7 @@ void perdure_writer_close(perdure_writer *writer);
  * PERDURE_DISCONNECTED if it would wait for a reader that has died. */
 int perdure_writer_send(perdure_writer *writer, const void *data, size_t size, uint64_t timeout_ms) PERDURE_CHECK_;
 
-/* It goes on where the last reader stopped. */
+/* A stream's reading end. It goes on where the last reader stopped. */
 typedef struct perdure_reader perdure_reader;
 perdure_reader *perdure_reader_open(perdure_store *store, const char *name) PERDURE_CHECK_;
 void perdure_reader_close(perdure_reader *reader);
