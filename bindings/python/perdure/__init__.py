@@ -17,9 +17,10 @@ from perdure._gates import Call, Caller, Gate, Pointer, Reply, Service
 from perdure._kv import KeyValue
 from perdure._link import Link
 from perdure._native import List, Map, Set, View
+from perdure._open import open
 from perdure._plain import to_python
 from perdure._remote import Transfer, Version, prune, versions
-from perdure._store import Collected, Snapshot, Store, open
+from perdure._store import Collected, Snapshot, Store
 from perdure._table import Table
 from perdure._transaction import Transaction
 from perdure._typed import Struct, TypedList, TypedMap, TypedSet

@@ -1,7 +1,8 @@
 """Security contexts: which users a daemon lets at which objects."""
 
 import builtins
-from typing import Literal, NamedTuple
+import dataclasses
+from typing import Literal
 
 from perdure import _native
 from perdure._errors import InvalidError
@@ -9,7 +10,8 @@ from perdure._errors import InvalidError
 Rights = Literal["none", "r", "rw"]
 
 
-class Grant(NamedTuple):
+@dataclasses.dataclass(frozen=True, slots=True)
+class Grant:
     """Rights on one object, which is given as "id:…" and by one of its names if it has any."""
 
     object: str
@@ -17,7 +19,8 @@ class Grant(NamedTuple):
     rights: Rights
 
 
-class Context(NamedTuple):
+@dataclasses.dataclass(frozen=True, slots=True)
+class Context:
     """Who may use a context, the rights that it has, and the masks that narrow them."""
 
     name: str
@@ -40,7 +43,7 @@ class Contexts:
     new object. Once a right has been taken away, no old view or mapping has it.
     """
 
-    def __init__(self, source: _native.Source) -> None:
+    def __init__(self, source: _native.Source, /) -> None:
         self._native = _native.Contexts(source)
 
     def create(self, context: str) -> None:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from perdure import _native
+from perdure._arguments import as_bytes, seconds
 from perdure._contexts import Rights
 from perdure._errors import ClosedError, StaleError, WrongTypeError
 from perdure._native import Source, View
-from perdure._streams import as_bytes, seconds
 from perdure._typed import Foreign
 
 _Bytes = bytes | bytearray | memoryview
@@ -78,7 +78,8 @@ class Reply(NamedTuple):
     pointers: Sequence[Any] = ()
 
 
-class Caller(NamedTuple):
+@dataclasses.dataclass(frozen=True, slots=True)
+class Caller:
     """Who made a call. Through a daemon this is the daemon's word, and with none the kernel's."""
 
     user: int
@@ -110,7 +111,7 @@ Handler = Callable[[Call], Reply | _Bytes | None]
 class Gate:
     """What `Store.gate` gives. It makes one call at a time, so give each thread its own."""
 
-    def __init__(self, source: Source, name: str) -> None:
+    def __init__(self, source: Source, name: str, /) -> None:
         self._source, self._native = source, _native.Gate(source, name)
 
     @property
@@ -130,6 +131,7 @@ class Gate:
         return Reply(answer, _pointers(self._source, places))
 
     def close(self) -> None:
+        """Disconnects from the service."""
         self._native.close()
 
     def __enter__(self) -> Self:
@@ -142,7 +144,7 @@ class Gate:
 class Service:
     """What `Store.serve` gives. It answers one call at a time, in the thread that asks it to."""
 
-    def __init__(self, source: Source, name: str, handlers: Mapping[str, Handler]) -> None:
+    def __init__(self, source: Source, name: str, handlers: Mapping[str, Handler], /) -> None:
         if not isinstance(handlers, Mapping) or not all(map(callable, handlers.values())):
             raise WrongTypeError("handlers must map the name of each entry point to a function")
         self._source, self._handlers = source, dict(handlers)

@@ -11,6 +11,7 @@ from perdure._atoms import SCALARS, decode_atom
 from perdure._classes import begin_instance, finish_instance
 from perdure._digits import digits_of, int_from_digits
 from perdure._errors import UnstorableError, make_error, unstorable
+from perdure._hints import missing_key
 from perdure._keys import encode_key
 from perdure._link import Link
 
@@ -23,6 +24,7 @@ __all__ = [
     "int_from_digits",
     "make_array",
     "make_error",
+    "missing_key",
     "reduce",
     "with_path",
 ]

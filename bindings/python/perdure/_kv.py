@@ -21,7 +21,7 @@ class KeyValue(Foreign, Mapping[bytes, bytes]):
 
     __slots__ = ("_kv",)
 
-    def __init__(self, source: Source, kv: Kv) -> None:
+    def __init__(self, source: Source, kv: Kv, /) -> None:
         self._source, self._kv = source, kv
 
     def __getitem__(self, key: bytes | str) -> bytes:

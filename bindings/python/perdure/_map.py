@@ -3,6 +3,7 @@
 from collections.abc import ItemsView, Iterator, KeysView, Mapping, MutableMapping, ValuesView
 from typing import Any
 
+from perdure._hints import missing_key
 from perdure._native import Map
 from perdure._transaction import atomically, reading
 from perdure._views import is_same, method_of
@@ -75,7 +76,7 @@ def pop(self: _Map, key: object, default: object = _MISSING) -> Any:
     """Removes a key and gives its value, or gives `default` if there is no such key."""
     value = self._pop(key, default)
     if value is _MISSING:
-        raise KeyError(key)
+        raise missing_key(key, self)
     return value
 
 

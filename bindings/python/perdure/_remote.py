@@ -1,13 +1,14 @@
 """The versions that have been pushed to S3 or to a directory."""
 
+import dataclasses
 from datetime import datetime
-from typing import NamedTuple
 
 from perdure import _native
-from perdure._errors import InvalidError
+from perdure._arguments import check_number
 
 
-class Transfer(NamedTuple):
+@dataclasses.dataclass(frozen=True, slots=True)
+class Transfer:
     """The version that was pushed or pulled, and what that took. The bytes are compressed ones."""
 
     version: int
@@ -15,18 +16,14 @@ class Transfer(NamedTuple):
     bytes: int
 
 
-class Version(NamedTuple):
+@dataclasses.dataclass(frozen=True, slots=True)
+class Version:
     """What one push published."""
 
     number: int
     time: datetime
     name: str
     bytes: int
-
-
-def check_number(number: int | None, what: str) -> None:
-    if number is not None and not (isinstance(number, int) and 1 <= number < 1 << 63):
-        raise InvalidError(f"{what} must be a whole number from 1, not {number!r}")
 
 
 def versions(url: str) -> list[Version]:

@@ -1,18 +1,20 @@
 """A store as a mapping of names."""
 
+import dataclasses
 import io
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar
 
 from perdure import _native, _references
+from perdure._arguments import check_number, seconds
 from perdure._contexts import Contexts
 from perdure._errors import InvalidError, WrongTypeError
 from perdure._gates import Gate, Handler, Service
+from perdure._hints import missing_key, prepare_hint
 from perdure._kv import KeyValue
 from perdure._native import Kv, Source
-from perdure._remote import Transfer, check_number
-from perdure._streams import RawReader, RawWriter, seconds
+from perdure._remote import Transfer
+from perdure._streams import RawReader, RawWriter
 from perdure._table import Table, attach
 from perdure._transaction import Transaction, atomically
 from perdure._typed import wrap
@@ -26,61 +28,14 @@ _Result = TypeVar("_Result")
 _MISSING: Any = object()
 
 
-def open(
-    path: str | bytes | os.PathLike[str] | os.PathLike[bytes],
-    *,
-    readonly: bool = False,
-    create: bool = True,
-    deferred: bool = False,
-    timeout: float = 30.0,
-    context: str | None = None,
-    medium: Literal["pmem"] | None = None,
-    transaction_bytes: int = 1 << 30,
-    snapshot_bytes: int = 4 << 30,
-    version: int | None = None,
-) -> "Store":
-    """Opens the store in the directory `path`, and makes it if there is none.
-
-    `path` may also be the socket of a daemon, `perdure serve`. Or it is a URL that was pushed to:
-    that store only reads, fetches what is read, and pickles as a reference to its version.
-
-    readonly: change nothing. Like `create=False`, it raises `FileNotFoundError` for no store.
-    deferred: let commits return before they are on disk. See `Store.transaction`.
-    timeout: how many seconds to wait for a lock before raising `TimeoutError`.
-    context: the security context that a daemon holds this to. Without one, the store's owner has
-        every right, and any other user is in its only context.
-    medium: "pmem" forces cache-line flushes on tmpfs, for tests and benchmarks.
-    transaction_bytes: how much of existing objects one transaction may change.
-    snapshot_bytes: how much space one snapshot may take before it expires.
-    version: for a URL, another than the newest.
-    """
-    if medium not in (None, "pmem"):
-        raise InvalidError(f"medium must be None or 'pmem', not {medium!r}")
-    limits = (timeout, transaction_bytes, snapshot_bytes)
-    if not all(isinstance(limit, int | float) and limit >= 0 for limit in limits):
-        raise InvalidError("timeout, transaction_bytes and snapshot_bytes must be 0 or more")
-    if not os.fspath(path):
-        raise InvalidError("the path of the store is empty")
-    if not isinstance(context, str | None):
-        raise WrongTypeError(f"context must be None or a name, not {type(context).__name__}")
-    is_pmem = medium is not None
-    settings = (bool(deferred), timeout, is_pmem, transaction_bytes, snapshot_bytes, context)
-    check_number(version, "version")
-    if _references.is_url(path):
-        return Store(_references.open_remote(str(path), version, settings))
-    if version is not None:
-        raise InvalidError("only a URL, such as s3://bucket/prefix, has versions")
-    may_create = bool(create and not readonly)
-    return Store(_references.open_source(os.fsdecode(path), bool(readonly), may_create, settings))
-
-
 def _name(name: object) -> str:
     if not isinstance(name, str):
         raise WrongTypeError(f"a name is a string such as '/cities', not {type(name).__name__}")
     return name
 
 
-class Collected(NamedTuple):
+@dataclasses.dataclass(frozen=True, slots=True)
+class Collected:
     """What `Store.gc` freed, and why it had to leave more, if it did."""
 
     objects: int
@@ -90,13 +45,15 @@ class Collected(NamedTuple):
 
 
 class _Names(Mapping[str, Any]):
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, /) -> None:
+        if not isinstance(source, Source):
+            raise WrongTypeError("a store comes from perdure.open, and a snapshot from its store")
         self._source = source
 
     def __getitem__(self, name: str) -> Any:
         value = self._source.get(_name(name), _MISSING)
         if value is _MISSING:
-            raise KeyError(name)
+            raise missing_key(name, self._source)
         if type(value) is _native.Table:
             return Table(self._source, value)
         return KeyValue(self._source, value) if type(value) is Kv else wrap(self._source, value)
@@ -124,6 +81,7 @@ class _Names(Mapping[str, Any]):
 
     @property
     def closed(self) -> bool:
+        """Whether it has been closed."""
         return self._source.closed
 
     def close(self) -> None:
@@ -134,7 +92,8 @@ class _Names(Mapping[str, Any]):
         self._source.check_open()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: object, error: object, traceback: object, /) -> None:
+        prepare_hint(error)
         self.close()
 
     def __eq__(self, other: object) -> bool:
@@ -171,7 +130,7 @@ class Store(_Names, MutableMapping[str, Any]):
 
     def __delitem__(self, name: str) -> None:
         if not self._source.remove(_name(name)):
-            raise KeyError(name)
+            raise missing_key(name, self._source)
 
     def setdefault(self, name: str, default: Any = None) -> Any:
         """The stored value of a name, which atomically becomes `default` if it has none."""
@@ -188,6 +147,10 @@ class Store(_Names, MutableMapping[str, Any]):
         """Removes a name, and gives its value."""
         arguments = () if default is _MISSING else (default,)
         return self.retry(super().pop, name, *arguments)
+
+    def popitem(self) -> tuple[str, Any]:
+        """Removes the first name, and gives it with its value."""
+        return self.retry(super().popitem)
 
     def update(self, other: Any = (), /, **named: Any) -> None:
         """Assigns to several names in one transaction."""
@@ -344,6 +307,7 @@ class Store(_Names, MutableMapping[str, Any]):
 
     @property
     def readonly(self) -> bool:
+        """Whether it was opened only to read."""
         return self._source.read_only
 
     @property

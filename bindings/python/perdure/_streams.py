@@ -1,27 +1,13 @@
 """Streams of bytes between processes, as files."""
 
 import io
-import math
 from typing import TYPE_CHECKING
 
 from perdure import _native
-from perdure._errors import InvalidError
+from perdure._arguments import as_bytes
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer, WriteableBuffer
-
-
-def seconds(timeout: float | None) -> float:
-    if timeout is None:
-        return math.inf
-    if not (isinstance(timeout, int | float) and timeout >= 0):
-        raise InvalidError(f"timeout must be None, or 0 or more, not {timeout!r}")
-    return timeout
-
-
-def as_bytes(data: "ReadableBuffer") -> bytes:
-    # `bytes` alone would take a number for a length.
-    return data if type(data) is bytes else bytes(memoryview(data))
 
 
 class RawReader(io.RawIOBase):

@@ -45,11 +45,12 @@ class Table(Foreign, Sequence[Row]):
 
     __slots__ = ("_columns", "_table")
 
-    def __init__(self, source: _native.Source, table: _native.Table) -> None:
+    def __init__(self, source: _native.Source, table: _native.Table, /) -> None:
         self._source, self._table, self._columns = source, table, tuple(table.columns())
 
     @property
     def columns(self) -> tuple[str, ...]:
+        """The names of the columns, in order."""
         return self._columns
 
     def find(self, *key: object) -> Row | None:

@@ -37,7 +37,7 @@ class Transaction:
 
     __slots__ = ("_is_deferred", "_is_read_only", "_open", "_source", "_turn")
 
-    def __init__(self, source: Source, is_read_only: bool, is_deferred: bool | None) -> None:
+    def __init__(self, source: Source, is_read_only: bool, is_deferred: bool | None, /) -> None:
         self._source, self._is_read_only, self._is_deferred = source, is_read_only, is_deferred
         self._open: Open | None = None
         self._turn: _Turn | None = None

@@ -58,7 +58,7 @@ _Way = tuple[int, Any, object]
 class _Typed(Foreign):
     __slots__ = ("_place", "_way")
 
-    def __init__(self, source: Source, place: Place, way: _Way) -> None:
+    def __init__(self, source: Source, place: Place, way: _Way, /) -> None:
         self._source, self._place, self._way = source, place, way
 
     def _identity(self) -> object:

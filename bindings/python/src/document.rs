@@ -4,13 +4,13 @@
 //! not freed while it has a view of it, so that `pop` and swaps work: it stays with no reference,
 //! until it is put back or, once the last view has gone, the document is next changed.
 
-use crate::failure::Outcome;
+use crate::failure::{Outcome, gone};
 use crate::source::Shared;
 use crate::{lock, transaction};
 use hashbrown::{HashMap, hash_map::Entry};
 use perdure::doc::raw::{Anchor, Spare, Writer};
-use perdure::dynamic::session_mut;
-use perdure::{ObjectId, WriteTx};
+use perdure::dynamic::{session, session_mut};
+use perdure::{ObjectId, ReadTx, WriteTx};
 use perdure_engine::{Hold, Session};
 use pyo3::Python;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -62,6 +62,18 @@ impl Document {
             self.held_at.store(forks, Relaxed);
         }
         Ok(())
+    }
+
+    /// Reads an object that is no document, and holds it.
+    pub fn read<T>(
+        &self,
+        py: Python<'_>,
+        body: impl Fn(&ReadTx) -> perdure::Result<T>,
+    ) -> Outcome<T> {
+        self.source.read(py, None, |reading| {
+            self.keep(session(reading.tx))?;
+            Ok(body(reading.tx).map_err(gone)?)
+        })
     }
 
     pub fn let_go(&self) {
@@ -176,9 +188,9 @@ pub fn free_orphans(py: Python<'_>, source: &Shared) {
         .collect();
     for id in ids {
         let _: Outcome<()> = source.write(py, |tx| {
-            transaction::set_patience(perdure::dynamic::session(tx), true);
+            transaction::set_patience(session(tx), true);
             tidy(tx, source.identity, id)?;
-            transaction::set_patience(perdure::dynamic::session(tx), false);
+            transaction::set_patience(session(tx), false);
             Ok(())
         });
     }

@@ -14,5 +14,5 @@ macro_rules! hooks {
 
 hooks!(
     begin_instance current_task decode_atom encode_key finish_instance int_from_digits make_array
-    make_error reduce with_path
+    make_error missing_key reduce with_path
 );

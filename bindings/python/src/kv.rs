@@ -1,9 +1,7 @@
 //! Reading a key-value store.
 
 use crate::document::Document;
-use crate::failure::{Outcome, gone};
-use perdure::ReadTx;
-use perdure::dynamic::session;
+use crate::failure::Outcome;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use std::ops::Bound::{Excluded, Included, Unbounded};
@@ -17,15 +15,6 @@ pub struct Kv {
     pub kv: perdure::kv::Kv,
 }
 
-impl Kv {
-    fn read<T>(&self, py: Python<'_>, body: impl Fn(&ReadTx) -> perdure::Result<T>) -> Outcome<T> {
-        self.document.source.read(py, None, |reading| {
-            self.document.keep(session(reading.tx))?;
-            Ok(body(reading.tx).map_err(gone)?)
-        })
-    }
-}
-
 #[pymethods]
 impl Kv {
     #[getter]
@@ -34,15 +23,15 @@ impl Kv {
     }
 
     fn length(&self, py: Python<'_>) -> Outcome<usize> {
-        self.read(py, |tx| self.kv.len(tx))
+        self.document.read(py, |tx| self.kv.len(tx))
     }
 
     fn has(&self, py: Python<'_>, key: &[u8]) -> Outcome<bool> {
-        self.read(py, |tx| self.kv.contains_key(tx, key))
+        self.document.read(py, |tx| self.kv.contains_key(tx, key))
     }
 
     fn get<'py>(&self, py: Python<'py>, key: &[u8]) -> Outcome<Option<Bound<'py, PyBytes>>> {
-        self.read(py, |tx| Ok(self.kv.get(tx, key)?.map(|value| PyBytes::new(py, value))))
+        self.document.read(py, |tx| Ok(self.kv.get(tx, key)?.map(|value| PyBytes::new(py, value))))
     }
 
     /// The first few keys from `start` on, and before `stop`.
@@ -52,7 +41,7 @@ impl Kv {
         start: &[u8],
         stop: Option<&[u8]>,
     ) -> Outcome<Vec<Bound<'py, PyBytes>>> {
-        self.read(py, |tx| {
+        self.document.read(py, |tx| {
             let entries = self.kv.scan(tx, (Included(start), stop.map_or(Unbounded, Excluded)))?;
             entries.take(KEYS_PER_PAGE).map(|entry| Ok(PyBytes::new(py, entry?.key()))).collect()
         })

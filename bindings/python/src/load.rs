@@ -4,6 +4,7 @@ use crate::buffer::Buffer;
 use crate::document::Document;
 use crate::failure::{Outcome, raise};
 use crate::source::Shared;
+use crate::waiting::SIGNAL_INTERVAL;
 use crate::{hooks, view};
 use hashbrown::HashMap;
 use perdure::ObjectId;
@@ -18,7 +19,6 @@ use std::{rc::Rc, sync::Arc};
 
 /// Tuples and their like are made from their items, so those are read by recursion.
 pub const MAX_IMMUTABLE_NESTING: usize = 256;
-const SIGNAL_INTERVAL: usize = 1 << 14;
 
 type Object<'py> = Bound<'py, PyAny>;
 

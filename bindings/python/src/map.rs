@@ -3,13 +3,13 @@
 use crate::failure::Outcome;
 use crate::iterator::{Iterator, Part};
 use crate::key::GivenKey;
-use crate::load;
 use crate::view::View;
+use crate::{hooks, load};
 use perdure::doc::raw::Container;
 use perdure_format::document::Word;
 use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyString};
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -21,9 +21,15 @@ pub struct Map;
 #[pyclass(frozen, extends = View, generic, module = "perdure")]
 pub struct Set;
 
+/// A plain `KeyError`. For a string, `perdure._hints` lets it suggest a key of the view.
 #[cold]
-fn missing(key: &Object<'_>) -> PyErr {
-    PyKeyError::new_err((key.clone().unbind(),))
+fn missing<'py>(view: &Object<'py>, key: &Object<'py>) -> PyErr {
+    if !key.is_instance_of::<PyString>() {
+        return PyKeyError::new_err((key.clone().unbind(),));
+    }
+    let made = hooks::missing_key(key.py()).and_then(|make| make.call1((key, view)));
+    // Unlike `from_value`, this links it to any exception that is being handled.
+    made.map_or_else(|error| error, |made| PyKeyError::new_err(made.unbind()))
 }
 
 impl View {
@@ -111,7 +117,7 @@ impl View {
 #[pymethods]
 impl Map {
     fn __getitem__<'py>(this: &Bound<'py, Self>, key: &Object<'py>) -> PyResult<Object<'py>> {
-        this.as_super().get().look_up(key)?.ok_or_else(|| missing(key))
+        this.as_super().get().look_up(key)?.ok_or_else(|| missing(this.as_any(), key))
     }
 
     /// The value of a key, or `default` if it has none.
@@ -136,8 +142,8 @@ impl Map {
         this.as_super().get().put(key, value)
     }
 
-    fn __delitem__(this: &Bound<'_, Self>, key: &Object<'_>) -> PyResult<()> {
-        this.as_super().get().take(key, false)?.map(drop).ok_or_else(|| missing(key))
+    fn __delitem__<'py>(this: &Bound<'py, Self>, key: &Object<'py>) -> PyResult<()> {
+        this.as_super().get().take(key, false)?.map(drop).ok_or_else(|| missing(this.as_any(), key))
     }
 
     fn _pop<'py>(
@@ -197,8 +203,12 @@ impl Set {
     }
 
     /// Removes a member, and raises `KeyError` if it is none.
-    fn remove(this: &Bound<'_, Self>, member: &Object<'_>) -> PyResult<()> {
-        this.as_super().get().take(member, false)?.map(drop).ok_or_else(|| missing(member))
+    fn remove<'py>(this: &Bound<'py, Self>, member: &Object<'py>) -> PyResult<()> {
+        this.as_super()
+            .get()
+            .take(member, false)?
+            .map(drop)
+            .ok_or_else(|| missing(this.as_any(), member))
     }
 
     /// Removes the member that was added last, and gives it.

@@ -23,11 +23,16 @@ pub fn find(tx: &ReadTx, name: &str) -> perdure::Result<Option<ObjectId>> {
 }
 
 /// The names of all objects under a directory, in order. With `skips_denied`, a directory in it
-/// that may not be read is left out.
-pub fn list(tx: &ReadTx, directory: &str, skips_denied: bool) -> perdure::Result<Vec<String>> {
+/// that may not be read is left out. The walk ends once it has found `most`, whichever those are.
+pub fn list(
+    tx: &ReadTx,
+    directory: &str,
+    skips_denied: bool,
+    most: usize,
+) -> perdure::Result<Vec<String>> {
     let (mut names, mut pending, mut seen) =
         (Vec::new(), tx.list(directory)?, hashbrown::HashSet::new());
-    while let Some(entry) = pending.pop() {
+    while let Some(entry) = pending.pop().filter(|_| names.len() < most) {
         if !entry.is_directory {
             names.push(entry.name);
         } else if seen.insert(entry.object) {
@@ -80,7 +85,7 @@ pub fn get<'py>(
 /// Says whether there was such a name, or a directory with no objects under it.
 pub fn remove(tx: &mut WriteTx, name: &str) -> perdure::Result<bool> {
     let is_removable = find(tx, name)?.is_some()
-        || tx.is_directory(name) == Ok(true) && list(tx, name, false)?.is_empty();
+        || tx.is_directory(name) == Ok(true) && list(tx, name, false, 1)?.is_empty();
     is_removable.then(|| tx.remove_all(name)).transpose().map(|done| done.is_some())
 }
 

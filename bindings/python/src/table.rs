@@ -1,9 +1,9 @@
 //! Reading a table that SQL made.
 
 use crate::document::Document;
-use crate::failure::{Outcome, gone, raise};
+use crate::failure::{Outcome, raise};
+use perdure::doc::Value;
 use perdure::table::Row;
-use perdure::{ReadTx, doc::Value, dynamic::session};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyFloat, PyInt, PyString};
 use std::sync::Arc;
@@ -44,15 +44,6 @@ fn key_value<'a>(part: &'a Bound<'_, PyAny>) -> Outcome<Value<'a>> {
     })
 }
 
-impl Table {
-    fn read<T>(&self, py: Python<'_>, body: impl Fn(&ReadTx) -> perdure::Result<T>) -> Outcome<T> {
-        self.document.source.read(py, None, |reading| {
-            self.document.keep(session(reading.tx))?;
-            Ok(body(reading.tx).map_err(gone)?)
-        })
-    }
-}
-
 #[pymethods]
 impl Table {
     #[getter]
@@ -61,15 +52,17 @@ impl Table {
     }
 
     fn columns(&self, py: Python<'_>) -> Outcome<Vec<String>> {
-        self.read(py, |tx| Ok(self.table.columns(tx)?.into_iter().map(String::from).collect()))
+        self.document
+            .read(py, |tx| Ok(self.table.columns(tx)?.into_iter().map(String::from).collect()))
     }
 
     fn length(&self, py: Python<'_>) -> Outcome<usize> {
-        self.read(py, |tx| self.table.len(tx))
+        self.document.read(py, |tx| self.table.len(tx))
     }
 
     fn nth<'py>(&self, py: Python<'py>, position: usize) -> Outcome<Option<Cells<'py>>> {
-        self.read(py, |tx| self.table.nth(tx, position)?.map(|row| cells(py, row)).transpose())
+        self.document
+            .read(py, |tx| self.table.nth(tx, position)?.map(|row| cells(py, row)).transpose())
     }
 
     fn find<'py>(
@@ -78,12 +71,13 @@ impl Table {
         key: Vec<Bound<'py, PyAny>>,
     ) -> Outcome<Option<Cells<'py>>> {
         let key = key.iter().map(key_value).collect::<Outcome<Vec<_>>>()?;
-        self.read(py, |tx| self.table.find(tx, &key)?.map(|row| cells(py, row)).transpose())
+        self.document
+            .read(py, |tx| self.table.find(tx, &key)?.map(|row| cells(py, row)).transpose())
     }
 
     /// The first few rows from a rowid on, or back from it.
     fn page<'py>(&self, py: Python<'py>, from: i64, is_reverse: bool) -> Outcome<Vec<Cells<'py>>> {
-        self.read(py, |tx| {
+        self.document.read(py, |tx| {
             let mut rows =
                 self.table.range(tx, if is_reverse { i64::MIN..=from } else { from..=i64::MAX })?;
             let rows =

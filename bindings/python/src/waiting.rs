@@ -4,6 +4,9 @@ use pyo3::prelude::*;
 use std::cell::{Cell, RefCell};
 use std::{thread, time::Duration};
 
+/// How many values are loaded or stored between two looks for Ctrl-C.
+pub const SIGNAL_INTERVAL: usize = 1 << 14;
+
 thread_local! {
     /// The store's own threads, such as the one that syncs, have nothing to do with Python.
     static IS_PYTHONS: Cell<bool> = const { Cell::new(false) };

@@ -1,9 +1,14 @@
 """What the state machine leaves out: protocols, links, and the store as a mapping."""
 
+import contextlib
 import copy
+import inspect
 import json
 import os
+import pickle
+import traceback
 from collections import abc, defaultdict
+from functools import partial
 
 import numpy
 import perdure
@@ -48,6 +53,74 @@ def test_errors_are_pythons_own(store):
     ]:
         with pytest.raises(kind):
             act(store["/it"]["list"])
+
+
+def shown(act):
+    with pytest.raises(KeyError) as raised:
+        act()
+    return "".join(traceback.format_exception_only(raised.value))
+
+
+def test_a_mistyped_key_suggests_the_near_one(store):
+    store["/data/cities"] = {"Oslo": {"fjord"}, "Vilnius": 2, 3: 4}
+    cities = store["/data/cities"]
+    for act, key, near in [
+        (cities.__getitem__, "Osol", "Oslo"),
+        (cities.__delitem__, "VILNIUS", "Vilnius"),
+        (cities.pop, "Vilnus", "Vilnius"),
+        (cities["Oslo"].remove, "fiord", "fjord"),
+        (store.__getitem__, "/data/citeis", "/data/cities"),
+        (store.__delitem__, "/dta/cities", "/data/cities"),
+    ]:
+        assert shown(partial(act, key)) == f"KeyError: {key!r}\nDid you mean {near!r}?\n"
+    assert shown(lambda: cities["Lima"]) == "KeyError: 'Lima'\n"
+    assert shown(lambda: cities[4]) == "KeyError: 4\n"
+    store["/many"] = dict.fromkeys(map(str, range(10_000)))
+    assert shown(lambda: store["/many"]["1234x"]) == "KeyError: '1234x'\n"
+
+
+def test_an_error_with_a_hint_is_a_plain_one_and_looks_only_when_shown(store):
+    store["/it"] = {}
+    with pytest.raises(KeyError) as raised:
+        try:
+            raise OSError
+        except OSError:
+            store["/it"]["Osol"]
+    error = raised.value
+    assert (type(error), error.args, str(error)) == (KeyError, ("Osol",), "'Osol'")
+    assert type(error.__context__) is OSError
+    error.add_note("mine")
+    store["/it"]["Oslo"] = 1
+    assert pickle.loads(pickle.dumps(error)).__notes__ == ["Did you mean 'Oslo'?", "mine"]
+
+
+def test_a_hint_outlasts_the_block_that_closes_its_store(store, path):
+    store["/it"] = {"Oslo": 1}
+
+    def in_a_block():
+        with perdure.open(path) as opened:
+            opened["/it"]["Osol"]
+
+    def closing_by_hand():
+        with contextlib.closing(perdure.open(path)) as opened:
+            opened["/it"]["Osol"]
+
+    assert shown(in_a_block) == "KeyError: 'Osol'\nDid you mean 'Oslo'?\n"
+    assert shown(closing_by_hand) == "KeyError: 'Osol'\n"
+
+
+def test_all_that_looks_public_is_listed_and_documented():
+    def public(holder):
+        return {name: getattr(holder, name) for name in dir(holder) if not name.startswith("_")}
+
+    assert sorted(public(perdure)) == sorted(perdure.__all__)
+    for name, item in public(perdure).items():
+        assert item.__doc__, name
+        for member, value in public(item).items():
+            if inspect.isroutine(value) or isinstance(value, property):
+                assert inspect.getdoc(value), f"{name}.{member}"
+    with pytest.raises(TypeError, match=r"perdure\.open"):
+        perdure.Store("data.store")
 
 
 def test_repr_is_bounded_and_never_raises(store):

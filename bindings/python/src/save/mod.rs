@@ -11,6 +11,7 @@ use crate::document::writer;
 use crate::failure::{Failure, Outcome, raise};
 use crate::hooks;
 use crate::key::GivenKey;
+use crate::waiting::SIGNAL_INTERVAL;
 use hashbrown::HashMap;
 use perdure::doc::raw::{Container, Shapes, Writer};
 use perdure::{ObjectId, WriteTx};
@@ -19,8 +20,6 @@ use perdure_format::document::{Class, Form, Kind, Word, sequence};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyIterator, PyString};
-
-const SIGNAL_INTERVAL: usize = 1 << 14;
 
 type Object<'py> = Bound<'py, PyAny>;
 

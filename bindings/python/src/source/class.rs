@@ -4,7 +4,7 @@ use super::{Settings, Shared, State};
 use crate::document::{self, Document};
 use crate::failure::{Outcome, raise};
 use crate::transaction::{self, Open};
-use crate::{lock, waiting};
+use crate::{lock, names, waiting};
 use perdure::dynamic::session;
 use perdure::{Medium, ObjectId, Options, native};
 use perdure_engine::Mode;
@@ -159,27 +159,28 @@ impl Source {
         name: &Bound<'py, pyo3::types::PyString>,
         default: Bound<'py, PyAny>,
     ) -> Outcome<Bound<'py, PyAny>> {
-        Ok(crate::names::get(name.py(), &self.0, name.to_str()?)?.unwrap_or(default))
+        Ok(names::get(name.py(), &self.0, name.to_str()?)?.unwrap_or(default))
     }
 
     fn has(&self, py: Python<'_>, name: &str) -> Outcome<bool> {
-        self.0.read(py, None, |reading| Ok(crate::names::find(reading.tx, name)?.is_some()))
+        self.0.read(py, None, |reading| Ok(names::find(reading.tx, name)?.is_some()))
     }
 
-    fn names(&self, py: Python<'_>, directory: &str) -> Outcome<Vec<String>> {
-        self.0.read(py, None, |reading| Ok(crate::names::list(reading.tx, directory, true)?))
+    #[pyo3(signature = (directory, most = usize::MAX))]
+    fn names(&self, py: Python<'_>, directory: &str, most: usize) -> Outcome<Vec<String>> {
+        self.0.read(py, None, |reading| Ok(names::list(reading.tx, directory, true, most)?))
     }
 
     fn put(&self, name: &str, value: &Bound<'_, PyAny>) -> Outcome<()> {
-        crate::names::put(&self.0, name, value)
+        names::put(&self.0, name, value)
     }
 
     fn load(&self, name: &str, items: &Bound<'_, PyAny>, is_map: bool) -> Outcome<()> {
-        crate::names::load(&self.0, name, items, is_map)
+        names::load(&self.0, name, items, is_map)
     }
 
     fn remove(&self, py: Python<'_>, name: &str) -> Outcome<bool> {
-        self.0.write(py, |tx| Ok(crate::names::remove(tx, name)?))
+        self.0.write(py, |tx| Ok(names::remove(tx, name)?))
     }
 
     fn rename(&self, py: Python<'_>, old: &str, new: &str, replace: bool) -> Outcome<()> {
