@@ -1,9 +1,11 @@
 //! The facts that a reader needs in order to weigh the figures.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
+use perdure::Medium;
 use serde::Serialize;
 
 use crate::{peer, scratch};
@@ -17,6 +19,10 @@ pub struct Machine {
     pub memory: String,
     pub kernel: String,
     pub disk_file_system: String,
+    pub memory_directory: String,
+    /// With its options, which show DAX and a binding to a NUMA node.
+    pub memory_file_system: String,
+    pub memory_medium: String,
     pub rust: String,
     pub c_compiler: String,
     pub python: String,
@@ -25,8 +31,13 @@ pub struct Machine {
 }
 
 impl Machine {
+    /// Fails if the directory for work in memory is on a disk.
     pub fn detect() -> Result<Self> {
-        let mut find_mount = command("findmnt --noheadings --output FSTYPE --target");
+        let find_mount = |columns: &str, dir: &Path| {
+            let line = format!("findmnt --noheadings --output {columns} --target");
+            first_line(command(&line).arg(dir))
+        };
+        let memory_dir = scratch::memory_dir()?;
         let mut describe_commit = command("git describe --always --dirty");
         Ok(Self {
             date: first_line(&mut command("date --utc --iso-8601=seconds")),
@@ -35,7 +46,10 @@ impl Machine {
             cores: std::thread::available_parallelism()?.get(),
             memory: proc_field("/proc/meminfo", "MemTotal"),
             kernel: first_line(&mut command("uname -srm")),
-            disk_file_system: first_line(find_mount.arg(scratch::bench_dir()?)),
+            disk_file_system: find_mount("FSTYPE", &scratch::bench_dir()?),
+            memory_directory: memory_dir.display().to_string(),
+            memory_file_system: find_mount("FSTYPE,OPTIONS", &memory_dir),
+            memory_medium: scratch::medium(Medium::Memory)?.to_string(),
             rust: first_line(&mut command("rustc --version")),
             c_compiler: first_line(&mut command("cc --version")),
             python: first_line(peer::python().arg("--version")),

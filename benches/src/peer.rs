@@ -10,20 +10,10 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use perdure::Medium;
 
 use crate::harness::{Contestant, Round};
 use crate::scratch::Scratch;
-
-/// How PMDK makes its writes last.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Persistence {
-    /// It does not, which is enough on tmpfs.
-    NoFlush,
-    /// It flushes cache lines, as on persistent memory.
-    CacheFlush,
-    /// It calls `msync`, as on a disk.
-    Sync,
-}
 
 /// A program that `build.rs` made, with its files in `dir`.
 pub fn c_program(name: &str, dir: &Path) -> Command {
@@ -41,19 +31,19 @@ pub fn link_to_library(name: &str, scratch: &Scratch) -> Result<PathBuf> {
     let mut linker = Command::new("cc");
     linker.arg(Path::new(env!("OUT_DIR")).join(name).with_extension("o")).arg(library);
     linker.args(["-pthread", "-Wl,-rpath,$ORIGIN", "-o"]).arg(dir.join(name));
-    ensure!(linker.status().context("cannot start cc")?.success(), "{linker:?} failed");
-    Ok(dir.join(name))
+    output(&mut linker).map(|_| dir.join(name))
 }
 
-/// A [`c_program`] with PMDK's settings in its environment.
-pub fn pmdk_program(name: &str, dir: &Path, persistence: Persistence) -> Command {
+/// A [`c_program`] with PMDK's settings in its environment. As Perdure does, it then makes its writes
+/// last by nothing in memory, by flushing cache lines on pmem, and by syncing on disk.
+pub fn pmdk_program(name: &str, dir: &Path, medium: Medium) -> Command {
     let flag = |is_set| if is_set { "1" } else { "0" };
     let mut command = c_program(name, dir);
-    command.env("PMEM_IS_PMEM_FORCE", flag(persistence != Persistence::Sync));
-    command.env("PMEM_NO_FLUSH", flag(persistence == Persistence::NoFlush));
+    command.env("PMEM_IS_PMEM_FORCE", flag(medium != Medium::Disk));
+    command.env("PMEM_NO_FLUSH", flag(medium == Medium::Memory));
     // Shutdown state needs real persistent memory. Prefaulting keeps page faults out of the
     // rounds, but on a disk it would leave the whole pool dirty.
-    let prefault = flag(persistence != Persistence::Sync);
+    let prefault = flag(medium != Medium::Disk);
     let settings = format!("sds.at_create=0;prefault.at_create={prefault}");
     command.env("PMEMOBJ_CONF", settings);
     command
@@ -76,6 +66,14 @@ pub fn perdure_command(store: &Path) -> Result<Command> {
     let mut command = Command::new(std::env::current_exe()?.with_file_name("perdure"));
     command.arg("--store").arg(store);
     Ok(command)
+}
+
+/// What a command prints, if it succeeds.
+pub fn output(command: &mut Command) -> Result<String> {
+    let output = command.output().with_context(|| format!("cannot start {command:?}"))?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{command:?} failed ({}): {complaint}", output.status);
+    Ok(String::from_utf8(output.stdout)?)
 }
 
 /// Starts a peer and waits until it is ready. It ends when the contestant is dropped.

@@ -25,8 +25,10 @@ pub fn markdown(machine: &Machine, outcomes: &[Outcome]) -> String {
     };
     let [met, missed, absent] = [Status::Met, Status::Missed, Status::Absent].map(count);
     let Machine { processor, cores, kernel, disk_file_system, .. } = machine;
+    let Machine { memory_directory, memory_file_system, memory_medium, .. } = machine;
     format!(
-        "\n{processor}, {cores} cores, {kernel}, {disk_file_system}\n\n{}\n{}\n\
+        "\n{processor}, {cores} cores, {kernel}, {disk_file_system}\n\
+         {memory_directory} as {memory_medium}: {memory_file_system}\n\n{}\n{}\n\
          Goals: {met} met, {missed} missed, {absent} absent.\n",
         table(&figures),
         table(&goals)

@@ -4,9 +4,11 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use rustix::fs::{FlockOperation, flock, statfs, statvfs};
+use perdure::{Medium, Store};
+use rustix::fs::{FlockOperation, flock, statfs, statvfs, syncfs};
 
-const MEMORY_DIR: &str = "/dev/shm";
+const MEMORY_SETTING: &str = "PERDURE_BENCH_MEMORY";
+const DEFAULT_MEMORY_DIR: &str = "/dev/shm";
 const MEMORY_NEEDED_BYTES: u64 = 512 << 20;
 const TMPFS_MAGIC: u32 = 0x0102_1994;
 const RAMFS_MAGIC: u32 = 0x8584_58f6;
@@ -19,6 +21,33 @@ pub fn bench_dir() -> Result<PathBuf> {
     let dir = target_dir.context("no target directory")?.join("bench");
     fs::create_dir_all(&dir).with_context(|| format!("cannot make {}", dir.display()))?;
     Ok(dir)
+}
+
+/// Where the workloads that are not about disks keep their files: `/dev/shm`, or the directory on a
+/// tmpfs or a DAX file system that `PERDURE_BENCH_MEMORY` names.
+pub fn memory_dir() -> Result<PathBuf> {
+    let chosen = std::env::var_os(MEMORY_SETTING).filter(|dir| !dir.is_empty());
+    let dir = PathBuf::from(chosen.unwrap_or(DEFAULT_MEMORY_DIR.into()));
+    let way_out = || format!("cannot find {}: set {MEMORY_SETTING} to a directory", dir.display());
+    dir.canonicalize().with_context(way_out)
+}
+
+/// The medium that contestants get when they ask for `wanted`. Perdure always flushes on real pmem,
+/// so if [`memory_dir`] lies there, PMDK must too.
+pub fn medium(wanted: Medium) -> Result<Medium> {
+    let dir = memory_dir()?;
+    if wanted != Medium::Memory || is_in_memory(&dir)? {
+        return Ok(wanted);
+    }
+    let probe = OwnedDir::create_in(&dir)?;
+    let found = Store::open(probe.subdirectory("store")?)?.medium();
+    ensure!(
+        found == Medium::Pmem,
+        "{} is on a disk: set {MEMORY_SETTING} to a directory on tmpfs, or on a file system that \
+         is mounted with `-o dax`",
+        dir.display()
+    );
+    Ok(found)
 }
 
 /// One workload's room on disk and in memory, removed when this is dropped.
@@ -43,7 +72,7 @@ impl Scratch {
         Ok(Self {
             is_trial,
             disk: OwnedDir::create_in(&bench_dir()?)?,
-            memory: OwnedDir::create_in(Path::new(MEMORY_DIR))?,
+            memory: OwnedDir::create_in(&memory_dir()?)?,
         })
     }
 
@@ -63,24 +92,35 @@ impl Scratch {
         self.disk.subdirectory(name)
     }
 
-    /// A new, empty directory on tmpfs.
+    /// A new, empty directory in [`memory_dir`].
     pub fn in_memory(&self, name: &str) -> Result<PathBuf> {
         self.need_memory(MEMORY_NEEDED_BYTES)?;
         self.memory.subdirectory(name)
     }
 
-    /// Fails unless tmpfs has this much room.
+    pub fn room(&self, name: &str, is_on_disk: bool) -> Result<PathBuf> {
+        if is_on_disk { self.on_disk(name) } else { self.in_memory(name) }
+    }
+
+    /// Fails unless [`memory_dir`] has this much room.
     pub fn need_memory(&self, bytes: u64) -> Result<()> {
         let space = statvfs(&self.memory.path)?;
-        let is_fit = is_in_memory(&self.memory.path)? && space.f_bavail * space.f_frsize >= bytes;
         ensure!(
-            is_fit || self.is_trial,
-            "{MEMORY_DIR} must be a tmpfs with {} MiB free (in Docker, pass --shm-size), \
+            space.f_bavail * space.f_frsize >= bytes || self.is_trial,
+            "{} must have {} MiB free (in Docker, pass --shm-size), \
              or a filter must leave this benchmark out",
+            memory_dir()?.display(),
             bytes >> 20
         );
         Ok(())
     }
+}
+
+/// Leaves a directory empty, and its file system with nothing to write back for the next turn.
+pub fn empty(dir: &Path) -> Result<()> {
+    fs::remove_dir_all(dir)?;
+    fs::create_dir(dir)?;
+    Ok(syncfs(File::open(dir)?)?)
 }
 
 fn is_in_memory(path: &Path) -> Result<bool> {

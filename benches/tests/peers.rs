@@ -5,7 +5,7 @@ use std::fs;
 use std::process::Command;
 
 use perdure::Medium;
-use perdure_benches::peer::{self, Persistence};
+use perdure_benches::peer;
 use perdure_benches::records::{
     self, Action, Entrant, Mix, Records, Request, Script, Setting, Step,
 };
@@ -26,7 +26,7 @@ fn temporary_dir() -> tempfile::TempDir {
 fn every_pmdk_list_holds_all_its_values() {
     for layout in ["packed", "crossing", "allocated", "headerless"] {
         let dir = temporary_dir();
-        let mut program = peer::pmdk_program("pmdk_list", dir.path(), Persistence::NoFlush);
+        let mut program = peer::pmdk_program("pmdk_list", dir.path(), Medium::Memory);
         program.args([layout, "101", "2"]);
         assert_eq!(results(&mut program), [2 * 5050; 2], "{layout}");
     }
@@ -42,7 +42,7 @@ fn every_pmdk_transaction_gives_its_documented_result() {
         ("headerless", [45, 45]),
     ] {
         let dir = temporary_dir();
-        let mut program = peer::pmdk_program("pmdk_transaction", dir.path(), Persistence::NoFlush);
+        let mut program = peer::pmdk_program("pmdk_transaction", dir.path(), Medium::Memory);
         assert_eq!(results(program.args([kind, "10"])), expected, "{kind}");
     }
 }

@@ -71,6 +71,19 @@ impl Race {
         self.contestants.push((name, Box::new(round)));
     }
 
+    /// Adds a contestant that is told how many rounds it has run before.
+    pub fn add_counting(
+        &mut self,
+        name: &'static str,
+        mut round: impl FnMut(usize) -> Result<Round> + 'static,
+    ) {
+        let mut count = 0;
+        self.add(name, move || {
+            count += 1;
+            round(count - 1)
+        });
+    }
+
     pub fn goal(&mut self, goal: Goal) {
         self.goals.push(goal);
     }

@@ -8,7 +8,7 @@ use perdure::{Medium, kv::Kv};
 
 use super::stored::{self, Stored};
 use super::{Engine, Records};
-use crate::peer::{self, Peer, Persistence};
+use crate::peer::{self, Peer};
 
 const NAME: &str = "/records";
 
@@ -65,12 +65,7 @@ impl Entrant {
         };
         let program = |name| peer::c_program(name, &setting.dir);
         let pmdk = |name| {
-            let persistence = match setting.medium {
-                Medium::Memory => Persistence::NoFlush,
-                Medium::Pmem => Persistence::CacheFlush,
-                _ => Persistence::Sync,
-            };
-            peer(peer::pmdk_program(name, &setting.dir, persistence), &setting.spare.to_string())
+            peer(peer::pmdk_program(name, &setting.dir, setting.medium), &setting.spare.to_string())
         };
         match self {
             Self::Map => Ok(Box::new(Stored::<stored::Map>::new(setting, NAME))),

@@ -29,6 +29,23 @@ pub enum Mix {
     YcsbF,
 }
 
+impl Mix {
+    /// By letter. D and E are last, because they add records.
+    pub const YCSB: [(char, Self); 6] = [
+        ('a', Self::YcsbA),
+        ('b', Self::YcsbB),
+        ('c', Self::YcsbC),
+        ('f', Self::YcsbF),
+        ('d', Self::YcsbD),
+        ('e', Self::YcsbE),
+    ];
+
+    /// The steps of a round, where other mixes have `usual`. A range is much more work than a get.
+    pub fn steps(self, usual: u32) -> u32 {
+        if self == Self::YcsbE { usual / 10 } else { usual }
+    }
+}
+
 /// All the steps that one data set sees, one round after another.
 pub struct Script {
     records: Records,

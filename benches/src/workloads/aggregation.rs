@@ -7,12 +7,13 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use perdure::Medium;
 
 use super::{PERDURE, PMDK_HEADERLESS};
 use crate::harness::{Goal, Round};
-use crate::peer::{self, Persistence};
 use crate::suite::Suite;
+use crate::{peer, scratch};
 
 pub const NODES: u32 = 200;
 pub const VARIABLES: [u32; 2] = [100, 1600];
@@ -25,7 +26,7 @@ pub fn run(suite: &mut Suite, nodes: u32, variables: u32) -> Result<()> {
         scratch.need_memory(u64::from(nodes) * (10 << 20))?;
         let counts = [nodes, variables].map(|count| count.to_string());
         let dir = scratch.in_memory("pmdk")?;
-        let mut pmdk = peer::pmdk_program("pmdk_aggregate", &dir, Persistence::NoFlush);
+        let mut pmdk = peer::pmdk_program("pmdk_aggregate", &dir, scratch::medium(Medium::Memory)?);
         // One thread needs one lane, and each lane adds to the opening of a pool.
         pmdk.env("PMEMOBJ_NLANES", "1");
         race.add(PMDK_HEADERLESS, peer::start(pmdk.args(&counts))?);
@@ -38,10 +39,8 @@ pub fn run(suite: &mut Suite, nodes: u32, variables: u32) -> Result<()> {
 }
 
 fn run_example(example: &Path, dir: &Path, counts: &[String]) -> Result<Round> {
-    let output = Command::new(example).arg(dir).args(counts).output()?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let printed = peer::output(Command::new(example).arg(dir).args(counts))?;
     fs::remove_dir_all(dir)?;
-    let printed = String::from_utf8(output.stdout)?;
     let numbers = printed.split([' ', ',']).filter_map(|word| word.parse().ok());
     let [_nodes, readings, total, elapsed_ms]: [u64; 4] = numbers
         .collect::<Vec<_>>()

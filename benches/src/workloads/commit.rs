@@ -11,7 +11,7 @@ use perdure::Medium;
 
 use super::{PERDURE, PMDK, stored_transaction};
 use crate::harness::{Contestant, Goal, Round, Unit};
-use crate::peer::{self, Persistence};
+use crate::peer;
 use crate::probes::count_syncs;
 use crate::scratch::Scratch;
 use crate::suite::Suite;
@@ -99,6 +99,6 @@ fn lmdb(dir: &Path) -> Result<Contestant> {
 }
 
 fn pmdk(dir: &Path) -> Result<Contestant> {
-    let mut program = peer::pmdk_program("pmdk_transaction", dir, Persistence::Sync);
+    let mut program = peer::pmdk_program("pmdk_transaction", dir, Medium::Disk);
     peer::start(program.args(["word", &COMMITS.to_string()]))
 }

@@ -2,16 +2,16 @@
 //! again from its text files, and by `cp -r` of the store and a sync of its file system. Each is a
 //! whole command. A round's result is a fingerprint of the nodes and edges that the new one holds.
 
-use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::PERDURE;
 use crate::harness::{Goal, Round};
+use crate::peer::{self, output};
 use crate::suite::Suite;
-use crate::{inputs, peer};
+use crate::{inputs, scratch};
 
 const REBUILD: &str = "rebuilding";
 const CP: &str = "cp -r and sync";
@@ -44,29 +44,17 @@ pub fn run(suite: &mut Suite) -> Result<()> {
 fn turn(store: &Path, work: impl FnOnce() -> Result<String>) -> Result<Round> {
     let timed = Round::time(|| work().map(|_| 0))?;
     let result = inputs::fingerprint(&wordnet(store, "count")?);
-    fs::remove_dir_all(store)?;
-    fs::create_dir(store)?;
-    sync(store)?;
+    scratch::empty(store)?;
     Ok(Round { result, ..timed })
 }
 
 fn copy_and_sync(from: &Path, to: &Path) -> Result<String> {
     output(Command::new("cp").arg("-rT").arg(from).arg(to))?;
-    sync(to)
-}
-
-fn sync(path: &Path) -> Result<String> {
-    output(Command::new("sync").arg("--file-system").arg(path))
+    output(Command::new("sync").arg("--file-system").arg(to))
 }
 
 /// The example program, which `cargo xtask bench` built beside this one.
 fn wordnet(store: &Path, command: &str) -> Result<String> {
     let program = std::env::current_exe()?.with_file_name("wordnet");
     output(Command::new(program).arg("--store").arg(store).arg(command))
-}
-
-fn output(command: &mut Command) -> Result<String> {
-    let output = command.output()?;
-    ensure!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    Ok(String::from_utf8(output.stdout)?)
 }

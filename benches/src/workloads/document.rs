@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use perdure::Options;
 
 use super::PERDURE;
@@ -104,9 +104,7 @@ pub(super) fn import_command(store: &Path, file: &Path) -> Result<Command> {
 }
 
 pub(super) fn import(store: &Path, file: &Path) -> Result<()> {
-    let output = import_command(store, file)?.output()?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    Ok(())
+    peer::output(&mut import_command(store, file)?).map(drop)
 }
 
 fn imported(scratch: &Scratch, name: &str, file: &Path) -> Result<PathBuf> {

@@ -8,7 +8,7 @@ use perdure::Medium;
 
 use crate::harness::{Race, Round};
 use crate::records::{Engine, Entrant, Mix, Records, Request, Script, Setting, Step};
-use crate::scratch::Scratch;
+use crate::scratch::{self, Scratch};
 
 /// No engine takes more memory than this for a record, its cache included.
 const MOST_BYTES_PER_RECORD: u64 = 220;
@@ -44,6 +44,14 @@ impl Size {
     /// Steps for the warm-up and every round.
     pub fn draw(self, script: &mut Script, mix: Mix, steps: u32) -> Rc<[Vec<Step>]> {
         (0..=self.rounds).map(|_| script.draw(mix, steps)).collect()
+    }
+}
+
+/// What several races share. The first that needs it makes it.
+pub fn shared<T>(place: &mut Option<T>, make: impl FnOnce() -> Result<T>) -> Result<&mut T> {
+    match place {
+        Some(made) => Ok(made),
+        None => Ok(place.insert(make()?)),
     }
 }
 
@@ -110,10 +118,9 @@ impl Field {
             self.load(scratch.another()?)?;
         }
         for (entrant, engine) in self.entrants.iter().zip(&self.engines) {
-            let (engine, turn, mut round) = (engine.clone(), turn.clone(), 0);
-            race.add(entrant.name(), move || {
-                round += 1;
-                turn(engine.borrow_mut().as_mut(), round - 1)
+            let (engine, turn) = (engine.clone(), turn.clone());
+            race.add_counting(entrant.name(), move |round| {
+                turn(engine.borrow_mut().as_mut(), round)
             });
         }
         Ok(())
@@ -126,7 +133,7 @@ impl Field {
         for &entrant in self.entrants {
             let setting = Setting {
                 dir: scratch.in_memory(entrant.name())?,
-                medium: self.medium,
+                medium: scratch::medium(self.medium)?,
                 records: Records::new(size.records),
                 spare: size.writes() * (size.rounds as u32 + 1),
             };

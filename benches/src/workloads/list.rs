@@ -2,13 +2,14 @@
 //! A round walks it `WALKS` times, and its result is the sum of all the values that it saw.
 
 use anyhow::Result;
+use perdure::{Medium, Store};
 
 use super::raw_list::RawList;
 use super::stored_list::{self, Layout};
 use super::{PERDURE, PMDK, PMDK_HEADERLESS};
 use crate::harness::{Contestant, Goal, Race, Round};
-use crate::peer::{self, Persistence};
-use crate::scratch::Scratch;
+use crate::peer;
+use crate::scratch::{self, Scratch};
 use crate::suite::Suite;
 
 const NODES: u64 = 1_000_000;
@@ -52,11 +53,11 @@ fn prepare(race: &mut Race) {
 }
 
 fn perdure(scratch: &Scratch, layout: Layout) -> Result<Contestant> {
-    stored_list::start(&scratch.in_memory("perdure")?, layout, NODES, WALKS)
+    stored_list::start(Store::open(scratch.in_memory("perdure")?)?, layout, NODES, WALKS)
 }
 
 fn pmdk(scratch: &Scratch, layout: &str) -> Result<Contestant> {
     let dir = scratch.in_memory(&format!("pmdk-{layout}"))?;
-    let mut program = peer::pmdk_program("pmdk_list", &dir, Persistence::NoFlush);
+    let mut program = peer::pmdk_program("pmdk_list", &dir, scratch::medium(Medium::Memory)?);
     peer::start(program.args([layout, &NODES.to_string(), &WALKS.to_string()]))
 }

@@ -3,7 +3,6 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::fs::{self, File};
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -13,7 +12,7 @@ use super::field::Size;
 use crate::harness::{Goal, Round, Unit};
 use crate::probes::disk_usage_bytes;
 use crate::records::{Entrant, Records, Request, Setting};
-use crate::scratch::Scratch;
+use crate::scratch::{self, Scratch};
 use crate::suite::Suite;
 
 const OURS: [Entrant; 2] = [Entrant::BTreeMap, Entrant::Kv];
@@ -71,8 +70,6 @@ fn load(entrant: Entrant, setting: &Setting) -> Result<(Round, u64)> {
     let result = engine.run(Request::Scan)?.result;
     drop(engine);
     let bytes = disk_usage_bytes(&setting.dir)?;
-    fs::remove_dir_all(&setting.dir)?;
-    fs::create_dir(&setting.dir)?;
-    rustix::fs::syncfs(File::open(&setting.dir)?)?;
+    scratch::empty(&setting.dir)?;
     Ok((Round { result, ..timed }, bytes))
 }

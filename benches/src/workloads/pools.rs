@@ -4,12 +4,13 @@
 use std::process::Command;
 
 use anyhow::Result;
+use perdure::Medium;
 
 use super::field::Size;
 use super::{PERDURE, PMDK_HEADERLESS};
 use crate::harness::Goal;
-use crate::peer::{self, Persistence};
-use crate::scratch::Scratch;
+use crate::peer;
+use crate::scratch::{self, Scratch};
 use crate::suite::Suite;
 
 const MALLOC: &str = "malloc";
@@ -34,7 +35,10 @@ pub fn run(suite: &mut Suite, size: Size) -> Result<()> {
         race.rounds(size.rounds);
         scratch.need_memory(u64::from(size.records) * 200)?;
         let dir = scratch.in_memory("pmdk")?;
-        let pmdk = (PMDK_HEADERLESS, peer::pmdk_program("pmdk_b_tree", &dir, Persistence::NoFlush));
+        let pmdk = (
+            PMDK_HEADERLESS,
+            peer::pmdk_program("pmdk_b_tree", &dir, scratch::medium(Medium::Memory)?),
+        );
         for (name, mut program) in in_pool_and_malloc(scratch, "b_tree")?.into_iter().chain([pmdk])
         {
             race.add(name, peer::start(program.args([&records, &steps]))?);

@@ -13,7 +13,7 @@ use crate::harness::{Goal, Round};
 use crate::peer::Peer;
 use crate::records::stored::{Map, Stored};
 use crate::records::{self, Engine, Mix, Records, Request, Script, Setting, Step, remote};
-use crate::suite::Suite;
+use crate::{scratch, suite::Suite};
 
 const ONE: &str = "one process at a time";
 const TWO: &str = "two processes";
@@ -33,11 +33,8 @@ pub fn run(suite: &mut Suite, size: Size) -> Result<()> {
             let mut writers = [start(&store, "/a", records)?, start(&store, "/b", records)?];
             // One at a time, since each changes the top directory.
             ask(&mut writers, 1, &remote::encode(Request::Load))?;
-            let (rounds, mut round) = (rounds.clone(), 0);
-            race.add(name, move || {
-                round += 1;
-                turn(&mut writers, at_once, &rounds[round - 1])
-            });
+            let rounds = rounds.clone();
+            race.add_counting(name, move |round| turn(&mut writers, at_once, &rounds[round]));
         }
         race.goal(Goal::times_as_fast(TWO, 1.7, ONE));
         Ok(())
@@ -71,6 +68,7 @@ fn start(store: &Path, name: &str, records: Records) -> Result<Peer> {
 /// Is one of the writers.
 pub fn serve(store: &str, name: &str, count: &str) -> Result<()> {
     let records = Records::new(count.parse().context("bad number of records")?);
-    let setting = Setting { dir: store.into(), medium: Medium::Memory, records, spare: 0 };
+    let medium = scratch::medium(Medium::Memory)?;
+    let setting = Setting { dir: store.into(), medium, records, spare: 0 };
     remote::serve(&mut Stored::<Map>::new(&setting, name))
 }

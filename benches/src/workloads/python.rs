@@ -4,7 +4,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::PERDURE;
 use crate::harness::{Goal, Race, Unit};
@@ -53,9 +53,7 @@ pub fn run(suite: &mut Suite) -> Result<()> {
         let rows = [(ONE_WORKER, PERDURE, 1), (EIGHT_WORKERS, PERDURE, 8), (PICKLE, PICKLE, 1)];
         for (name, contestant, workers) in rows {
             let mut command = command(&scratch.on_disk(name)?, "workers", contestant)?;
-            let output = command.arg(workers.to_string()).output()?;
-            ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-            tally.add(name, String::from_utf8(output.stdout)?.trim().parse()?);
+            tally.add(name, peer::output(command.arg(workers.to_string()))?.trim().parse()?);
         }
         tally.goal(Goal::at_most_times(EIGHT_WORKERS, 1.3, ONE_WORKER));
         Ok(())

@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use fastrand::Rng;
 use perdure_replica::{Config, Replicated, Sequential};
 
-use crate::harness::{Contestant, Goal, Round};
+use crate::harness::{Goal, Round};
 use crate::suite::Suite;
 
 const LOCKED: &str = "RwLock";
@@ -52,13 +52,13 @@ impl Load {
     /// `join` gives each thread its way to read (`true`) or increment a key.
     fn time<Call: FnMut(bool, u64)>(
         self,
-        round: u64,
+        round: usize,
         join: impl Fn(usize) -> Call + Sync,
     ) -> Result<Round> {
         let start = Barrier::new(self.threads);
         let work = |number: usize| {
             let (mut call, mut random) =
-                (join(number), Rng::with_seed(round << 32 | number as u64));
+                (join(number), Rng::with_seed((round << 32 | number) as u64));
             start.wait();
             for _ in 0..self.calls_per_thread {
                 call(random.u8(..100) < self.read_percent, random.u64(..self.keys));
@@ -72,10 +72,9 @@ impl Load {
         })
     }
 
-    fn locked(self) -> Contestant {
-        let (map, mut round) = (RwLock::new(Counts::new(self.keys)), 0);
-        Box::new(move || {
-            round += 1;
+    fn locked(self) -> impl FnMut(usize) -> Result<Round> {
+        let map = RwLock::new(Counts::new(self.keys));
+        move |round| {
             let timed = self.time(round, |_| {
                 |reads, key| match reads {
                     true => _ = black_box(map.read().expect("no panic").0[&key]),
@@ -83,14 +82,13 @@ impl Load {
                 }
             })?;
             Ok(Round { result: map.read().expect("no panic").sum(), ..timed })
-        })
+        }
     }
 
-    fn replicated(self, replicas: usize) -> Contestant {
+    fn replicated(self, replicas: usize) -> impl FnMut(usize) -> Result<Round> {
         let config = Config::new(replicas, self.threads.div_ceil(replicas));
-        let (map, mut round) = (Replicated::new(config, |_| Counts::new(self.keys)), 0);
-        Box::new(move || {
-            round += 1;
+        let map = Replicated::new(config, |_| Counts::new(self.keys));
+        move |round| {
             let timed = self.time(round, |thread| {
                 let mut handle = map.join(thread % replicas).expect("a seat for each thread");
                 move |reads, key| match reads {
@@ -99,7 +97,7 @@ impl Load {
                 }
             })?;
             Ok(Round { result: map.join(0).context("no seat")?.read(Counts::sum), ..timed })
-        })
+        }
     }
 }
 
@@ -121,9 +119,9 @@ pub fn run(suite: &mut Suite, is_trial: bool) -> Result<()> {
                 |race, _| {
                     race.per_round(calls_per_thread * load.threads as u64, "call");
                     race.rounds(11);
-                    race.add(PER_THREAD, load.replicated(load.threads));
-                    race.add(SINGLE, load.replicated(1));
-                    race.add(LOCKED, load.locked());
+                    race.add_counting(PER_THREAD, load.replicated(load.threads));
+                    race.add_counting(SINGLE, load.replicated(1));
+                    race.add_counting(LOCKED, load.locked());
                     if (load.threads, read_percent) == (2, 90) {
                         race.goal(Goal::times_as_fast(PER_THREAD, 1.5, LOCKED));
                     }

@@ -9,7 +9,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use perdure::{PMap, PString, Store, WriteTx};
 
-use super::PERDURE;
+use super::{PERDURE, document};
 use crate::harness::{Goal, Tally, Unit};
 use crate::probes::disk_usage_bytes;
 use crate::scratch::Scratch;
@@ -54,13 +54,10 @@ pub fn run(suite: &mut Suite) -> Result<()> {
     }
     suite.tally("space/remove-1-gb", Unit::Bytes, |tally, scratch| {
         let store = scratch.on_disk(PERDURE)?;
-        let command = || peer::perdure_command(&store);
-        let import = command()?.arg("import").arg(inputs::records(1000)?).arg(NAME).output()?;
+        document::import(&store, &inputs::records(1000)?)?;
         tally.add(BEFORE, disk_usage_bytes(&store)? as f64);
-        let (remove, gc) =
-            (command()?.args(["rm", NAME]).output()?, command()?.arg("gc").output()?);
-        for output in [import, remove, gc] {
-            ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        for arguments in [&["rm", document::NAME][..], &["gc"]] {
+            peer::output(peer::perdure_command(&store)?.args(arguments))?;
         }
         tally.add(PERDURE, disk_usage_bytes(&store)? as f64);
         tally.goal(Goal::at_most_times(PERDURE, 0.02, BEFORE));

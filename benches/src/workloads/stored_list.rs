@@ -1,7 +1,5 @@
 //! The list of `list.rs` in Perdure, walked through the safe API with every check on.
 
-use std::path::Path;
-
 use anyhow::Result;
 use perdure::{Handle, Lifetime, PVec, Persistent, Ptr, ReadTx, Store, WriteTx};
 
@@ -21,11 +19,7 @@ pub enum Layout {
     Allocated,
 }
 
-pub fn start(dir: &Path, layout: Layout, node_count: u64, walks: u64) -> Result<Contestant> {
-    start_in(Store::open(dir)?, layout, node_count, walks)
-}
-
-pub fn start_in(store: Store, layout: Layout, node_count: u64, walks: u64) -> Result<Contestant> {
+pub fn start(store: Store, layout: Layout, node_count: u64, walks: u64) -> Result<Contestant> {
     let head = store.write(|tx| build(tx, layout, node_count))?;
     Ok(Box::new(move || {
         Round::time(|| {

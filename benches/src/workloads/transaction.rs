@@ -16,33 +16,32 @@ use perdure::Medium;
 use super::{PERDURE, PMDK, PMDK_HEADERLESS, stored_transaction};
 use crate::harness::{Contestant, Goal};
 use crate::peer;
-use crate::peer::Persistence::{self, CacheFlush, NoFlush};
-use crate::scratch::Scratch;
+use crate::scratch::{self, Scratch};
 use crate::suite::Suite;
 
 const TRANSACTIONS: u64 = 20_000;
 
-/// The name, the kind of transaction, the flushing, and how many times as fast as PMDK to be.
-const WORKLOADS: [(&str, &str, Persistence, f64); 6] = [
-    ("transaction/no-flush/empty", "empty", NoFlush, 4.0),
-    ("transaction/no-flush/8-bytes", "word", NoFlush, 3.0),
-    ("transaction/no-flush/allocate", "allocate", NoFlush, 2.0),
-    ("transaction/flush/8-bytes", "word", CacheFlush, 1.3),
-    ("transaction/flush/4-kib", "page", CacheFlush, 1.3),
-    ("transaction/flush/allocate", "allocate", CacheFlush, 1.3),
+/// The name, the kind of transaction, the medium, and how many times as fast as PMDK to be.
+const WORKLOADS: [(&str, &str, Medium, f64); 6] = [
+    ("transaction/no-flush/empty", "empty", Medium::Memory, 4.0),
+    ("transaction/no-flush/8-bytes", "word", Medium::Memory, 3.0),
+    ("transaction/no-flush/allocate", "allocate", Medium::Memory, 2.0),
+    ("transaction/flush/8-bytes", "word", Medium::Pmem, 1.3),
+    ("transaction/flush/4-kib", "page", Medium::Pmem, 1.3),
+    ("transaction/flush/allocate", "allocate", Medium::Pmem, 1.3),
 ];
 
 pub fn run(suite: &mut Suite) -> Result<()> {
-    for (workload, kind, persistence, speed_up) in WORKLOADS {
+    for (workload, kind, medium, speed_up) in WORKLOADS {
         suite.race(workload, |race, scratch| {
             race.per_round(TRANSACTIONS, "transaction");
             race.warm_each_turn();
-            let medium = if matches!(persistence, NoFlush) { Medium::Memory } else { Medium::Pmem };
+            let medium = scratch::medium(medium)?;
             let dir = scratch.in_memory("perdure")?;
             race.add(PERDURE, stored_transaction::start(&dir, kind, medium, TRANSACTIONS)?);
-            race.add(PMDK, pmdk(scratch, kind, persistence)?);
+            race.add(PMDK, pmdk(scratch, kind, medium)?);
             if kind == "allocate" {
-                race.add(PMDK_HEADERLESS, pmdk(scratch, "headerless", persistence)?);
+                race.add(PMDK_HEADERLESS, pmdk(scratch, "headerless", medium)?);
             }
             race.goal(Goal::times_as_fast(PERDURE, speed_up, PMDK));
             Ok(())
@@ -51,8 +50,8 @@ pub fn run(suite: &mut Suite) -> Result<()> {
     Ok(())
 }
 
-fn pmdk(scratch: &Scratch, kind: &str, persistence: Persistence) -> Result<Contestant> {
+fn pmdk(scratch: &Scratch, kind: &str, medium: Medium) -> Result<Contestant> {
     let dir = scratch.in_memory(&format!("pmdk-{kind}"))?;
-    let mut program = peer::pmdk_program("pmdk_transaction", &dir, persistence);
+    let mut program = peer::pmdk_program("pmdk_transaction", &dir, medium);
     peer::start(program.args([kind, &TRANSACTIONS.to_string()]))
 }

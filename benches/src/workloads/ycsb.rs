@@ -13,23 +13,12 @@ use crate::harness::Goal;
 use crate::records::{Entrant, Mix};
 use crate::suite::Suite;
 
-pub const MIXES: [(&str, Mix); 6] = [
-    ("ycsb/a", Mix::YcsbA),
-    ("ycsb/b", Mix::YcsbB),
-    ("ycsb/c", Mix::YcsbC),
-    ("ycsb/f", Mix::YcsbF),
-    // Last, because they add records.
-    ("ycsb/d", Mix::YcsbD),
-    ("ycsb/e", Mix::YcsbE),
-];
-
 pub fn run(suite: &mut Suite, size: Size) -> Result<()> {
     let mut field = Field::new(size, Medium::Pmem, &[Entrant::Kv, Entrant::Map, Entrant::PmdkHash]);
-    for (name, mix) in MIXES {
-        suite.race(&size.name(name), |race, scratch| {
+    for (letter, mix) in Mix::YCSB {
+        suite.race(&size.name(&format!("ycsb/{letter}")), |race, scratch| {
             race.goal(Goal::times_as_fast(Entrant::Kv.name(), 1.4, Entrant::PmdkHash.name()));
-            let steps = if mix == Mix::YcsbE { size.steps / 10 } else { size.steps };
-            field.apart(race, scratch, mix, steps)
+            field.apart(race, scratch, mix, mix.steps(size.steps))
         })?;
     }
     Ok(())

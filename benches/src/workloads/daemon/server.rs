@@ -9,7 +9,7 @@ use perdure::{Medium, Options, Store};
 use perdure_daemon::{Config, Limits};
 
 use crate::harness::Contestant;
-use crate::peer::Peer;
+use crate::{peer::Peer, scratch};
 
 /// The contexts, which have these rights on all that has a name.
 pub const WRITING: &str = "writing";
@@ -22,6 +22,7 @@ pub struct Daemon {
 
 impl Daemon {
     pub fn start(dir: &Path, medium: Medium) -> Result<Self> {
+        let medium = scratch::medium(medium)?;
         let _process = super::start(&[&"daemon", &dir, &format!("{medium:?}")])?;
         let daemon = Self { socket: dir.join("socket"), _process };
         let store = Store::open(&daemon.socket)?;

@@ -9,7 +9,7 @@ use perdure::{Medium, Options, Store};
 use super::Scale;
 use super::server::{self, Daemon, READING, WRITING};
 use crate::harness::{Contestant, Goal, Race, Round};
-use crate::scratch::Scratch;
+use crate::scratch::{self, Scratch};
 use crate::suite::Suite;
 use crate::workloads::stored_list::{self, Layout};
 
@@ -38,7 +38,7 @@ pub fn run(suite: &mut Suite, scale: Scale) -> Result<()> {
         race.warm_each_turn();
         race.goal(Goal::at_most_times(SERVED, 1.1, EMBEDDED));
         enter_both(race, scratch, scale, Medium::Memory, |store, _, _| {
-            stored_list::start_in(store, Layout::Allocated, nodes, walks)
+            stored_list::start(store, Layout::Allocated, nodes, walks)
         })
     })?;
     WRITES.into_iter().try_for_each(|(workload, medium, count, is_shared)| {
@@ -69,11 +69,14 @@ fn enter_both(
     medium: Medium,
     set_up: impl Fn(Store, &Path, bool) -> Result<Contestant>,
 ) -> Result<()> {
-    let room = if medium == Medium::Disk { Scratch::on_disk } else { Scratch::in_memory };
+    let room = |name| scratch.room(name, medium == Medium::Disk);
     race.rounds(scale.rounds);
-    let dir = room(scratch, "embedded")?;
-    race.add(EMBEDDED, set_up(Options::new().medium(medium).open(&dir)?, &dir, false)?);
-    let daemon = Daemon::start(&room(scratch, "served")?, medium)?;
+    let dir = room("embedded")?;
+    race.add(
+        EMBEDDED,
+        set_up(Options::new().medium(scratch::medium(medium)?).open(&dir)?, &dir, false)?,
+    );
+    let daemon = Daemon::start(&room("served")?, medium)?;
     let client = set_up(server::connect(&daemon.socket, WRITING)?, &daemon.socket, true)?;
     race.add(SERVED, daemon.outlive(client));
     Ok(())

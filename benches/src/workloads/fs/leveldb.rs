@@ -5,12 +5,13 @@ use std::{cell::RefCell, rc::Rc};
 
 use anyhow::Result;
 
-use super::site::{Site, output};
+use super::site::Site;
 use super::{Ground, KERNEL};
 use crate::harness::{Goal, Round};
+use crate::peer::{Peer, output};
 use crate::records::{Engine, Mix, Records, Request, Script};
-use crate::workloads::{PERDURE, ycsb::MIXES};
-use crate::{peer::Peer, scratch::Scratch, suite::Suite};
+use crate::workloads::{PERDURE, field::shared};
+use crate::{scratch::Scratch, suite::Suite};
 
 const RECORDS: u64 = 300_000;
 const STEPS: u64 = 40_000;
@@ -41,23 +42,19 @@ pub fn run(suite: &mut Suite, ground: Ground) -> Result<()> {
     })?;
 
     let (mut script, mut loaded) = (Script::new(records), None);
-    for (name, mix) in MIXES {
-        suite.race(&ground.name(&format!("leveldb/{name}")), |race, scratch| {
-            let steps = ground.size(if mix == Mix::YcsbE { STEPS / 10 } else { STEPS });
+    for (letter, mix) in Mix::YCSB {
+        suite.race(&ground.name(&format!("leveldb/ycsb/{letter}")), |race, scratch| {
+            let steps = mix.steps(ground.size(STEPS) as u32);
             let rounds = ground.rounds(7);
-            race.per_round(steps, "operation");
+            race.per_round(steps.into(), "operation");
             race.rounds(rounds);
             ground.aim(race, no_slower());
-            let rounds: Rc<[_]> = (0..=rounds).map(|_| script.draw(mix, steps as u32)).collect();
-            let loaded = match &mut loaded {
-                Some(loaded) => loaded,
-                None => loaded.insert(load_both(scratch.another()?, ground, records)?),
-            };
+            let rounds: Rc<[_]> = (0..=rounds).map(|_| script.draw(mix, steps)).collect();
+            let loaded = shared(&mut loaded, || load_both(scratch.another()?, ground, records))?;
             for (name, database) in &loaded.databases {
-                let (database, rounds, mut round) = (database.clone(), rounds.clone(), 0);
-                race.add(name, move || {
-                    round += 1;
-                    database.borrow_mut().run_checked(Request::Apart(&rounds[round - 1]))
+                let (database, rounds) = (database.clone(), rounds.clone());
+                race.add_counting(name, move |round| {
+                    database.borrow_mut().run_checked(Request::Apart(&rounds[round]))
                 });
             }
             Ok(())

@@ -35,8 +35,7 @@ pub fn run(suite: &mut Suite, ground: Ground) -> Result<()> {
         race.per_round(1, "restart");
         race.rounds(ground.rounds(5));
         let files = ground.size(FILES);
-        let store =
-            if ground.is_disk { scratch.on_disk("store") } else { scratch.in_memory("store") }?;
+        let store = scratch.room("store", ground.is_disk)?;
         fill(&store, files)?;
         for (name, checks) in [("recovery", false), ("recovery and check", true)] {
             let store = store.clone();

@@ -5,11 +5,12 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 
 use super::{Ground, KERNEL};
+use crate::peer::{self, output};
+use crate::scratch::Scratch;
 use crate::workloads::PERDURE;
-use crate::{peer, scratch::Scratch};
 
 const VOLUME: &str = "/volume";
 const MEMORY_NEEDED_BYTES: u64 = 3 << 30;
@@ -29,12 +30,10 @@ impl Site {
 
     /// Every name but [`KERNEL`] gets a volume.
     pub fn new(scratch: &Scratch, ground: Ground, name: &'static str) -> Result<Self> {
-        let room = if ground.is_disk {
-            scratch.on_disk(name)?
-        } else {
+        if !ground.is_disk {
             scratch.need_memory(MEMORY_NEEDED_BYTES)?;
-            scratch.in_memory(name)?
-        };
+        }
+        let room = scratch.room(name, ground.is_disk)?;
         let store = (name != KERNEL).then(|| room.join("store"));
         let site = Self { name, dir: room.join("files"), store };
         site.start_afresh()?;
@@ -78,12 +77,4 @@ impl Site {
         command.args(["-ec", &format!("cd \"$0\"; {script}")]).arg(&self.dir);
         Ok(command)
     }
-}
-
-/// What a command prints, if it succeeds.
-pub fn output(command: &mut Command) -> Result<String> {
-    let output = command.output().with_context(|| format!("cannot start {command:?}"))?;
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "{command:?} failed ({}): {complaint}", output.status);
-    Ok(String::from_utf8(output.stdout)?)
 }

@@ -7,12 +7,12 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use super::site::{Site, output};
+use super::site::Site;
 use super::{Ground, KERNEL};
 use crate::harness::{Goal, Round};
 use crate::scratch::{Scratch, bench_dir};
 use crate::workloads::PERDURE;
-use crate::{inputs::fingerprint, suite::Suite};
+use crate::{inputs::fingerprint, peer::output, suite::Suite};
 
 const SOURCE: &str = "/usr/src/linux-source-6.1.tar.xz";
 /// The other volume unpacks into the space that its last round left.

@@ -25,7 +25,7 @@ pub enum Engine {
 /// Engines with the same rows, which are loaded when a race first needs them.
 pub struct Field {
     pub engines: Vec<(&'static str, Rc<Engine>)>,
-    _room: Scratch,
+    _scratch: Scratch,
 }
 
 impl Field {
@@ -36,9 +36,9 @@ impl Field {
         is_on_disk: bool,
         fill: impl Fn(&Engine, &str) -> Result<()>,
     ) -> Result<Self> {
-        let (room, mut engines) = (scratch.another()?, Vec::new());
+        let (scratch, mut engines) = (scratch.another()?, Vec::new());
         for &name in names {
-            let directory = if is_on_disk { room.on_disk(name) } else { room.in_memory(name) }?;
+            let directory = scratch.room(name, is_on_disk)?;
             let engine = Engine::open(name, &directory, is_on_disk)?;
             engine.execute("BEGIN")?;
             fill(&engine, if name == CLUSTERED { "WITHOUT ROWID" } else { "" })?;
@@ -46,7 +46,7 @@ impl Field {
             engine.settle()?;
             engines.push((name, Rc::new(engine)));
         }
-        Ok(Self { engines, _room: room })
+        Ok(Self { engines, _scratch: scratch })
     }
 }
 

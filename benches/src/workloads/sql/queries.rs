@@ -8,6 +8,7 @@ use super::{PERDURE, Scale, judge_mean};
 use crate::harness::{Goal, Round};
 use crate::records::mix;
 use crate::suite::Suite;
+use crate::workloads::field::shared;
 
 const INDEX: &str = "CREATE INDEX IF NOT EXISTS by_value ON t (value)";
 const NO_INDEX: &str = "DROP INDEX IF EXISTS by_value";
@@ -43,12 +44,8 @@ pub fn run(suite: &mut Suite, scale: Scale) -> Result<()> {
     for (name, sql) in QUERIES {
         suite.race(name, |race, scratch| {
             let fill = |engine: &Engine, _: &str| fill(engine, scale.rows);
-            let field = match &mut field {
-                Some(field) => field,
-                none => {
-                    none.insert(Field::new(scratch, &[PERDURE, ROWID, EXCLUSIVE], false, fill)?)
-                }
-            };
+            let engines = [PERDURE, ROWID, EXCLUSIVE];
+            let field = shared(&mut field, || Field::new(scratch, &engines, false, fill))?;
             let is_probe = name.ends_with("probe");
             let times = if is_probe { scale.steps } else { 1 };
             race.per_round(times.into(), "query");

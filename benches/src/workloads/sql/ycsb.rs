@@ -9,19 +9,10 @@ use super::{PERDURE, Scale, judge_mean};
 use crate::harness::{Goal, Race, Round};
 use crate::records::{Action, Mix, Records, Script, Step, mix};
 use crate::suite::Suite;
+use crate::workloads::field::shared;
 
 const FIELDS: usize = 10;
 const TMPFS_BYTES_PER_ROW: u64 = 10_000;
-
-const MIXES: [(&str, Mix); 6] = [
-    ("sql/ycsb/a", Mix::YcsbA),
-    ("sql/ycsb/b", Mix::YcsbB),
-    ("sql/ycsb/c", Mix::YcsbC),
-    ("sql/ycsb/f", Mix::YcsbF),
-    // Last, because they add rows.
-    ("sql/ycsb/d", Mix::YcsbD),
-    ("sql/ycsb/e", Mix::YcsbE),
-];
 
 struct Client {
     rows: u32,
@@ -90,20 +81,18 @@ fn enter(
     scale: Scale,
     factor: f64,
 ) -> Result<()> {
-    let steps = if mix == Mix::YcsbE { scale.steps / 10 } else { scale.steps };
+    let steps = mix.steps(scale.steps);
     let keyed = |steps: Vec<Step>| Vec::from_iter(steps.into_iter().map(|it| (it, key(it.number))));
     let rounds = Vec::from_iter((0..=scale.rounds).map(|_| keyed(script.draw(mix, steps))));
     race.per_round(steps.into(), "operation");
     race.rounds(scale.rounds);
     for (name, engine) in &field.engines {
-        let (mut client, mut rounds) =
-            (Client::new(engine, scale.rows)?, rounds.clone().into_iter());
-        race.add(name, move || {
-            let steps = rounds.next().unwrap_or_default();
+        let (mut client, rounds) = (Client::new(engine, scale.rows)?, rounds.clone());
+        race.add_counting(name, move |round| {
             let add = |sum: u64, (step, key): &(_, Vec<u8>)| {
                 Ok(sum.wrapping_add(client.run(*step, key)?))
             };
-            Round::time(|| steps.iter().try_fold(0, add))
+            Round::time(|| rounds[round].iter().try_fold(0, add))
         });
     }
     SHARED_PEERS.into_iter().for_each(|peer| race.goal(Goal::times_as_fast(PERDURE, factor, peer)));
@@ -114,19 +103,17 @@ pub fn run(suite: &mut Suite, scale: Scale) -> Result<()> {
     let (engines, records) = ([PERDURE, ROWID, CLUSTERED, EXCLUSIVE], Records::new(scale.rows));
     let fill = |engine: &Engine, options: &str| fill(engine, options, scale.rows);
     let (mut field, mut script) = (None, Script::new(records));
-    for (name, mix) in MIXES {
+    let names = Mix::YCSB.map(|(letter, _)| format!("sql/ycsb/{letter}"));
+    for (name, (_, mix)) in names.iter().zip(Mix::YCSB) {
         suite.race(name, |race, scratch| {
-            let field = match &mut field {
-                Some(field) => field,
-                none => {
-                    scratch.need_memory(TMPFS_BYTES_PER_ROW * u64::from(scale.rows))?;
-                    none.insert(Field::new(scratch, &engines, false, fill)?)
-                }
-            };
+            let field = shared(&mut field, || {
+                scratch.need_memory(TMPFS_BYTES_PER_ROW * u64::from(scale.rows))?;
+                Field::new(scratch, &engines, false, fill)
+            })?;
             enter(race, field, &mut script, mix, scale, 1.1)
         })?;
     }
-    judge_mean(suite, "sql/ycsb/mean", &MIXES.map(|(name, _)| name), 1.5)?;
+    judge_mean(suite, "sql/ycsb/mean", &names.each_ref().map(String::as_str), 1.5)?;
     field = None;
     suite.race("sql/disk/a", |race, scratch| {
         let field = field.insert(Field::new(scratch, &engines, true, fill)?);
