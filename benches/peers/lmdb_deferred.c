@@ -40,7 +40,7 @@ int main(int argc, char **argv)
     commits_per_round = parse_count(argv[3]);
     MDB_txn *transaction;
     CHECK(mdb_env_create(&environment));
-    CHECK(mdb_env_set_mapsize(environment, 1ul << 30));
+    CHECK(mdb_env_set_mapsize(environment, 1ul << 34));
     CHECK(mdb_env_open(environment, argv[1], MDB_NOSYNC, 0600));
     CHECK(mdb_txn_begin(environment, NULL, 0, &transaction));
     CHECK(mdb_dbi_open(transaction, NULL, MDB_INTEGERKEY, &database));

@@ -1,14 +1,14 @@
 //! Seeded JSON documents, made once and kept under the target directory.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use fastrand::Rng;
 use perdure_format::checksum::key_hash;
 
-use crate::scratch::bench_dir;
+use crate::scratch::{bench_dir, write_whole};
 
 /// Seeds the generators and names their files. Change it whenever a generator changes.
 const SEED: u64 = 1;
@@ -78,16 +78,7 @@ fn cached(
         return Ok(path);
     }
     eprintln!("generating {}", path.display());
-    let partial_path = path.with_extension("partial");
-    let generate = || {
-        let mut file = BufWriter::with_capacity(1 << 20, File::create(&partial_path)?);
-        fill(&mut file)?;
-        // Written back now, or that would happen in the middle of someone's round.
-        file.into_inner()?.sync_all()?;
-        fs::rename(&partial_path, &path)
-    };
-    generate().with_context(|| format!("cannot write {}", path.display()))?;
-    Ok(path)
+    write_whole(&path, fill).map(|()| path)
 }
 
 fn language_record(random: &mut Rng) -> String {

@@ -1,4 +1,5 @@
-//! Perdure's benchmarks. Run them with `cargo xtask bench [FILTER]`.
+//! Perdure's benchmarks. Run them with `cargo xtask bench [FILTER]`. The program that this
+//! builds has more options, which `perdure-benches --help` lists.
 //!
 //! A workload is a [`Race`](harness::Race), whose contestants take turns at the same timed work
 //! and must agree on its result, or a [`Tally`](harness::Tally) of bytes or counts. Either may
@@ -24,9 +25,11 @@ pub mod harness;
 pub mod inputs;
 pub mod machine;
 pub mod peer;
+pub mod plot;
 pub mod probes;
 pub mod records;
 pub mod report;
+pub mod results;
 pub mod scratch;
 pub mod suite;
 pub mod workloads;

@@ -1,20 +1,13 @@
-//! The findings as Markdown tables, and as JSON.
-
-use anyhow::Result;
+//! The findings as Markdown tables.
 
 use crate::harness::{Entry, Status, Unit, Verdict};
 use crate::machine::Machine;
 use crate::suite::Outcome;
 
-pub fn json(machine: &Machine, outcomes: &[Outcome]) -> Result<String> {
-    let report = serde_json::json!({ "machine": machine, "workloads": outcomes });
-    Ok(serde_json::to_string_pretty(&report)? + "\n")
-}
-
 pub fn markdown(machine: &Machine, outcomes: &[Outcome]) -> String {
     let mut figures = vec![["Workload", "Contestant", "Median", "Quartiles"].map(String::from)];
     let mut goals = vec![["Workload", "Goal", "Measured", "Status"].map(String::from)];
-    for Outcome { workload, findings } in outcomes {
+    for Outcome { workload, findings, .. } in outcomes {
         let (entries, verdicts) = (findings.entries.iter(), findings.verdicts.iter());
         figures.extend(entries.map(|entry| figure_row(workload, findings.unit, entry)));
         goals.extend(verdicts.map(|verdict| goal_row(workload, verdict)));

@@ -1,6 +1,7 @@
 //! Where the benchmarks keep their files.
 
 use std::fs::{self, File};
+use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -114,6 +115,22 @@ impl Scratch {
         );
         Ok(())
     }
+}
+
+/// Makes or replaces a file, which no interruption leaves half written.
+pub fn write_whole(
+    path: &Path,
+    fill: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
+) -> Result<()> {
+    let partial_path = path.with_extension("partial");
+    let write = || {
+        let mut file = BufWriter::with_capacity(1 << 20, File::create(&partial_path)?);
+        fill(&mut file)?;
+        // Written back now, or that would happen in the middle of someone's round.
+        file.into_inner()?.sync_all()?;
+        fs::rename(&partial_path, path)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Leaves a directory empty, and its file system with nothing to write back for the next turn.

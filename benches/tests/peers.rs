@@ -9,6 +9,7 @@ use perdure_benches::peer;
 use perdure_benches::records::{
     self, Action, Entrant, Mix, Records, Request, Script, Setting, Step,
 };
+use perdure_benches::workloads::table_size::{self, Usage};
 use perdure_benches::{inputs, probes};
 
 /// The results of a peer's first two rounds.
@@ -99,6 +100,18 @@ fn the_heap_probe_sees_what_a_program_holds() {
     let script = "import time; held = b'x' * 50_000_000; time.sleep(0.5)";
     let peak_bytes = probes::peak_heap_bytes(peer::python().args(["-c", script])).unwrap();
     assert!((50_000_000..90_000_000).contains(&peak_bytes), "{peak_bytes}");
+}
+
+#[test]
+fn pointers_into_one_object_share_an_entry() {
+    let (dir, mut graph) = (tempfile::tempdir_in("/dev/shm").unwrap(), vec![Vec::new(); 12]);
+    // With two nodes to an object, the first reaches five others, the second one, and the third none.
+    graph[0] = (0..12).collect();
+    graph[2] = vec![0, 1, 0];
+    graph[4] = vec![5];
+    let table_bytes = (16 + 8 * 36) + (16 + 4 * 36);
+    let expected = Usage { pointers: 16, entries: 6, table_bytes };
+    assert_eq!(table_size::measure(dir.path(), &graph, 2).unwrap(), expected);
 }
 
 /// What an engine should give for a step, if it holds these versions of the records.

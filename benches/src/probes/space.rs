@@ -28,7 +28,7 @@ pub fn peak_heap_bytes(command: &mut Command) -> Result<u64> {
     let mut child = spawned.with_context(|| format!("cannot start {command:?}"))?;
     let mut peak_bytes = None;
     loop {
-        peak_bytes = peak_bytes.max(anonymous_bytes(child.id()));
+        peak_bytes = peak_bytes.max(status_bytes(child.id(), "RssAnon:"));
         if let Some(status) = child.try_wait()? {
             ensure!(status.success(), "{command:?} failed ({status})");
             return peak_bytes.with_context(|| format!("{command:?} ended before any sample"));
@@ -37,9 +37,16 @@ pub fn peak_heap_bytes(command: &mut Command) -> Result<u64> {
     }
 }
 
-fn anonymous_bytes(process_id: u32) -> Option<u64> {
+/// Also gives the most memory that this process held meanwhile, if the kernel will say.
+pub fn with_peak_resident_bytes<T>(work: impl FnOnce() -> T) -> (T, Option<u64>) {
+    const RESET_PEAK: &str = "5";
+    let reset = fs::write("/proc/self/clear_refs", RESET_PEAK);
+    (work(), reset.ok().and_then(|()| status_bytes(std::process::id(), "VmHWM:")))
+}
+
+fn status_bytes(process_id: u32, label: &str) -> Option<u64> {
     let status = fs::read_to_string(format!("/proc/{process_id}/status")).ok()?;
-    let field = status.lines().find_map(|line| line.strip_prefix("RssAnon:"))?;
+    let field = status.lines().find_map(|line| line.strip_prefix(label))?;
     let size_kib: u64 = field.split_whitespace().next()?.parse().ok()?;
     Some(size_kib * 1024)
 }

@@ -41,7 +41,7 @@ pub enum Entrant {
 }
 
 impl Entrant {
-    pub fn name(self) -> &'static str {
+    pub const fn name(self) -> &'static str {
         match self {
             Self::Map => "PMap",
             Self::BTreeMap => "PBTreeMap",

@@ -18,7 +18,7 @@ use crate::suite::Suite;
 
 const COMMITS: u64 = 100;
 const BARE: &str = "overwrite and fdatasync";
-const LMDB: &str = "LMDB";
+pub(super) const LMDB: &str = "LMDB";
 
 /// Sets a contestant up in an empty directory.
 type SetUp = fn(&Path) -> Result<Contestant>;

@@ -12,14 +12,15 @@ const KEYS: u64 = 1_000_000;
 const COMMITS: u64 = 200_000;
 const LMDB: &str = "LMDB (MDB_NOSYNC)";
 
-pub fn run(suite: &mut Suite) -> Result<()> {
+pub fn run(suite: &mut Suite, scale: u64) -> Result<()> {
     suite.race("deferred/commit", |race, scratch| {
         race.per_round(COMMITS, "commit");
         race.rounds(5);
-        let mut counters = Counters::build(&scratch.on_disk(PERDURE)?, KEYS)?;
+        let keys = KEYS * scale;
+        let mut counters = Counters::build(&scratch.on_disk(PERDURE)?, keys)?;
         race.add(PERDURE, move || Round::time(|| counters.raise(COMMITS, true)));
         let mut lmdb = peer::c_program("lmdb_deferred", &scratch.on_disk("lmdb")?);
-        race.add(LMDB, peer::start(lmdb.args([KEYS, COMMITS].map(|it| it.to_string())))?);
+        race.add(LMDB, peer::start(lmdb.args([keys, COMMITS].map(|it| it.to_string())))?);
         race.goal(Goal::times_as_fast(PERDURE, 1.0, LMDB));
         Ok(())
     })

@@ -10,6 +10,8 @@ mod document;
 mod field;
 mod foreign;
 mod fs;
+mod graphs;
+pub mod headlines;
 mod list;
 mod load;
 mod mapping;
@@ -26,6 +28,7 @@ mod space;
 mod sql;
 mod stored_list;
 mod stored_transaction;
+pub mod table_size;
 mod transaction;
 mod ycsb;
 
@@ -41,12 +44,12 @@ const PMDK: &str = "PMDK";
 const PMDK_HEADERLESS: &str = "PMDK (headerless class)";
 
 pub fn run_all(suite: &mut Suite) -> Result<()> {
-    list::run(suite)?;
+    list::run(suite, 1)?;
     transaction::run(suite)?;
     foreign::run(suite)?;
     mapping::run(suite)?;
     snapshot::run(suite)?;
-    replication::run(suite, false)?;
+    replication::run(suite, false, 1)?;
     Size::FULL.into_iter().try_for_each(|size| run_in_memory(suite, size))?;
     for variables in aggregation::VARIABLES {
         aggregation::run(suite, aggregation::NODES, variables)?;
@@ -55,8 +58,9 @@ pub fn run_all(suite: &mut Suite) -> Result<()> {
     commit::run(suite)?;
     daemon::run(suite, daemon::Scale::FULL)?;
     copy::run(suite)?;
-    deferred::run(suite)?;
+    deferred::run(suite, 1)?;
     space::run(suite)?;
+    table_size::run(suite, false)?;
     document::run(suite)?;
     scaling::run(suite)?;
     python::run(suite)?;
@@ -65,10 +69,24 @@ pub fn run_all(suite: &mut Suite) -> Result<()> {
     fs::run(suite, false)
 }
 
+/// Those that [`run_all`] has at one size only, and that fit in memory with ten times the data.
+pub fn run_scaled(suite: &mut Suite, times: u32) -> Result<()> {
+    let scale = times.into();
+    list::run(suite, scale)?;
+    snapshot::commits(suite, scale)?;
+    replication::run(suite, false, scale)?;
+    deferred::run(suite, scale)?;
+    space::run_churn(suite, scale)?;
+    sql::run_scaled(suite, times)?;
+    fs::run_scaled(suite, scale)
+}
+
+/// Those that can be scaled down, at a size that shows only whether they work.
 pub fn run_trial(suite: &mut Suite) -> Result<()> {
     run_in_memory(suite, Size::TRIAL)?;
     aggregation::run(suite, 3, 20)?;
-    replication::run(suite, true)?;
+    replication::run(suite, true, 1)?;
+    table_size::run(suite, true)?;
     daemon::run(suite, daemon::Scale::TRIAL)?;
     sql::run(suite, sql::Scale::TRIAL)?;
     load::run(suite, Size::TRIAL)?;

@@ -14,7 +14,7 @@ use crate::suite::Suite;
 
 const RECORDS: u64 = 5_000_000;
 const LOOKUPS: u64 = 100_000;
-const PICKLE: &str = "pickle";
+pub(super) const PICKLE: &str = "pickle";
 const DICT: &str = "dict";
 const LMDB: &str = "lmdb";
 const SLOW_RIVALS: [&str; 3] = ["sqlite3", "shelve", "diskcache"];

@@ -101,14 +101,14 @@ impl Load {
     }
 }
 
-pub fn run(suite: &mut Suite, is_trial: bool) -> Result<()> {
+pub fn run(suite: &mut Suite, is_trial: bool, scale: u64) -> Result<()> {
     let counts = match std::env::var("PERDURE_THREADS") {
         Ok(list) => {
             list.split(',').map(|count| count.trim().parse::<std::num::NonZeroUsize>()).collect()
         }
         Err(_) => Ok(vec![thread::available_parallelism()?]),
     };
-    let (keys, calls_per_thread) = if is_trial { (100, 200) } else { (1_000_000, 500_000) };
+    let (keys, calls_per_thread) = if is_trial { (100, 200) } else { (1_000_000 * scale, 500_000) };
     for threads in
         counts.context("PERDURE_THREADS must be numbers from 1 on, with commas between")?
     {

@@ -23,7 +23,11 @@ pub fn run(suite: &mut Suite) -> Result<()> {
         race.goal(Goal::at_most_times(large, 1.1, small));
         Ok(())
     })?;
-    // Each round takes a new snapshot, so that all it changes is saved anew.
+    commits(suite, 1)
+}
+
+/// Each round takes a new snapshot, so that all it changes is saved anew.
+pub fn commits(suite: &mut Suite, scale: u64) -> Result<()> {
     for (workload, key_count) in
         [("snapshot/commits/1k-keys", 1000), ("snapshot/commits/1m-keys", 1_000_000)]
     {
@@ -31,7 +35,7 @@ pub fn run(suite: &mut Suite) -> Result<()> {
             let (free, pinned) = ("Perdure (no snapshot)", "Perdure (pinned)");
             race.per_round(COMMITS, "commit");
             for name in [free, pinned] {
-                let mut counters = Counters::build(&scratch.in_memory(name)?, key_count)?;
+                let mut counters = Counters::build(&scratch.in_memory(name)?, key_count * scale)?;
                 race.add(name, move || {
                     let _snapshot =
                         (name == pinned).then(|| counters.store.snapshot()).transpose()?;
@@ -46,7 +50,7 @@ pub fn run(suite: &mut Suite) -> Result<()> {
         let (first, last) = ("Perdure (first tenth)", "Perdure (last tenth)");
         race.per_round(COMMITS / 10, "commit");
         for (name, timed_tenth) in [(first, 0), (last, 9)] {
-            let mut counters = Counters::build(&scratch.in_memory(name)?, 1_000_000)?;
+            let mut counters = Counters::build(&scratch.in_memory(name)?, 1_000_000 * scale)?;
             race.add(name, move || {
                 let _snapshot = counters.store.snapshot()?;
                 let tenths = (0..10).map(|_| Round::time(|| counters.raise(COMMITS / 10, false)));

@@ -49,9 +49,7 @@ const MAP: Collection = Collection {
 };
 
 pub fn run(suite: &mut Suite) -> Result<()> {
-    for (name, collection) in [("space/churn/document", DOCUMENT), ("space/churn/map", MAP)] {
-        suite.tally(name, Unit::Bytes, |tally, scratch| churn(&collection, tally, scratch))?;
-    }
+    run_churn(suite, 1)?;
     suite.tally("space/remove-1-gb", Unit::Bytes, |tally, scratch| {
         let store = scratch.on_disk(PERDURE)?;
         document::import(&store, &inputs::records(1000)?)?;
@@ -65,20 +63,29 @@ pub fn run(suite: &mut Suite) -> Result<()> {
     })
 }
 
-fn churn(collection: &Collection, tally: &mut Tally, scratch: &Scratch) -> Result<()> {
+pub fn run_churn(suite: &mut Suite, scale: u64) -> Result<()> {
+    for (name, collection) in [("space/churn/document", DOCUMENT), ("space/churn/map", MAP)] {
+        suite
+            .tally(name, Unit::Bytes, |tally, scratch| churn(&collection, scale, tally, scratch))?;
+    }
+    Ok(())
+}
+
+fn churn(collection: &Collection, scale: u64, tally: &mut Tally, scratch: &Scratch) -> Result<()> {
+    let (keys, changes) = (KEYS * scale, CHANGES * scale);
     let mut random = fastrand::Rng::with_seed(1);
-    let mut live: Vec<_> = (0..KEYS).map(|key| (key, "x".repeat(random.usize(8..600)))).collect();
+    let mut live: Vec<_> = (0..keys).map(|key| (key, "x".repeat(random.usize(8..600)))).collect();
     let (path, mut samples) = (scratch.in_memory(PERDURE)?, Vec::new());
     let store = filled(collection, &path, &live)?;
-    for change in 1..=CHANGES {
-        let (key, text) = &mut live[random.usize(..KEYS as usize)];
-        let deleted = random.bool().then(|| std::mem::replace(key, KEYS + change));
+    for change in 1..=changes {
+        let (key, text) = &mut live[random.usize(..keys as usize)];
+        let deleted = random.bool().then(|| std::mem::replace(key, keys + change));
         *text = "x".repeat(random.usize(8..600));
         store.write(|tx| {
             deleted.into_iter().try_for_each(|old| (collection.delete)(tx, old))?;
             (collection.put)(tx, *key, text)
         })?;
-        if change % (CHANGES / 10) == 0 {
+        if change % (changes / 10) == 0 {
             samples.push(disk_usage_bytes(&path)? as f64);
         }
     }

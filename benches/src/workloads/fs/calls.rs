@@ -14,7 +14,7 @@ const LARGE_BLOCKS: u64 = 32_768;
 const ROUNDS: usize = 11;
 
 #[derive(Clone, Copy)]
-struct Work {
+pub struct Work {
     kind: &'static str,
     /// In a round, by all processes together.
     calls: u64,
@@ -27,10 +27,12 @@ const fn work(kind: &'static str, calls: u64, extent: u64) -> Work {
 }
 
 /// Each with how many times as fast as the kernel it should be.
-const ALONE: [(&str, Work, f64); 10] = [
+pub const ON_NAMES: [(&str, Work, f64); 3] = [
     ("create", work("create", 20_000, 1), 4.0),
     ("rename", work("rename", 20_000, 1), 4.0),
     ("unlink", work("unlink", 20_000, 1), 4.0),
+];
+const ON_FILES: [(&str, Work, f64); 7] = [
     ("stat", work("stat", 100_000, 1), 3.0),
     ("read/1mib", work("read", 100_000, SMALL_BLOCKS), 1.3),
     ("read/128mib", work("read", 50_000, LARGE_BLOCKS), 1.3),
@@ -61,14 +63,20 @@ const LOOKERS: [[&str; 3]; 2] = [
     ["kernel, a thousand", "kernel, 1,000 of a million", "kernel, any of a million"],
 ];
 
-pub fn run(suite: &mut Suite, ground: Ground) -> Result<()> {
-    for (name, work, factor) in ALONE {
+pub fn run_alone(suite: &mut Suite, ground: Ground, works: &[(&str, Work, f64)]) -> Result<()> {
+    for &(name, work, factor) in works {
         suite.race(&ground.name(name), |race, scratch| {
             ground.aim(race, Goal::times_as_fast(PERDURE, factor, KERNEL));
             let sites = Site::pair(scratch, ground)?;
             sites.iter().try_for_each(|site| enter(race, ground, site.name, site, work, 1))
         })?;
     }
+    Ok(())
+}
+
+pub fn run(suite: &mut Suite, ground: Ground) -> Result<()> {
+    run_alone(suite, ground, &ON_NAMES)?;
+    run_alone(suite, ground, &ON_FILES)?;
     for (name, work, factor) in TOGETHER {
         suite.race(&ground.name(name), |race, scratch| {
             if let Some(factor) = factor {

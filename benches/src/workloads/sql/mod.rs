@@ -9,9 +9,10 @@ use anyhow::Result;
 use super::PERDURE;
 use crate::harness::{Goal, Unit};
 use crate::suite::Suite;
+pub(super) use engines::CLUSTERED;
 use engines::SHARED_PEERS;
 
-const BEST: &str = "SQLite (the better in each)";
+pub(super) const BEST: &str = "SQLite (the better in each)";
 
 #[derive(Clone, Copy)]
 pub struct Scale {
@@ -30,6 +31,11 @@ pub fn run(suite: &mut Suite, scale: Scale) -> Result<()> {
     ycsb::run(suite, scale)
 }
 
+/// YCSB's table would not fit in memory.
+pub fn run_scaled(suite: &mut Suite, times: u32) -> Result<()> {
+    queries::run(suite, Scale { rows: Scale::FULL.rows * times, ..Scale::FULL })
+}
+
 /// Judges the geometric mean of some workloads, if all of them have been run.
 fn judge_mean(suite: &mut Suite, name: &str, workloads: &[&str], factor: f64) -> Result<()> {
     let mean = |contestants: &[&str]| {
@@ -39,7 +45,10 @@ fn judge_mean(suite: &mut Suite, name: &str, workloads: &[&str], factor: f64) ->
         let logarithms: Option<f64> = workloads.iter().map(|it| least(it).map(f64::ln)).sum();
         logarithms.map(|sum| (sum / workloads.len() as f64).exp())
     };
-    let (Some(ours), Some(theirs)) = (mean(&[PERDURE]), mean(&SHARED_PEERS)) else { return Ok(()) };
+    let (Some(ours), Some(theirs)) = (mean(&[PERDURE]), mean(&SHARED_PEERS)) else {
+        suite.declare(name);
+        return Ok(());
+    };
     suite.tally(name, Unit::NanosecondsPer("operation"), |tally, _| {
         tally.add(PERDURE, ours);
         tally.add(BEST, theirs);

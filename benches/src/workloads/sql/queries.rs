@@ -25,7 +25,7 @@ const QUERIES: [(&str, &str); 7] = [
     ("sql/queries/count", "SELECT count(*) FROM t"),
 ];
 
-/// No two rows have the same, and the sum of all is exact as a float.
+/// No two rows have the same, and the sum of a million is exact as a float.
 fn value(row: u32) -> Cell<'static> {
     Cell::Int(row.wrapping_mul(0x9e37_79b1).rotate_left(15).wrapping_mul(0x85eb_ca6b).into())
 }
