@@ -171,12 +171,14 @@ def documents():
     return {"/atoms": ATOMS, "/instances": INSTANCES, "/containers": containers(), "/keys": keyed()}
 
 
-def regenerate_the_golden_store():
-    """Replaces the store, which must outlive the code that wrote it. To run it, run this file."""
+def generate_the_golden_store():
+    """What made the store. To run it, run this file."""
+    if GOLDEN.exists():
+        advice = "it must outlive the code that wrote it, so give new data a new name"
+        raise SystemExit(f"{GOLDEN} is frozen: {advice}")
     with tempfile.TemporaryDirectory(dir=GOLDEN.parent) as made:
         with perdure.open(made) as store:
             store.update({**documents(), "/arrays": ARRAYS})
-        shutil.rmtree(GOLDEN, ignore_errors=True)
         shutil.copytree(Path(made, "objects"), GOLDEN / "objects", copy_function=shutil.copyfile)
         shutil.copyfile(Path(made, "meta"), GOLDEN / "meta")
 
@@ -243,4 +245,4 @@ def test_it_can_be_changed(golden):
 
 
 if __name__ == "__main__":
-    regenerate_the_golden_store()
+    generate_the_golden_store()

@@ -9,6 +9,7 @@ mod docs;
 mod fs;
 mod fuzz;
 mod gc;
+mod golden;
 mod help;
 mod imports;
 mod kv;

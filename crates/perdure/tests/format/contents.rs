@@ -6,9 +6,9 @@ use serde_json::{Map, Value, json};
 
 pub type Contents = Map<String, Value>;
 
-pub const VARIANTS: [&str; 3] = ["closed", "redo", "undo"];
+pub const VARIANTS: [&str; 4] = ["closed", "redo", "undo", "lanes"];
 
-/// The undo log takes its transaction back. The redo log has two whole ones, and a torn third.
+/// Undo logs take their transactions back. The redo log has two whole ones, and a torn third.
 pub fn expected(variant: &str) -> Contents {
     let (counter, note, extra) = match variant {
         "redo" => (3, json!({"text": "from the redo log"}), "/born"),
@@ -54,7 +54,7 @@ pub fn read(tx: &ReadTx) -> Result<Contents> {
             }
             "/typed/sampler" => typed::read(tx.open(name)?)?,
             collections::NAME => collections::read(tx)?,
-            kv::NAME => kv::read(tx)?,
+            kv::NAME => kv::read(tx, name)?,
             pools::FIRST | pools::LINKED => pools::read(tx, name)?,
             security::GATE | security::STREAM => security::read(tx, name)?,
             "/counter" | "/owner" | "/tied" | "/born" => json!(*tx.open::<u64>(name)?),

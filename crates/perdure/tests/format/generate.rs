@@ -1,17 +1,20 @@
 //! Making the golden store. IDs and seeds are random, so no two runs give the same bytes.
 
 use crate::common::Scratch;
+use crate::{archive, contents::VARIANTS};
 use crate::{collections, copy, documents, files, golden, here, kv, pools, security, typed, write};
+use perdure::dynamic::{session, session_mut};
+use perdure::native::Head;
 use perdure::{Error, Lifetime, Medium, ObjectId, Result, Store, WriteTx};
 use perdure_format::{files::object, header, log};
 use serde_json::json;
-use std::{fs, path::Path};
+use std::{fs, os::unix::fs::FileExt, path::Path};
 
 fn open(scratch: &Scratch) -> Result<Store> {
     scratch.options().redo_bytes(4096).open(scratch.path())
 }
 
-fn create(tx: &mut WriteTx, name: &str, lifetime: Lifetime, root: u64) -> Result<ObjectId> {
+pub fn create(tx: &mut WriteTx, name: &str, lifetime: Lifetime, root: u64) -> Result<ObjectId> {
     let id = tx.create_object(lifetime)?;
     tx.set_root(id, root)?;
     tx.bind(name, id).map(|()| id)
@@ -21,7 +24,7 @@ fn set_counter(tx: &mut WriteTx, value: u64) -> Result<()> {
     tx.set(tx.open::<u64>("/counter")?.handle(), value)
 }
 
-fn edit(path: &Path, change: impl FnOnce(&mut Vec<u8>)) {
+pub fn edit(path: &Path, change: impl FnOnce(&mut Vec<u8>)) {
     let mut bytes = fs::read(path).unwrap();
     change(&mut bytes);
     write(path, &bytes);
@@ -118,13 +121,44 @@ fn undo() -> Result<()> {
     Ok(())
 }
 
-#[test]
-#[ignore = "replaces the golden store, which must outlive the code that wrote it"]
-fn regenerate_the_golden_store() -> Result<()> {
-    for variant in crate::contents::VARIANTS.map(|variant| here("golden").join(variant)) {
-        if variant.exists() {
-            fs::remove_dir_all(variant).unwrap();
+/// A process dies while two of its threads change a pool.
+fn lanes() -> Result<()> {
+    let live = golden("closed", Medium::Memory);
+    let store = open(&live)?;
+    let roots = store.write(|tx| {
+        let root = |name| {
+            let (piece, offset) = Head::read(tx, tx.lookup(name)?)?.root.unwrap();
+            // As a keeper does, this drops the piece's content sum.
+            let mut editor = session_mut(tx).edit(piece)?;
+            let value = editor.word(offset)?;
+            editor.set(offset, &value).map(|()| (piece, offset, value))
+        };
+        [pools::FIRST, pools::LINKED].into_iter().map(root).collect::<Result<Vec<_>>>()
+    })?;
+    store.write(|tx| {
+        let mut lanes = Vec::new();
+        for (number, &(piece, offset, value)) in roots.iter().enumerate() {
+            let mut lane = session(tx).lane(number)?;
+            let file = fs::File::options().write(true).open(live.path().join(object(piece)));
+            let file = file.unwrap();
+            for (old, new) in [(value, 77u64), (77, 78)] {
+                lane.save(piece, offset, &old.to_le_bytes())?;
+                file.write_all_at(&new.to_le_bytes(), offset).unwrap();
+            }
+            lanes.push(lane);
         }
-    }
-    closed().and_then(|()| redo()).and_then(|()| undo())
+        save(&live.path(), "lanes");
+        Ok(())
+    })
+}
+
+/// It makes the variants at the end of the list that are missing.
+#[test]
+#[ignore = "made golden data, which is frozen"]
+fn generate() -> Result<()> {
+    let makers: [fn() -> Result<()>; 4] = [closed, redo, undo, lanes];
+    let path = |variant| here("golden").join(variant);
+    let first = VARIANTS.iter().position(|it| !path(it).exists()).unwrap_or(0);
+    VARIANTS[first..].iter().for_each(|it| archive::refuse_if_frozen(&path(it)));
+    makers[first..].iter().try_for_each(|make| make())
 }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 pub const NAME: &str = "/kv";
 
 /// A key, the length of its value, its partition, and any key in the secondary index.
-type Row = (&'static [u8], usize, &'static str, Option<&'static [u8]>);
+pub type Row = (&'static [u8], usize, &'static str, Option<&'static [u8]>);
 
 pub const GOLDEN: [Row; 5] = [
     (b"", 0, "", None),
@@ -26,8 +26,8 @@ fn value(length: usize) -> Vec<u8> {
     (0..length).map(|at| (at % 251) as u8).collect()
 }
 
-pub fn put(tx: &mut WriteTx, rows: &[Row]) -> Result<Kv> {
-    let kv = Kv::open_or_create(tx, NAME)?;
+pub fn put(tx: &mut WriteTx, name: &str, rows: &[Row]) -> Result<Kv> {
+    let kv = Kv::open_or_create(tx, name)?;
     for &(key, length, partition, city) in rows {
         let options = PutOptions::new().partition(partition);
         let options = city.into_iter().fold(options, |it, city| it.indexed("city", city));
@@ -38,13 +38,13 @@ pub fn put(tx: &mut WriteTx, rows: &[Row]) -> Result<Kv> {
 
 /// An index that is removed leaves an entry of the foreign object table for `gc` to free.
 pub fn fill(tx: &mut WriteTx) -> Result<()> {
-    let kv = put(tx, &GOLDEN)?;
+    let kv = put(tx, NAME, &GOLDEN)?;
     kv.put_with(tx, b"", b"", &PutOptions::new().indexed("removed", b""))?;
     kv.remove_index(tx, "removed").map(drop)
 }
 
 pub fn change(tx: &mut WriteTx) -> Result<()> {
-    put(tx, &CHANGES)?.delete(tx, GOLDEN[1].0).map(drop)
+    put(tx, NAME, &CHANGES)?.delete(tx, GOLDEN[1].0).map(drop)
 }
 
 /// `rows` are in order.
@@ -60,8 +60,8 @@ pub fn expected(rows: &[Row]) -> Value {
     })
 }
 
-pub fn read(tx: &ReadTx) -> Result<Value> {
-    let (kv, mut entries, mut indexes) = (Kv::open(tx, NAME)?, Map::new(), Map::new());
+pub fn read(tx: &ReadTx, name: &str) -> Result<Value> {
+    let (kv, mut entries, mut indexes) = (Kv::open(tx, name)?, Map::new(), Map::new());
     for entry in kv.scan(tx, ..)? {
         let key = entry?.key();
         entries.insert(hex(key), hex(kv.get(tx, key)?.unwrap()).into());

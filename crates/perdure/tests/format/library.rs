@@ -1,6 +1,6 @@
 //! Today's library on the golden store.
 
-use crate::common::MEDIA;
+use crate::common::{MEDIA, Scratch};
 use crate::contents::{self, Contents, VARIANTS, assert_same};
 use crate::typed::Sampler;
 use crate::{collections, golden, kv, pools, second_reader};
@@ -41,21 +41,34 @@ fn changed(mut all: Contents) -> Contents {
     all
 }
 
+pub fn read_and_change(scratch: &Scratch, variant: &str) {
+    let case = format!("{variant} on {}", scratch.medium);
+    let holds = |expected: &Contents| {
+        let store = scratch.open();
+        assert_same(&store.read(|tx| contents::read(tx)).unwrap(), expected, &case);
+        let report = store.check().unwrap();
+        assert!(report.problems.is_empty() && report.objects >= 22, "{case}: {report:?}");
+    };
+    holds(&contents::expected(variant));
+    scratch.open().write(change).unwrap();
+    let expected = changed(contents::expected(variant));
+    holds(&expected);
+    assert_same(&second_reader::read(scratch).unwrap().0, &expected, &case);
+}
+
 #[test]
 fn every_variant_is_recovered_read_changed_and_checked_on_every_medium() {
     for (variant, medium) in VARIANTS.into_iter().flat_map(|it| MEDIA.map(|medium| (it, medium))) {
-        let (scratch, case) = (golden(variant, medium), format!("{variant} on {medium}"));
-        let holds = |expected: &Contents| {
-            let store = scratch.open();
-            assert_same(&store.read(|tx| contents::read(tx)).unwrap(), expected, &case);
-            let report = store.check().unwrap();
-            assert!(report.problems.is_empty() && report.objects >= 22, "{case}: {report:?}");
-        };
-        holds(&contents::expected(variant));
-        scratch.open().write(change).unwrap();
-        let expected = changed(contents::expected(variant));
-        holds(&expected);
-        assert_same(&second_reader::read(&scratch).unwrap().0, &expected, &case);
+        read_and_change(&golden(variant, medium), variant);
+    }
+}
+
+#[test]
+fn without_their_lanes_pools_read_differently() {
+    let scratch = golden("lanes", Medium::Disk);
+    std::fs::remove_dir_all(scratch.path().join("undo")).unwrap();
+    for name in [pools::FIRST, pools::LINKED] {
+        assert_eq!(scratch.open().read(|tx| pools::read(tx, name)).unwrap()["value"], 78);
     }
 }
 

@@ -1,29 +1,36 @@
-//! Format 1 stays as `docs/format.md` says: a golden store, a second reader, and pinned bytes.
+//! Format 1 is frozen, as `docs/format.md` says: golden data, a second reader, and pinned bytes.
 //!
-//! `golden/closed` is a whole store. `golden/redo` and `golden/undo` hold the files that differ
-//! from it after a crash. Python's values are in a second store, `bindings/python/tests/golden`.
-//! A failure here means that existing stores no longer open: mend the code, and leave the golden
-//! stores alone.
+//! `golden/closed` is a whole store. `golden/redo`, `undo` and `lanes` hold the files that differ
+//! from it after a crash. `frozen.rs` lists the rest. A failure here means that existing data no
+//! longer opens: mend the code, and leave the golden data alone.
 
+mod archive;
 mod collections;
 #[path = "../common/mod.rs"]
 #[allow(dead_code)]
 mod common;
 mod contents;
 mod documents;
+mod frozen;
 mod generate;
 mod kv;
 mod library;
+mod newer;
+mod packs;
 mod pinned;
 mod pools;
 mod second_reader;
 mod security;
 mod typed;
+mod upkeep;
 mod volumes;
 
 use common::Scratch;
 use perdure::Medium;
 use std::{fs, path::Path, path::PathBuf};
+
+const PYTHON_STORE: &str = "../../../../bindings/python/tests/golden/store";
+const SQL_STORE: &str = "../../../cli/tests/cli/sql/golden";
 
 fn here(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format").join(path)
@@ -48,14 +55,21 @@ fn copy(from: &Path, to: &Path) {
 }
 
 fn golden(variant: &str, medium: Medium) -> Scratch {
-    let scratch = Scratch::new(medium);
-    copy(&here("golden/closed"), &scratch.path());
+    let scratch = copy_of("golden/closed", medium);
     copy(&here("golden").join(variant), &scratch.path());
     scratch
 }
 
-fn python_golden() -> Scratch {
-    let scratch = Scratch::new(Medium::Disk);
-    copy(&here("../../../../bindings/python/tests/golden/store"), &scratch.path());
+fn copy_of(store: &str, medium: Medium) -> Scratch {
+    let scratch = Scratch::new(medium);
+    copy(&here(store), &scratch.path());
     scratch
+}
+
+fn python_golden() -> Scratch {
+    copy_of(PYTHON_STORE, Medium::Disk)
+}
+
+fn sql_golden() -> Scratch {
+    copy_of(SQL_STORE, Medium::Disk)
 }

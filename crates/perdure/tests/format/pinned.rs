@@ -30,7 +30,8 @@ fn store_directory() {
         files::object(ObjectId::with_class(1, true, false)) => "volatile/80000000000000000000000000000001",
         files::object(ObjectId::with_class(1, false, true)) => "objects/40000000000000000000000000000001",
         files::draft(10, ID) => "drafts/000000000000000a-66656463626139383736353433323130",
-        files::undo(12) => "undo/12",
+        files::undo(12) => "undo/12", files::lane(12, 3) => "undo/12-3", files::LAZY => "lazy",
+        ID.of_origins().bits() => ID.bits() ^ 2,
         files::encode_meta(ID)[..] => with_checksum(&[b"PERDURES\x01\0\0\0\0\0\0\x000123456789abcdef"]),
     }
 }
@@ -42,7 +43,7 @@ fn object_header() {
         IDENTITY_BYTES => 72, SEED => 32, STATE => 72, SUM_STATE => 80, SUM => 88, RESERVED => 96,
         TOP => 104, LAST_EXTENT => 112, ROOT => 120, ROOT_TYPE => 128, FOT => 136, FOT_COUNT => 144,
         FOT_CAPACITY => 152, TYPES => 160, TYPE_COUNT => 168, FROZEN => 184,
-        SWEEP => 192, BIN_MAP => 248,
+        FROZEN_WITH_TAIL => 2, SWEEP => 192, FOT_FREE => 240, BIN_MAP => 248,
         BINS => 256, HEAP_START => 768, SIZE_STEP => 4096, UNSUMMED => 72..96,
         [UNBORN, LIVE, DELETED, SUM_KEPT, SUM_DROPPED].map(u64::to_le_bytes).as_flattened() =>
             b"unborn..live....deleted.summed..no sum..",
@@ -71,7 +72,7 @@ fn heap() {
         SLAB_BITMAP_WORDS => 8, SLAB_SLOTS => 128, MAX_SLOT_BYTES => 256, SLABS_FROM => 8192,
         TYPE_ENTRY_BYTES => 24, TYPE_SCHEMA => 0, TYPE_SCHEMA_BYTES => 8, TYPE_SLAB_LISTS => 16,
         SLAB_LISTS_BYTES => 256,
-        [ExtentKind::Free as u8, ExtentKind::Value as u8] => [1, 2],
+        [ExtentKind::Free, ExtentKind::Value, ExtentKind::Run].map(|it| it as u8) => [1, 2, 4],
         extent.encode(0x2001) => [0x0102_0300_0000_1000, 0x9e37_7900_0000_0030],
         [32, 48, 64, 4096, 131_056, 131_072, 1 << 32, 1 << 39].map(bin_of) => [0, 2, 4, 28, 47, 48, 63, 63],
         [8, 24, 256].map(slots_per_slab) => [496, 165, 15],
@@ -137,6 +138,7 @@ fn documents() {
         node.encode() => 0x07a3_0506_0102_0304,
         document::SHORT_TEXT_BYTES => 7, document::LONG_BLOB_BYTES => 65_535,
         Node::BODY => 8, Node::VALUES => 16, Node::MAX_ROOM => 128, Node::PINNED => 65_535,
+        Node::DOUBTED => 65_534,
         root::VALUE => 0, root::SHAPES => 8, root::BYTES => 16,
         shape::REFERENCES => 0, shape::COUNT => 8, shape::HASH => 16, shape::KEYS => 24,
         sequence::DATA => 0, sequence::LENGTH => 8, sequence::CAPACITY => 16, sequence::BYTES => 24,

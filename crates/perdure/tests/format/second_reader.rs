@@ -2,7 +2,7 @@
 
 use crate::common::Scratch;
 use crate::contents::{self, Contents, VARIANTS, assert_same};
-use crate::{files, golden, here, kv, python_golden};
+use crate::{files, golden, here, python_golden, upkeep};
 use perdure::{Lifetime, Medium};
 use std::{collections::BTreeSet, fs, path::Path, process::Command};
 
@@ -43,19 +43,8 @@ fn it_reads_pythons_values_as_the_library_prints_them() {
     assert!(report.problems.is_empty() && found.len() == 5, "{report:?}");
 }
 
-/// Such a value is too large for a golden store.
 #[test]
-fn it_reads_a_value_that_has_an_object_of_its_own() {
-    let scratch = Scratch::new(Medium::Memory);
-    let rows = [(&b"large"[..], 1 << 20, "private", Some(&b"Oslo"[..]))];
-    scratch.open().write(|tx| kv::put(tx, &rows)).unwrap();
-    let (found, seen) = read(&scratch).unwrap();
-    assert!(found[kv::NAME] == kv::expected(&rows));
-    assert!(seen.contains(&"KvLarge".into()) && !seen.contains(&"unnamed partition".into()));
-}
-
-#[test]
-fn the_golden_store_holds_every_kind_of_thing() {
+fn the_golden_stores_hold_every_kind_of_thing() {
     let numbered = [
         ("tie", 0..=3),
         ("extent", 1..=4),
@@ -78,11 +67,11 @@ fn the_golden_store_holds_every_kind_of_thing() {
                  short record,long record,named partition,unnamed partition,secondary index,\
                  current layout,earlier layout,linked pool,pointer to nowhere,\
                  alias that is its identity,small numpy,small buffer,large numpy,large buffer,frozen,\
-                 apart,SecurityContexts";
+                 apart,SecurityContexts,KvLarge";
     let numbered = numbered.map(|(part, range)| range.map(move |at| format!("{part} {at}")));
     let all: BTreeSet<_> =
         numbered.into_iter().flatten().chain(named.split(',').map(String::from)).collect();
-    let stores = [golden("closed", Medium::Disk), python_golden()];
+    let stores = [golden("closed", Medium::Disk), python_golden(), upkeep::golden(Medium::Disk)];
     let seen: BTreeSet<_> = stores.iter().flat_map(|store| read(store).unwrap().1).collect();
     let (missing, unknown) = (&all - &seen, &seen - &all);
     assert!(all == seen, "missing: {missing:?}; not listed: {unknown:?}");

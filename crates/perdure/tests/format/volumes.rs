@@ -2,8 +2,8 @@
 //! `/interrupted` those that a lane's log has. Each has a file that was open with no name.
 
 use crate::common::{MEDIA, Scratch};
-use crate::{copy, files, here, second_reader, write};
-use perdure::{Medium, native};
+use crate::{archive, copy_of, files, here, second_reader, write};
+use perdure::{Medium, Store, native};
 use perdure_format::files::object;
 use perdure_fs::{Allocate, Caller, Changes, Node, Place, Rename, SetAttribute, Time};
 use perdure_fs::{Volume, mode, open};
@@ -73,25 +73,39 @@ fn read(volume: &Volume, node: Node) -> Value {
     json!({"is": is, "attributes": attributes, "holds": holds})
 }
 
-fn golden(medium: Medium) -> Scratch {
-    let scratch = Scratch::new(medium);
-    copy(&here("golden/volumes"), &scratch.path());
-    scratch
+pub fn golden(medium: Medium) -> Scratch {
+    copy_of("golden/volumes", medium)
+}
+
+/// It takes and frees lines and blocks, and finds names by their stored hashes.
+fn change(volume: &Volume) -> perdure_fs::Result<()> {
+    let new = volume.open(&OWNER, at(volume, "new"), open::CREATE | open::READ_WRITE, 0o640)?;
+    volume.write(&OWNER, new.handle, Some(4096), b"new")?;
+    volume.rename(&OWNER, at(volume, "new"), at(volume, "small"), Rename::Replace)?;
+    volume.unlink(&OWNER, at(volume, &format!("many/{}", long_name(11))))?;
+    backdate(volume, volume.root());
+    volume.sync()
+}
+
+pub fn read_and_change(store: &Store, directory: &str) {
+    let mut changed = expected();
+    changed["holds"]["small"]["holds"] = json!([4099, {"4096": "new"}]);
+    changed["holds"]["many"]["holds"].as_object_mut().unwrap().remove(&long_name(11));
+    for name in ["logged", "interrupted"].map(|name| format!("{directory}/{name}")) {
+        let volume = native::volume(store, &name).unwrap();
+        assert_eq!(read(&volume, volume.root()), expected(), "{name}");
+        let usage = volume.usage().unwrap();
+        assert_eq!(usage.blocks - usage.free_blocks, 1 + 4, "the file with no name is freed");
+        assert!(store.check().unwrap().problems.is_empty());
+        change(&volume).unwrap();
+        assert_eq!(read(&volume, volume.root()), changed, "{name}");
+    }
+    assert!(store.check().unwrap().problems.is_empty());
 }
 
 #[test]
-fn the_library_reads_the_golden_volumes_on_every_medium() {
-    for medium in MEDIA {
-        let scratch = golden(medium);
-        let store = scratch.open();
-        for name in ["/logged", "/interrupted"] {
-            let volume = native::volume(&store, name).unwrap();
-            assert_eq!(read(&volume, volume.root()), expected(), "{name} on {medium}");
-            let usage = volume.usage().unwrap();
-            assert_eq!(usage.blocks - usage.free_blocks, 1 + 4, "the file with no name is freed");
-        }
-        assert!(store.check().unwrap().problems.is_empty());
-    }
+fn the_library_reads_and_changes_the_golden_volumes_on_every_medium() {
+    MEDIA.into_iter().for_each(|medium| read_and_change(&golden(medium).open(), ""));
 }
 
 #[test]
@@ -142,8 +156,9 @@ fn backdate(volume: &Volume, node: Node) {
 }
 
 #[test]
-#[ignore = "replaces the golden store, which must outlive the code that wrote it"]
-fn regenerate_the_golden_volumes() {
+#[ignore = "made golden data, which is frozen"]
+fn generate() {
+    archive::refuse_if_frozen(&here("golden/volumes"));
     let scratch = Scratch::new(Medium::Disk);
     let store = scratch.options().redo_bytes(4096).open(scratch.path()).unwrap();
     for name in ["/logged", "/interrupted"] {
@@ -173,7 +188,6 @@ fn regenerate_the_golden_volumes() {
         write(&lines, &old);
     }
     drop(store);
-    let _ = fs::remove_dir_all(here("golden/volumes"));
     for file in
         files(&scratch.path()).iter().filter(|it| it.starts_with("objects") || it.ends_with("meta"))
     {

@@ -2,6 +2,7 @@
 //! and leave the golden store alone.
 
 use super::{ask, refused, shell};
+use crate::golden::archive;
 use crate::support::{Place, run};
 use std::path::{Path, PathBuf};
 
@@ -64,4 +65,16 @@ fn the_second_reader_reads_golden_tables_and_their_indexes() {
     for name in ["/t", "/pairs"] {
         assert_eq!(report["names"][name], place.json(&["get", name]));
     }
+}
+
+#[test]
+#[ignore = "made golden data, which is frozen"]
+fn generate() {
+    let (place, golden) = (Place::in_memory(), here("tests/cli/sql/golden"));
+    archive::refuse_if_frozen(&golden);
+    place.change(&["sql", SCRIPT]);
+    std::fs::create_dir(&golden).unwrap();
+    let copied =
+        place.program("cp").args(["-r", "store/meta", "store/objects"]).arg(golden).status();
+    assert!(copied.unwrap().success());
 }
