@@ -18,7 +18,9 @@ pub fn bench(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
         return Ok(());
     }
     let is_named = |workload: &&str| arguments.iter().any(|filter| workload.contains(filter));
-    if arguments.first().is_none_or(|it| it.starts_with('-')) || USERS_OF_THE_TREE.iter().any(is_named) {
+    if arguments.first().is_none_or(|it| it.starts_with('-'))
+        || USERS_OF_THE_TREE.iter().any(is_named)
+    {
         setup::source_tree();
     }
     let packages = "-p perdure-cli -p perdure-preload -p perdure-examples -p perdure-benches";

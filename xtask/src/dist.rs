@@ -32,8 +32,14 @@ pub fn install_for_tests(workspace: &Workspace, profile: Profile) -> Result<Path
     Ok(prefix)
 }
 
-fn lay_out(workspace: &Workspace, programs: &Path, libraries: PathBuf, prefix: &Path) -> Result<()> {
-    let built = Built { root: workspace.root.clone(), command: programs.join("perdure"), libraries };
+fn lay_out(
+    workspace: &Workspace,
+    programs: &Path,
+    libraries: PathBuf,
+    prefix: &Path,
+) -> Result<()> {
+    let built =
+        Built { root: workspace.root.clone(), command: programs.join("perdure"), libraries };
     install::install(&built, prefix)?;
     install::install_kernel(&kernel::build(workspace)?, prefix)?;
     install::install_manuals(&built, prefix)

@@ -82,7 +82,8 @@ pub fn install_manuals(built: &Built, prefix: &Path) -> Result<()> {
         ensure!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
         Ok(ran.stdout)
     };
-    let write = |bytes: &[u8], to: &str| put(&share.join(to), Some(0o644), |new| fs::write(new, bytes));
+    let write =
+        |bytes: &[u8], to: &str| put(&share.join(to), Some(0o644), |new| fs::write(new, bytes));
     ask("manual", &share.join("man/man1"))?;
     for (shell, to) in [
         ("bash", "bash-completion/completions/perdure"),

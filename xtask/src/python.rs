@@ -68,7 +68,12 @@ pub fn surface(workspace: &Workspace, verb: &str, prefix: &Path) -> Command {
 }
 
 /// Tests the package as a user gets it, beside the examples of `profile` and all that is in `prefix`.
-pub fn pytest(workspace: &Workspace, profile: Profile, wheel: &Path, prefix: &Path) -> Result<Command> {
+pub fn pytest(
+    workspace: &Workspace,
+    profile: Profile,
+    wheel: &Path,
+    prefix: &Path,
+) -> Result<Command> {
     let mut pytest = tool(workspace, "pytest");
     pytest.args(["--quiet", "-p", "no:cacheprovider", "--numprocesses", "2", TESTS]);
     pytest.env("PERDURE_WHEEL", wheel).env("PERDURE_PROGRAMS", workspace.programs(profile));

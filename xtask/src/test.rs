@@ -133,7 +133,8 @@ pub fn soak(workspace: &Workspace, chosen: &[&str]) -> Result<()> {
 
     // Each part runs whatever became of the others, since an hour is too long to lose.
     let start = Instant::now();
-    let huge = run(&mut cargo_test(&["--workspace", "--test", "library", "--", "--ignored", "huge"]));
+    let huge =
+        run(&mut cargo_test(&["--workspace", "--test", "library", "--", "--ignored", "huge"]));
     let in_rust = run_tests(|| cargo_test(&["--workspace"]));
     let in_python = run(pytest.env("PERDURE_SOAK", &factor));
     let suites = succeeds_as_root(FUSE_PROBE).then(|| posix(workspace, Profile::SOAK));

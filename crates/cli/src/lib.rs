@@ -42,7 +42,8 @@ pub fn run(launcher: Vec<OsString>, arguments: Vec<OsString>) -> u8 {
     LAUNCHER.get_or_init(|| launcher);
     perdure_remote::enable();
     let Arguments { command, location } =
-        Arguments::from_arg_matches(&definition().get_matches_from(arguments)).unwrap_or_else(|error| error.exit());
+        Arguments::from_arg_matches(&definition().get_matches_from(arguments))
+            .unwrap_or_else(|error| error.exit());
     let mut out = output::Output::new();
     match command.run(&location, &mut out).and_then(|()| out.flush()) {
         Ok(()) | Err(Failure::ClosedPipe) => 0,

@@ -38,7 +38,10 @@ fn example(name: &str) -> PathBuf {
     let path = Path::new(PROGRAM).with_file_name(name);
     if !path.exists() {
         let directory = path.parent().and_then(Path::file_name).unwrap().to_str().unwrap();
-        cargo(&format!("build -p perdure-examples --profile {}", directory.replace("debug", "dev")));
+        cargo(&format!(
+            "build -p perdure-examples --profile {}",
+            directory.replace("debug", "dev")
+        ));
     }
     path
 }
