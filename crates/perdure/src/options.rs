@@ -61,7 +61,8 @@ impl Options {
     }
 
     /// How much of existing objects one transaction on disk may change, counted in 4 KiB pages.
-    /// It needs up to twice that in memory. 1 GiB by default. New objects do not count.
+    /// It needs up to twice that in memory, or more in proportion where the system's pages are
+    /// larger. 1 GiB by default. New objects do not count.
     pub fn transaction_bytes(mut self, limit: u64) -> Self {
         self.settings.transaction_bytes = limit;
         self

@@ -66,7 +66,7 @@ fn as_json(report: &GcReport) -> serde_json::Value {
 }
 
 pub fn leaks(store: &Store, name: &str, as_json: bool, out: &mut Output) -> Outcome {
-    let leaks = store.leaks(store.read(|tx| tx.lookup(name))?)?;
+    let leaks = store.leaks(store.read(|tx| tx.lookup_or_suggest(name))?)?;
     if as_json {
         let leaks = leaks
             .iter()

@@ -37,7 +37,7 @@ impl Inspect {
         } else if self.why {
             return reach::why(&store, &self.name, self.json, out);
         }
-        let report = store.read(|tx| tx.inspect(tx.lookup(&self.name)?, self.limit))?;
+        let report = store.read(|tx| tx.inspect(tx.lookup_or_suggest(&self.name)?, self.limit))?;
         if self.json { out.json(&as_json(&report)) } else { print(&report, out) }?;
         out.flush()?;
         report.contents_error.iter().for_each(output::note);

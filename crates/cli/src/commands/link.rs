@@ -54,7 +54,7 @@ impl Link {
         // Tried with the link in place, so that one which would lead to itself is refused too.
         match tx.document(target).and_then(|value| value.at(target_pointer)) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                Err(Error::other(format!("{error}: pass --allow-missing to link to it anyway")))
+                Err(Error::other(format!("{error} (pass --allow-missing to link to it anyway)")))
             }
             found => found.map(drop),
         }

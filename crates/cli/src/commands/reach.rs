@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 fn existing(store: &Store, name: &str) -> Outcome<ObjectId> {
     Ok(store.read(|tx| {
-        let id = tx.lookup(name)?;
+        let id = tx.lookup_or_suggest(name)?;
         match tx.exists(&format!("{id:?}")) {
             Ok(false) => Err(Error::new(ErrorKind::NotFound, format!("there is no object {id:?}"))),
             // One that cannot be read is still kept alive by something.

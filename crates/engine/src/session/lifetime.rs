@@ -56,13 +56,6 @@ impl Session {
         Ok(id)
     }
 
-    /// Makes the object that lists the store's contexts. Call with its ID locked for writing, so
-    /// that nobody else does.
-    pub fn create_contexts(&mut self) -> Result<ObjectId> {
-        let id = self.store.root().of_contexts();
-        self.create_as(id, Tie::None).map(|()| id)
-    }
-
     /// Makes an empty object with an ID that the caller knows to be free.
     pub fn create_as(&mut self, id: ObjectId, tie: Tie) -> Result<()> {
         let file = self.start_file(id)?;
