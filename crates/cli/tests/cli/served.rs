@@ -115,3 +115,24 @@ fn none_gives_a_byte_of_what_is_not_granted() {
         assert!(place.ok(&words("--store d.sock", "inspect /secret")).contains(SECRET));
     }
 }
+
+#[test]
+fn only_the_owner_pushes() {
+    for place in [Place::in_memory(), Place::on_disk()] {
+        for command in ["set /note  1", "ctx create team", "ctx grant team / rw"] {
+            place.change(&words("", command));
+        }
+        let _daemon = Daemon::start(&place);
+        let url = format!("file://{}/remote", place.path().display());
+        let push = format!("push /note {url}");
+        place.fails(&words("--store d.sock --context team", &push), "owner");
+        assert!(!place.path().join("remote/journal").exists());
+        // The first push makes the record of pushes, and the second needs it.
+        for value in ["2", "3"] {
+            place.ok(&words("--store d.sock", &format!("set /note  {value}")));
+            place.ok(&words("--store d.sock", &push));
+            place.ok(&words("--store other", &format!("pull {url} /note")));
+            assert_eq!(place.ok(&words("--store other", "get /note")), value);
+        }
+    }
+}
