@@ -1,7 +1,7 @@
 //! Snapshots of bytes that change outside transactions. Their writers do their own saving, and see
 //! to it that one saves a chunk at a time, before any changes it.
 
-use super::side::{image_offset, is_saved, read_or_zeros, save_chunk};
+use super::side::{is_saved, read_image, save_chunk};
 use super::{CHUNK_BYTES, sweep};
 use crate::error::if_found;
 use crate::lock::token;
@@ -83,7 +83,7 @@ impl Store {
         if let Some(side) = if_found(self.platform.open(&files::side(pin.id, id), Open::Read))? {
             for (chunk, out) in (first..).zip(out.chunks_exact_mut(CHUNK_BYTES as usize)) {
                 if is_saved(&*side, chunk)? {
-                    read_or_zeros(&*side, image_offset(chunk), out)?;
+                    read_image(&*side, chunk, out)?;
                 }
             }
         }

@@ -1,6 +1,6 @@
 //! A reader's part in snapshots.
 
-use super::side::{GROUP_CHUNKS, flag_offset, image_offset, read_or_zeros};
+use super::side::{GROUP_CHUNKS, flag_offset, read_image, read_or_zeros};
 use super::{CHUNK_BYTES, Pin, PinStatus, sweep};
 use crate::error::if_found;
 use crate::platform::{File, Medium, Open};
@@ -102,7 +102,7 @@ impl Session {
                     read_or_zeros(&*side, flag_offset(chunk), &mut flags[at..][..count])?;
                 }
                 if flags[at] != 0 {
-                    read_or_zeros(&*side, image_offset(chunk), out)?;
+                    read_image(&*side, chunk, out)?;
                 }
             }
         }

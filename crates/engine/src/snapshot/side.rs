@@ -1,13 +1,13 @@
 //! A side file, which holds the chunks of one object that one pin needs. It is sparse: one chunk of
 //! flags, a byte for each of the chunks that follow, and again.
 //!
-//! A writer sets the flag and then changes the chunk. A reader copies the chunk and then looks at
-//! the flag. A system call need not keep either order, so each has a fence between the two.
+//! A writer saves the image, sets the flag, and then changes the chunk. A reader goes the other way.
+//! A system call need not keep either order, so each has a fence between one step and the next.
 
 use super::CHUNK_BYTES;
 use crate::Result;
 use crate::platform::File;
-use core::sync::atomic::{Ordering::Release, fence};
+use core::sync::atomic::{Ordering::Acquire, Ordering::Release, fence};
 
 pub(super) const GROUP_CHUNKS: u64 = CHUNK_BYTES;
 
@@ -35,10 +35,17 @@ pub(super) fn save_chunk(
     if image.iter().fold(0, |all, byte| all | byte) != 0 {
         charge()?;
         side.write_at(image_offset(chunk), image)?;
+        fence(Release);
     }
     side.write_at(flag_offset(chunk), &[1])?;
     fence(Release);
     Ok(())
+}
+
+/// Reads the image of a chunk whose flag has been seen.
+pub(super) fn read_image(side: &dyn File, chunk: u64, out: &mut [u8]) -> Result<()> {
+    fence(Acquire);
+    read_or_zeros(side, image_offset(chunk), out)
 }
 
 /// Fills `out`, with zeros past the file's end.
