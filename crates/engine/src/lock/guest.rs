@@ -14,6 +14,7 @@ use crate::log::{self, Patches};
 use crate::platform::{File, Open, Tokens};
 use crate::{Result, Store};
 use alloc::{boxed::Box, collections::BTreeSet, format};
+use core::sync::atomic::{Ordering::Acquire, fence};
 use perdure_format::{ObjectId, files};
 
 pub(crate) struct Guest {
@@ -176,6 +177,8 @@ impl Guest {
     fn read_control<const N: usize>(&self, at: usize) -> Result<[u8; N]> {
         let mut bytes = [0; N];
         self.control.read_at(at as u64, &mut bytes)?;
+        // A system call's loads acquire nothing.
+        fence(Acquire);
         Ok(bytes)
     }
 }

@@ -11,6 +11,7 @@ use crate::error::if_found;
 use crate::platform::{File, Medium, Open, Platform};
 use crate::{Error, ErrorKind, Result, Settings};
 use alloc::{collections::BTreeSet, format, string::String, vec::Vec};
+use core::sync::atomic::{Ordering::Acquire, fence};
 use perdure_format::{files, log, word_at};
 
 /// Undo logs that have their blocks from the start, so that a full store can still be emptied.
@@ -92,6 +93,7 @@ pub(crate) fn read_within(file: &dyn File, file_bytes: usize) -> Result<Vec<u8>>
 /// Whether a log that [`read`] gave as `bytes` has another salt by now.
 pub(crate) fn was_emptied(file: &dyn File, bytes: &[u8]) -> Result<bool> {
     let mut salt = [0; 8];
+    fence(Acquire);
     file.read_at(0, &mut salt).map(|_| !bytes.starts_with(&salt))
 }
 

@@ -4,7 +4,7 @@ use crate::Result;
 use crate::platform::{File, Mapping, Sharing};
 use alloc::boxed::Box;
 use core::ptr::NonNull;
-use core::sync::atomic::{AtomicU64, Ordering, compiler_fence};
+use core::sync::atomic::{AtomicU64, Ordering, compiler_fence, fence};
 
 /// A shared mapping of a whole file that nobody else touches while its owner lives.
 pub(crate) struct Exclusive {
@@ -41,6 +41,8 @@ impl Exclusive {
         compiler_fence(Ordering::SeqCst);
         // SAFETY: the base is aligned, writable and at least a word long.
         unsafe { self.base.cast::<AtomicU64>().as_ref() }.store(word, Ordering::Release);
+        // A releasing store lets later ones pass it.
+        fence(Ordering::Release);
         compiler_fence(Ordering::SeqCst);
     }
 }

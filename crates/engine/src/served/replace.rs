@@ -74,6 +74,8 @@ pub fn force(
     let mut logs = read_logs()?;
     // An honest session empties each log twice more at most: by an abort, and by a commit.
     for _ in 0..=2 * logs.iter().map(|it| it.salts.len()).sum::<usize>() {
+        // The copies must fall between two readings of the salts.
+        fence(Acquire);
         objects.iter().try_for_each(|id| stage(platform, *id).map(drop))?;
         fence(Acquire);
         let earlier = core::mem::replace(&mut logs, read_logs()?);

@@ -15,6 +15,7 @@ use crate::error::if_found;
 use crate::log::{self, Patches};
 use crate::platform::{Open, Platform};
 use alloc::{collections::BTreeSet, vec::Vec};
+use core::sync::atomic::{Ordering::Acquire, fence};
 use perdure_format::log::{Patch, patches, records};
 use perdure_format::{ObjectId, files, ledger::Fact, word_at};
 
@@ -126,6 +127,8 @@ impl Takeover {
             let (path, mut state) = (files::client_state(serial), [0; 8]);
             if if_found(platform.is_locked(&path))? == Some(true) {
                 platform.open(&path, Open::Read)?.read_at(0, &mut state)?;
+                // An idle session's log must not be read as it was before.
+                fence(Acquire);
             }
             match u64::from_le_bytes(state) {
                 IDLE => settle(platform, &self.board, serial)?,

@@ -12,7 +12,7 @@ use crate::log::redo;
 use crate::view::Object;
 use alloc::{boxed::Box, collections::BTreeMap, vec::Vec};
 use core::ops::Range;
-use core::sync::atomic::Ordering::SeqCst;
+use core::sync::atomic::{Ordering::Acquire, Ordering::SeqCst, fence};
 use perdure_format::ObjectId;
 use perdure_format::log::{self, Patch};
 
@@ -115,7 +115,9 @@ impl Session {
             if start >= end {
                 return Ok(applied);
             }
-            match self.with_log(|log, control| log.read(control, start..end))? {
+            let records = self.with_log(|log, control| log.read(control, start..end))?;
+            fence(Acquire);
+            match records {
                 // A checkpoint may have put other records there, but only after applying these.
                 Some(records) if state.applied.load(SeqCst) <= start => {
                     backlog.add(start, &records)
