@@ -42,7 +42,8 @@ impl<T> Log<T> {
                 .into()
         };
         let zero = || CachePadded::new(AtomicU64::new(0));
-        let cells = (0..entries.next_power_of_two()).map(cell).collect();
+        let entries = entries.checked_next_power_of_two().expect("too many log entries");
+        let cells = (0..entries).map(cell).collect();
         let positions = (0..cursors).map(|_| zero()).collect();
         let log = Arc::new(Self { cells, tail: zero(), head: zero(), positions });
         (

@@ -99,3 +99,9 @@ fn a_read_that_panics_harms_nobody_and_an_update_that_does_hangs_nobody() {
     assert!(panics(0, |it| it.update(i64::MAX.into())));
     assert!(panics(0, |it| it.read(|it| it.0)) && panics(1, |it| it.update(1.into())));
 }
+
+#[test]
+#[should_panic(expected = "too many log entries")]
+fn a_log_too_long_to_count_is_refused() {
+    let _ = Replicated::new(config(1, 1).log_entries(usize::MAX), |_| Balance(0));
+}
