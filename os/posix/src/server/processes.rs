@@ -204,8 +204,16 @@ impl Request<'_> {
             .ok_or(ESRCH)
     }
 
+    /// What a request names is deleted or interrupted with the server's rights, so it must belong
+    /// to the Linux processes.
+    fn check_owner(&self, id: Id) -> Result<()> {
+        let is_theirs = call::describe(id).is_ok_and(|it| it.owner == self.server.context);
+        if is_theirs { Ok(()) } else { Err(EINVAL) }
+    }
+
     /// Gives the length of the whole welcome.
     pub(super) fn greet(&mut self, offset: u64, thread: Id) -> Result<u64> {
+        self.check_owner(thread)?;
         let (pid, welcome) = (self.pid, core::mem::take(&mut self.me().welcome));
         self.me().threads.insert(pid, thread);
         let (given, length) = (
@@ -231,9 +239,8 @@ impl Request<'_> {
 
     pub(super) fn fork(&mut self) -> Result<u64> {
         let ([copy, own], server, pid) = (self.input::<[Id; 2]>(0)?, self.server, self.pid);
-        // It will be deleted with the server's rights.
-        if copy != Id::NONE && !call::describe(copy).is_ok_and(|it| it.owner == server.context) {
-            return Err(EINVAL);
+        if copy != Id::NONE {
+            self.check_owner(copy)?;
         }
         let wanted = BTreeSet::from_iter(wire::items::<u64>(self.inputs[1]));
         let me = self.me();
@@ -277,6 +284,7 @@ impl Request<'_> {
         let Ok(thread) = self.input::<Id>(0) else {
             return Ok(self.me().threads.remove(&ended).map_or(0, |_| 0));
         };
+        self.check_owner(thread)?;
         let tid = self.state.new_pid();
         if self.me().threads.len() >= MAX_THREADS {
             return Err(EAGAIN);
