@@ -130,8 +130,9 @@ impl Gate {
                 )
             }
         }?;
+        let mut version = [channel::VERSION];
         let memory = loop {
-            match sockets::receive_with_descriptors(&socket, &mut [0]) {
+            match sockets::receive_with_descriptors(&socket, &mut version) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                     self.wait(&socket, start)?
                 }
@@ -140,6 +141,11 @@ impl Gate {
                 }
             }
         };
+        if version != [channel::VERSION] {
+            let message = "the gate's service is of another release of Perdure: upgrade the older \
+                           program, and then start it again";
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
         let memory =
             memory.filter(|memory| is_sealed(memory.as_fd(), CHANNEL_BYTES)).ok_or_else(|| {
                 Error::new(

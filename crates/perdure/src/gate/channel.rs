@@ -15,6 +15,10 @@ use std::io::{self, IoSlice};
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
+/// The byte that a service sends with the memory. Every version keeps that greeting, so that a
+/// caller can refuse a layout that it does not know.
+pub(super) const VERSION: u8 = 1;
+
 const SLEEPS: usize = 0;
 /// A short message shares the number's cache line.
 const NUMBER: usize = 128;

@@ -245,7 +245,7 @@ impl Service {
         else {
             return;
         };
-        if sockets::send(&socket, &[IoSlice::new(&[0])], &[memory.as_fd()]).is_ok() {
+        if sockets::send(&socket, &[IoSlice::new(&[channel::VERSION])], &[memory.as_fd()]).is_ok() {
             self.guests.extend(Channel::new(socket, memory, true).map(|channel| Guest {
                 channel,
                 caller,

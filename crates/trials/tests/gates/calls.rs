@@ -3,10 +3,13 @@
 use crate::fails;
 use crate::site::Site;
 use perdure::ErrorKind::{
-    AlreadyExists, Disconnected, NotFound, Other, Timeout, TooLarge, TypeMismatch,
+    AlreadyExists, Disconnected, NotFound, Other, Timeout, TooLarge, TypeMismatch, Unsupported,
 };
 use perdure::gate::{Gate, MAX_MESSAGE_BYTES, Pointer, Service};
-use perdure::{Options, Result};
+use perdure::{Options, Result, Store};
+use perdure_linux::Linux;
+use perdure_linux::sockets::{self, Until};
+use std::io::IoSlice;
 use std::time::Duration;
 
 crate::both_ways!(
@@ -127,5 +130,26 @@ fn a_late_reply_is_not_taken_for_the_next(site: Site) -> Result<()> {
     fails(Timeout, gate.call("stall", &[], &[]));
     service.go_on();
     assert_eq!(gate.call("echo", b"next", &[])?.bytes(), b"next");
+    Ok(())
+}
+
+#[test]
+fn a_service_of_another_release_is_refused() -> Result<()> {
+    let directory = tempfile::tempdir().unwrap();
+    let store = Store::open(directory.path())?;
+    drop(Service::open(&store, "/gate", &["echo"])?);
+    let id = store.read(|tx| tx.lookup("/gate"))?;
+    let linux = Linux::new(directory.path(), None)?;
+    // A child that another test is starting may have the first socket for a moment.
+    let listen = |_| {
+        std::thread::sleep(Duration::from_millis(10));
+        perdure_client::gate::listen(&linux, id).ok()
+    };
+    let listener = (0..500).find_map(listen).unwrap();
+    let caller = std::thread::spawn(move || fails(Unsupported, Gate::open(&store, "/gate")));
+    sockets::wait(&[&listener], Until::Readable, Duration::from_secs(60)).unwrap();
+    let socket = sockets::accept(&listener).unwrap();
+    sockets::send(&socket, &[IoSlice::new(&[u8::MAX])], &[]).unwrap();
+    assert!(caller.join().unwrap().contains("another release"));
     Ok(())
 }
