@@ -30,6 +30,8 @@ const PLAIN: &str = "plain addresses";
 const ENTRIES_ONLY: &str = "Perdure (only the entries in use)";
 /// An offset of 64 bits, and an ID of 64 or of 128.
 const FAT_POINTERS: [(&str, u64); 2] = [("PMDK's 16 bytes", 16), ("24 bytes, for a whole ID", 24)];
+/// Twizzler's measure is entries and pointers over plain addresses. A whole ID in each scores this.
+const WHOLE_ID_FACTOR: f64 = 3.0;
 
 #[derive(Persistent)]
 #[repr(C)]
@@ -63,6 +65,7 @@ pub(super) fn run(suite: &mut Suite, is_trial: bool) -> Result<()> {
                 tally.add(PLAIN, pointer_bytes as f64);
                 tally.add(PERDURE, (pointer_bytes + table_bytes) as f64);
                 tally.add(ENTRIES_ONLY, (pointer_bytes + entries * ENTRY_BYTES) as f64);
+                tally.goal(Goal::at_most_times(ENTRIES_ONLY, WHOLE_ID_FACTOR, PLAIN));
                 for (fat, bytes) in FAT_POINTERS {
                     tally.add(fat, (pointers * bytes) as f64);
                     tally.goal(Goal::at_most_times(PERDURE, 1.0, fat));
