@@ -9,10 +9,6 @@ use perdure_format::{files, ledger::Principal};
 
 impl Daemon {
     pub(crate) fn rights_as(&self, state: &State, who: Principal, id: ObjectId) -> Result<Rights> {
-        // Whoever could write it would choose what the owner's programs fetch.
-        if id == self.engine.root().of_origins() {
-            return Ok(Rights::None);
-        }
         state.tree.rights(&self.engine, &state.policy, who, id)
     }
 

@@ -53,7 +53,7 @@ impl Session {
         self.as_member(|member, control| member.is_waited_for(&self.store, control)).unwrap_or(true)
     }
 
-    /// The count that [`Store::pin_epoch`] had when this session last looked for pins.
+    /// The store's [count of pins](crate::Store::pin_epoch) when this session last looked for them.
     pub fn seen_pin_epoch(&self) -> u64 {
         self.pins.epoch.get()
     }
