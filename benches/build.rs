@@ -22,11 +22,14 @@ const PEERS: &[(&str, &str, &str)] = &[
     ("pmdk_b_tree", "peers/b_tree.c", "-DIN_PMDK -lpmemobj"),
     ("pmdk_hash", "peers/pmdk_hash.c", "-lpmemobj"),
     ("pmdk_list", "peers/pmdk_list.c", "-lpmemobj"),
+    ("pmdk_recovery", "peers/recovery.c", "-DIN_PMDK -lpmemobj"),
     ("pmdk_red_black", "peers/pmdk_red_black.c", "-lpmemobj"),
     ("pmdk_transaction", "peers/pmdk_transaction.c", "-lpmemobj"),
     ("aggregate.o", "../examples/c/aggregate.c", "-c"),
     ("pool_b_tree.o", "peers/b_tree.c", "-c -DIN_POOL"),
     ("pool_linked_list.o", "peers/linked_list.c", "-c -DIN_POOL"),
+    ("pool_recovery.o", "peers/recovery.c", "-c -DIN_POOL"),
+    ("pool_relocation.o", "peers/pool_relocation.c", "-c"),
     ("pool_threads.o", "peers/pool_threads.c", "-c -pthread"),
 ];
 

@@ -7,7 +7,7 @@
 
 #include <sched.h>
 
-enum { BLOCK_BYTES = 4096, NAME_BYTES = 24, WARM_NAMES = 1000 };
+enum { BLOCK_BYTES = 4096, CHUNK_BYTES = 4 << 20, NAME_BYTES = 24, WARM_NAMES = 1000 };
 
 static uint64_t count, extent, member, seed, round_number;
 static char (*names)[NAME_BYTES], (*new_names)[NAME_BYTES];
@@ -28,8 +28,8 @@ static uint64_t choose_names(void)
 {
     for (uint64_t i = 0; i < count; i++) {
         unsigned number = (unsigned)(round_number * count + i);
-        sprintf(names[i], "file-%u-%08x", (unsigned char)member, number);
-        sprintf(new_names[i], "moved-%u-%08x", (unsigned char)member, number);
+        sprintf(names[i], "file-%u-%08x", (unsigned short)member, number);
+        sprintf(new_names[i], "moved-%u-%08x", (unsigned short)member, number);
     }
     return 0;
 }
@@ -179,6 +179,13 @@ static uint64_t append_blocks(void)
     return sum;
 }
 
+static uint64_t allocate_chunks(void)
+{
+    for (uint64_t i = 0; i < count; i++)
+        MUST(fallocate(file, 0, i * CHUNK_BYTES, CHUNK_BYTES));
+    return count;
+}
+
 static uint64_t keep_log(void)
 {
     struct stat status;
@@ -206,6 +213,7 @@ static const struct work {
     {"overwrite", open_data, overwrite_blocks, nothing},
     {"append-and-keep", open_log, append_blocks, keep_log},
     {"append-and-remove", open_log, append_blocks, remove_log},
+    {"fallocate", open_log, allocate_chunks, remove_log},
     {0},
 };
 

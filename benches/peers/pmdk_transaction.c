@@ -4,7 +4,7 @@
  */
 #include "pmdk.h"
 
-enum { PAGE_WORDS = 512, ALLOCATION_BYTES = 64 };
+enum { PAGE_WORDS = 512, SMALL_WORDS = 8 };
 
 static PMEMobjpool *pool;
 static uint64_t transactions_per_round, allocation_flags;
@@ -48,15 +48,15 @@ static struct round run_page(void)
     return run_writes(PAGE_WORDS);
 }
 
-static struct round run_allocate(void)
+static inline struct round run_allocations(size_t word_count)
 {
     uint64_t start_ns = now_ns();
     for (uint64_t i = 0; i < transactions_per_round; i++) {
         begin(pool);
-        allocations[i] = pmemobj_tx_xalloc(ALLOCATION_BYTES, 0, allocation_flags);
+        allocations[i] = pmemobj_tx_xalloc(word_count * sizeof *words, 0, allocation_flags);
         CHECK(OID_IS_NULL(allocations[i]));
         uint64_t *block = pmemobj_direct(allocations[i]);
-        for (size_t word = 0; word < ALLOCATION_BYTES / sizeof *block; word++)
+        for (size_t word = 0; word < word_count; word++)
             block[word] = i;
         commit();
     }
@@ -68,13 +68,24 @@ static struct round run_allocate(void)
     return round;
 }
 
+static struct round run_allocate(void)
+{
+    return run_allocations(SMALL_WORDS);
+}
+
+static struct round run_allocate_page(void)
+{
+    return run_allocations(PAGE_WORDS);
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 4)
-        fail("usage", "pmdk_transaction DIR empty|word|page|allocate|headerless TRANSACTIONS");
+        fail("usage", "pmdk_transaction DIR empty|word|page|allocate[-page]|headerless[-page] COUNT");
     const char *kind = argv[2];
     transactions_per_round = parse_count(argv[3]);
-    pool = create_pool(argv[1], "pool", 32 * MIB + transactions_per_round * 256);
+    size_t room_bytes = strstr(kind, "-page") ? 8192 : 256;
+    pool = create_pool(argv[1], "pool", 32 * MIB + transactions_per_round * room_bytes);
     allocations = calloc(transactions_per_round, sizeof *allocations);
     if (allocations == NULL)
         fail("calloc", "out of memory");
@@ -94,8 +105,13 @@ int main(int argc, char **argv)
     } else if (strcmp(kind, "allocate") == 0) {
         serve(run_allocate);
     } else if (strcmp(kind, "headerless") == 0) {
-        allocation_flags = headerless_class(pool, ALLOCATION_BYTES);
+        allocation_flags = headerless_class(pool, SMALL_WORDS * sizeof *words);
         serve(run_allocate);
+    } else if (strcmp(kind, "allocate-page") == 0) {
+        serve(run_allocate_page);
+    } else if (strcmp(kind, "headerless-page") == 0) {
+        allocation_flags = headerless_class(pool, page_bytes);
+        serve(run_allocate_page);
     } else {
         fail(kind, "unknown kind of transaction");
     }

@@ -1,7 +1,7 @@
 /*
- * A pool holds an array of 100-byte values, in two halves with a lock each. A round overwrites
- * scattered values in each half, one to a transaction, with one thread for both halves or one for
- * each. An overwrite raises every byte by one, and the result is the sum of the values' last bytes.
+ * A pool holds an array of 100-byte values, in parts with a lock each. A round overwrites scattered
+ * values in each part, one to a transaction, with one thread for all parts or one for each. An
+ * overwrite raises every byte by one, and the result is the sum of the values' last bytes.
  */
 #include <pthread.h>
 
@@ -12,61 +12,68 @@ typedef struct Value {
 } Value;
 PERDURE_STRUCT(Value, PERDURE_FIELD(Value, bytes, perdure_array_of(PERDURE_TYPE(uint8_t), 100)));
 
-static struct half {
+enum { MOST_PARTS = 1024 };
+
+static struct part {
     _Alignas(128) pthread_mutex_t lock;
     Value *values;
     uint64_t turn;
-} halves[2];
+} parts[MOST_PARTS];
 
 static perdure_pool *pool;
-static uint64_t values_per_half, commits_per_half, thread_count;
+static uint64_t part_count, values_per_part, commits_per_part, thread_count;
 
-static void overwrite(struct half *half)
+static void overwrite(struct part *part)
 {
-    pthread_mutex_lock(&half->lock);
-    Value *value = &half->values[scale(mix(half->turn++), values_per_half)];
+    pthread_mutex_lock(&part->lock);
+    Value *value = &part->values[scale(mix(part->turn++), values_per_part)];
     CHECK(perdure_pool_begin(pool));
     CHECK(PERDURE_POOL_EDIT(pool, *value));
     memset(value, value->bytes[0] + 1, sizeof *value);
     CHECK(perdure_pool_commit(pool));
-    pthread_mutex_unlock(&half->lock);
+    pthread_mutex_unlock(&part->lock);
 }
 
 static void *work(void *first)
 {
-    for (struct half *half = first; half < (struct half *)first + 2 / thread_count; half++)
-        for (uint64_t i = 0; i < commits_per_half; i++)
-            overwrite(half);
+    for (struct part *part = first; part < parts + part_count; part += thread_count)
+        for (uint64_t i = 0; i < commits_per_part; i++)
+            overwrite(part);
     return NULL;
 }
 
 static struct round run_round(void)
 {
-    pthread_t threads[2];
+    pthread_t threads[MOST_PARTS];
     uint64_t start_ns = now_ns();
     for (uint64_t i = 0; i < thread_count; i++)
-        if (pthread_create(&threads[i], NULL, work, &halves[i]) != 0)
+        if (pthread_create(&threads[i], NULL, work, &parts[i]) != 0)
             fail("pool_threads", "cannot start a thread");
     for (uint64_t i = 0; i < thread_count; i++)
         pthread_join(threads[i], NULL);
     struct round round = {now_ns() - start_ns, 0};
-    for (uint64_t i = 0; i < 2 * values_per_half; i++)
-        round.result += halves[0].values[i].bytes[99];
+    for (uint64_t i = 0; i < part_count * values_per_part; i++)
+        round.result += parts[0].values[i].bytes[99];
     return round;
 }
 
 int main(int argc, char **argv)
 {
-    if (argc != 5 || (thread_count = parse_count(argv[4])) > 2)
-        fail("usage", "pool_threads DIR VALUES_PER_HALF COMMITS_PER_HALF 1|2");
-    values_per_half = parse_count(argv[2]);
-    commits_per_half = parse_count(argv[3]);
+    if (argc != 6)
+        fail("usage", "pool_threads DIR PARTS VALUES_PER_PART COMMITS_PER_PART THREADS");
+    part_count = parse_count(argv[2]);
+    values_per_part = parse_count(argv[3]);
+    commits_per_part = parse_count(argv[4]);
+    thread_count = parse_count(argv[5]);
+    if (part_count > MOST_PARTS || thread_count > part_count)
+        fail("pool_threads", "too many parts or threads");
     pool = draft_pool(argv[1]);
-    Value *values = required(perdure_pool_alloc(pool, PERDURE_TYPE(Value), 2 * values_per_half));
+    size_t value_count = part_count * values_per_part;
+    Value *values = required(perdure_pool_alloc(pool, PERDURE_TYPE(Value), value_count));
     /* So that no round pays for a page's first touch. */
-    memset(values, 0, 2 * values_per_half * sizeof *values);
+    memset(values, 0, value_count * sizeof *values);
     CHECK(perdure_pool_publish(pool, "/pool", false));
-    for (size_t i = 0; i < 2; i++)
-        halves[i] = (struct half){PTHREAD_MUTEX_INITIALIZER, values + i * values_per_half, 0};
+    for (size_t i = 0; i < part_count; i++)
+        parts[i] = (struct part){PTHREAD_MUTEX_INITIALIZER, values + i * values_per_part, 0};
     serve(run_round);
 }

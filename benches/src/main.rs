@@ -25,7 +25,8 @@ replace its earlier ones in bench/results.json, in Cargo's target directory.
   --plot         Draw the headline comparisons from a file of results
 
 PERDURE_BENCH_MEMORY names a directory on tmpfs or DAX, to use in place of /dev/shm.
-PERDURE_THREADS lists the counts of threads for `replication`, such as 2,8,32.";
+PERDURE_THREADS lists counts of threads or processes, such as 2,8,32. `replication` has all the cores
+by default. `parallel/` and `shared/` have two, and any other count ends the name, as in …/threads/8.";
 
 /// The workloads are sized so that this fits 20 GB of memory.
 const LARGEST_SCALE: u32 = 10;

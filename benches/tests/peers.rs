@@ -41,6 +41,8 @@ fn every_pmdk_transaction_gives_its_documented_result() {
         ("page", [10 * 512, 20 * 512]),
         ("allocate", [45, 45]),
         ("headerless", [45, 45]),
+        ("allocate-page", [45, 45]),
+        ("headerless-page", [45, 45]),
     ] {
         let dir = temporary_dir();
         let mut program = peer::pmdk_program("pmdk_transaction", dir.path(), Medium::Memory);

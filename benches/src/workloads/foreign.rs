@@ -48,8 +48,8 @@ pub fn run(suite: &mut Suite) -> Result<()> {
         let (large, small) = ("Perdure (100,000 entries)", "Perdure (10 entries)");
         race.per_round(STORES, "pointer");
         race.warm_each_turn();
-        race.add(small, store_pointers(Hub::build(&scratch.in_memory("small")?, 10)?));
-        race.add(large, store_pointers(Hub::build(&scratch.in_memory("large")?, 100_000)?));
+        race.add(small, store_pointers(Hub::build(&scratch.in_memory("small")?, 10)?, STORES));
+        race.add(large, store_pointers(Hub::build(&scratch.in_memory("large")?, 100_000)?, STORES));
         race.goal(Goal::at_most_times(large, 1.0, small));
         Ok(())
     })?;
@@ -73,19 +73,36 @@ pub fn run(suite: &mut Suite) -> Result<()> {
     })
 }
 
+/// A pointer to a value in its own object needs no entry in the table.
+pub fn run_within(suite: &mut Suite, is_trial: bool) -> Result<()> {
+    suite.race("foreign/store-within", |race, scratch| {
+        let (stores, count) = (if is_trial { 100 } else { STORES }, WARM_TARGETS as u64);
+        race.per_round(stores, "pointer");
+        race.warm_each_turn();
+        let mut within = Hub::build(&scratch.in_memory("within")?, 0)?;
+        let object = within.pointers.object();
+        within.targets =
+            within.store.write(|tx| (0..count).map(|index| tx.alloc(object, index)).collect())?;
+        race.add("Perdure (within the object)", store_pointers(within, stores));
+        let across = Hub::build(&scratch.in_memory("across")?, count)?;
+        race.add("Perdure (into another)", store_pointers(across, stores));
+        Ok(())
+    })
+}
+
 /// Points one pointer in turn at ten targets, drawn anew each round from the whole table. The
 /// result is the number of stores, if the pointer then leads to the last target.
-fn store_pointers(Hub { store, pointers, targets }: Hub) -> Contestant {
+fn store_pointers(Hub { store, pointers, targets }: Hub, stores: u64) -> Contestant {
     let mut random = fastrand::Rng::with_seed(1);
     Box::new(move || {
         let chosen = random.choose_multiple(targets.iter().copied(), WARM_TARGETS);
         store.try_write(|tx| {
             let pointer = pointers.push(tx, Ptr::null())?;
             let timed = Round::time(|| {
-                for target in chosen.iter().cycle().take(STORES as usize) {
+                for target in chosen.iter().cycle().take(stores as usize) {
                     tx.point(pointer, *target)?;
                 }
-                Ok(STORES)
+                Ok(stores)
             })?;
             anyhow::ensure!(tx.follow(pointer)? == chosen.last().copied(), "a pointer went astray");
             Ok(timed)

@@ -3,6 +3,7 @@
 mod aggregation;
 pub mod commit;
 mod copy;
+mod cores;
 mod counters;
 pub mod daemon;
 mod deferred;
@@ -45,8 +46,10 @@ const PMDK_HEADERLESS: &str = "PMDK (headerless class)";
 
 pub fn run_all(suite: &mut Suite) -> Result<()> {
     list::run(suite, 1)?;
-    transaction::run(suite)?;
+    transaction::run(suite, false)?;
+    pools::run_recovery(suite, false)?;
     foreign::run(suite)?;
+    foreign::run_within(suite, false)?;
     mapping::run(suite)?;
     snapshot::run(suite)?;
     replication::run(suite, false, 1)?;
@@ -83,6 +86,9 @@ pub fn run_scaled(suite: &mut Suite, times: u32) -> Result<()> {
 
 /// Those that can be scaled down, at a size that shows only whether they work.
 pub fn run_trial(suite: &mut Suite) -> Result<()> {
+    transaction::run(suite, true)?;
+    pools::run_recovery(suite, true)?;
+    foreign::run_within(suite, true)?;
     run_in_memory(suite, Size::TRIAL)?;
     aggregation::run(suite, 3, 20)?;
     replication::run(suite, true, 1)?;

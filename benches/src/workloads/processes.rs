@@ -1,6 +1,7 @@
-//! Two processes share a store on tmpfs, and each has half of the [records] in a
-//! `PMap` in an object of its own. In a round each overwrites records, one to a transaction: first
-//! one process and then the other, or both at once. The time runs until both have answered.
+//! Processes share a store on tmpfs, and each has an equal part of the [records] in a `PMap` in an
+//! object of its own. In a round each overwrites records, one to a transaction: one process after
+//! another, or all at once. The time runs until all have answered. There are two, unless
+//! `PERDURE_THREADS` says otherwise.
 
 use std::path::Path;
 use std::process::Command;
@@ -8,7 +9,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use perdure::Medium;
 
-use super::field::Size;
+use super::{cores, field::Size};
 use crate::harness::{Goal, Round};
 use crate::peer::Peer;
 use crate::records::stored::{Map, Stored};
@@ -17,28 +18,35 @@ use crate::{scratch, suite::Suite};
 
 const ONE: &str = "one process at a time";
 const TWO: &str = "two processes";
+const ALL: &str = "all processes";
 
 /// With this flag the benchmark program calls [`serve`] and nothing else.
 pub const WRITER_FLAG: &str = "--writer";
 
 pub fn run(suite: &mut Suite, size: Size) -> Result<()> {
-    suite.race(&size.name("parallel/processes"), |race, scratch| {
-        let records = Records::new(size.records / 2);
-        let rounds = size.draw(&mut Script::new(records), Mix::Overwrites, size.steps);
-        race.per_round(2 * u64::from(size.steps), "commit");
-        race.rounds(size.rounds);
-        scratch.need_memory(u64::from(size.records) * 400)?;
-        for (name, at_once) in [(ONE, 1), (TWO, 2)] {
-            let store = scratch.in_memory(name)?;
-            let mut writers = [start(&store, "/a", records)?, start(&store, "/b", records)?];
-            // One at a time, since each changes the top directory.
-            ask(&mut writers, 1, &remote::encode(Request::Load))?;
-            let rounds = rounds.clone();
-            race.add_counting(name, move |round| turn(&mut writers, at_once, &rounds[round]));
-        }
-        race.goal(Goal::times_as_fast(TWO, 1.7, ONE));
-        Ok(())
-    })
+    for (workload, count) in cores::teams(&size.name("parallel/processes"))? {
+        suite.race(&workload, |race, scratch| {
+            let records = Records::new(size.records / count as u32);
+            let rounds = size.draw(&mut Script::new(records), Mix::Overwrites, size.steps);
+            race.per_round(count as u64 * u64::from(size.steps), "commit");
+            race.rounds(size.rounds);
+            scratch.need_memory(u64::from(size.records) * 400)?;
+            for (name, at_once) in [(ONE, 1), (if count == 2 { TWO } else { ALL }, count)] {
+                let store = scratch.in_memory(name)?;
+                let writers = (0..count).map(|it| start(&store, &format!("/{it}"), records));
+                let mut writers = writers.collect::<Result<Vec<_>>>()?;
+                // One at a time, since each changes the top directory.
+                ask(&mut writers, 1, &remote::encode(Request::Load))?;
+                let rounds = rounds.clone();
+                race.add_counting(name, move |round| turn(&mut writers, at_once, &rounds[round]));
+            }
+            if count == 2 {
+                race.goal(Goal::times_as_fast(TWO, 1.7, ONE));
+            }
+            Ok(())
+        })?;
+    }
+    Ok(())
 }
 
 fn turn(writers: &mut [Peer], at_once: usize, steps: &[Step]) -> Result<Round> {

@@ -19,7 +19,8 @@ pub fn start(dir: &Path, kind: &str, medium: Medium, count: u64) -> Result<Conte
         "empty" => empty,
         "word" => word,
         "page" => whole_page,
-        "allocate" => allocate,
+        "allocate" => allocate::<8>,
+        "allocate-page" => allocate::<512>,
         _ => bail!("no transaction is called {kind}"),
     };
     Ok(Box::new(move || run(&store, page, count)))
@@ -55,11 +56,11 @@ fn whole_page(store: &Store, page: Handle<Page>, count: u64) -> Result<Round> {
     })
 }
 
-fn allocate(store: &Store, page: Handle<Page>, count: u64) -> Result<Round> {
+fn allocate<const WORDS: usize>(store: &Store, page: Handle<Page>, count: u64) -> Result<Round> {
     let mut blocks = Vec::with_capacity(count as usize);
     let timed = Round::time(|| {
         for index in 0..count {
-            blocks.push(store.write(|tx| tx.alloc(page.object(), [index; 8]))?);
+            blocks.push(store.write(|tx| tx.alloc(page.object(), [index; WORDS]))?);
         }
         Ok(0)
     })?;

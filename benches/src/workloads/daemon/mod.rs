@@ -1,6 +1,7 @@
 //! Work through a daemon, whose clients are held to a context.
 
 mod gates;
+mod requests;
 mod server;
 mod streams;
 mod transactions;
@@ -33,6 +34,7 @@ impl Scale {
 
 pub fn run(suite: &mut Suite, scale: Scale) -> Result<()> {
     transactions::run(suite, scale)?;
+    requests::run(suite, scale)?;
     gates::run(suite, scale)?;
     streams::run(suite, scale)
 }

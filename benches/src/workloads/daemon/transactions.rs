@@ -62,7 +62,7 @@ pub fn run(suite: &mut Suite, scale: Scale) -> Result<()> {
 }
 
 /// `set_up` gets a store, the path that opened it, and whether that is a daemon's.
-fn enter_both(
+pub fn enter_both(
     race: &mut Race,
     scratch: &Scratch,
     scale: Scale,

@@ -1,12 +1,12 @@
 //! Single kinds of call, by `peers/file_calls.c`. A create includes its `close`. Reads and
 //! overwrites are of random blocks, in a file that fits the processor's caches and in one that does
-//! not. Nothing is synced.
+//! not. Each `fallocate` adds 4 MiB to a file, which is removed after the round. Nothing is synced.
 
 use anyhow::Result;
 
 use super::{Ground, KERNEL, site::Site};
 use crate::harness::{Goal, Race, Round};
-use crate::workloads::PERDURE;
+use crate::workloads::{PERDURE, cores};
 use crate::{peer::Peer, suite::Suite};
 
 const SMALL_BLOCKS: u64 = 256;
@@ -43,14 +43,17 @@ const ON_FILES: [(&str, Work, f64); 7] = [
     ("append/reusing", work("append-and-remove", 16_000, 1), 1.3),
 ];
 
+const FALLOCATE: Work = work("fallocate", 32, 1);
+
+/// The calls are those of two processes. A larger team makes as many for each member.
 const TOGETHER: [(&str, Work, Option<f64>); 3] = [
     ("shared/directory", work("create", 40_000, 1), Some(1.6)),
     ("shared/read", work("read", 100_000, LARGE_BLOCKS), None),
     ("shared/overwrite", work("overwrite", 100_000, LARGE_BLOCKS), None),
 ];
-const TEAMS: [[&str; 2]; 2] = [
-    ["Perdure, one process", "Perdure, two processes"],
-    ["kernel, one process", "kernel, two processes"],
+const TEAMS: [[&str; 3]; 2] = [
+    ["Perdure, one process", "Perdure, two processes", "Perdure, all processes"],
+    ["kernel, one process", "kernel, two processes", "kernel, all processes"],
 ];
 
 const LOOKUPS: [Work; 3] = [
@@ -77,17 +80,25 @@ pub fn run_alone(suite: &mut Suite, ground: Ground, works: &[(&str, Work, f64)])
 pub fn run(suite: &mut Suite, ground: Ground) -> Result<()> {
     run_alone(suite, ground, &ON_NAMES)?;
     run_alone(suite, ground, &ON_FILES)?;
+    suite.race(&ground.name("fallocate"), |race, scratch| {
+        let sites = Site::pair(scratch, ground)?;
+        sites.iter().try_for_each(|site| enter(race, ground, site.name, site, FALLOCATE, 1))
+    })?;
     for (name, work, factor) in TOGETHER {
-        suite.race(&ground.name(name), |race, scratch| {
-            if let Some(factor) = factor {
-                ground.aim(race, Goal::times_as_fast(TEAMS[0][1], factor, TEAMS[0][0]));
-            }
-            for (site, [one, two]) in Site::pair(scratch, ground)?.iter().zip(TEAMS) {
-                enter(race, ground, one, site, work, 1)?;
-                enter(race, ground, two, site, work, 2)?;
-            }
-            Ok(())
-        })?;
+        for (workload, count) in cores::teams(&ground.name(name))? {
+            suite.race(&workload, |race, scratch| {
+                if let (2, Some(factor)) = (count, factor) {
+                    ground.aim(race, Goal::times_as_fast(TEAMS[0][1], factor, TEAMS[0][0]));
+                }
+                let work = Work { calls: work.calls / 2 * count as u64, ..work };
+                for (site, [one, two, all]) in Site::pair(scratch, ground)?.iter().zip(TEAMS) {
+                    let team = if count == 2 { two } else { all };
+                    enter(race, ground, one, site, work, 1)?;
+                    enter(race, ground, team, site, work, count as u64)?;
+                }
+                Ok(())
+            })?;
+        }
     }
     suite.race(&ground.name("lookup"), |race, scratch| {
         ground.aim(race, Goal::at_most_times(LOOKERS[0][1], 2.0, LOOKERS[0][0]));

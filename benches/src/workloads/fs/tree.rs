@@ -1,6 +1,7 @@
-//! `tar` unpacking a source tree, and `git add` and `commit` of it. The tree is Debian's Linux 6.1
-//! less `drivers`, and its archive is in the page cache, outside the volume. A time includes starting
-//! `perdure fs run`. That syncs as it ends, so on disk both contestants' times include a sync.
+//! `tar` unpacking a source tree and packing it, and `git add` and `commit` of it. The tree is Debian's
+//! Linux 6.1 less `drivers`. It is unpacked from the page cache, outside the volume, and packed into a
+//! file beside it. A time includes starting `perdure fs run`. That syncs as it ends, so on disk both
+//! contestants' times include a sync.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -34,6 +35,16 @@ pub fn run(suite: &mut Suite, ground: Ground) -> Result<()> {
         }
         Ok(())
     })?;
+    suite.race(&ground.name("tar-pack"), |race, scratch| {
+        let archive = archive(scratch, ground)?;
+        race.per_round(1, "tree");
+        race.rounds(ground.rounds(3));
+        for site in Site::pair(scratch, ground)? {
+            output(site.shell(UNPACK)?.arg(&archive))?;
+            race.add(site.name, move || pack(&site, ground));
+        }
+        Ok(())
+    })?;
     suite.race(&ground.name("git"), |race, scratch| {
         let archive = archive(scratch, ground)?;
         race.per_round(1, "tree");
@@ -58,6 +69,13 @@ fn unpack(site: &Site, ground: Ground, archive: &Path) -> Result<Round> {
     } else {
         output(&mut site.shell(EMPTY)?)?;
     }
+    Ok(Round { result: listing.lines().map(fingerprint).fold(0, u64::wrapping_add), ..timed })
+}
+
+/// The result stands for the archive's size and the paths in it, in any order.
+fn pack(site: &Site, ground: Ground) -> Result<Round> {
+    let timed = time(site, ground, &mut site.shell("exec tar -cf .packed *")?)?;
+    let listing = output(&mut site.shell("tar -tf .packed; stat -c %s .packed; rm .packed")?)?;
     Ok(Round { result: listing.lines().map(fingerprint).fold(0, u64::wrapping_add), ..timed })
 }
 
