@@ -1,4 +1,4 @@
-"""What `--help` offers: commands, their arguments by position, options, and those options' values."""
+"""What `--help` offers: commands, their arguments by position, options, and options' values."""
 
 import re
 import subprocess

@@ -5,7 +5,8 @@ use anyhow::Result;
 use crate::shell::{Profile, Workspace, run};
 use crate::{python, setup};
 
-const USERS_OF_THE_TREE: [&str; 4] = ["fs/tmpfs/tar", "fs/tmpfs/git", "fs/disk/tar", "fs/disk/git"];
+const USERS_OF_THE_TREE: [&str; 4] =
+    ["fs/tmpfs/tar-pack", "fs/tmpfs/git", "fs/disk/tar-pack", "fs/disk/git"];
 
 pub fn bench(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
     setup::system_packages()?;
