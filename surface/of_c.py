@@ -8,7 +8,8 @@ from pathlib import Path
 def promises(header: Path) -> Iterator[str]:
     text = re.sub(r"/\*.*?\*/", " ", header.read_text(), flags=re.S).replace("\\\n", " ")
     for name, parameters in re.findall(r"^#define (\w*[^\W_])\b(\(.*?\))?", text, re.M):
-        yield f"#define {name}{parameters}"
+        if not name.startswith("PERDURE_WORD_"):  # These only serve `PERDURE_TYPE`.
+            yield f"#define {name}{parameters}"
     text = re.sub(r'^#.*|^extern "C" \{$', "", text, flags=re.M)
     for declaration in _declarations(" ".join(text.split())):
         if members := re.fullmatch(r"enum \{(.*)\}", declaration):

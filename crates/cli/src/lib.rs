@@ -3,6 +3,7 @@
 
 #![forbid(unsafe_code)]
 
+mod choice;
 mod commands;
 mod examples;
 mod failure;

@@ -43,13 +43,18 @@ macro_rules! choices {
             $($(#[$item_doc])* $item,)+
         }
 
+        impl $name {
+            /// What it parses from.
+            pub const WORDS: &[&str] = &[$($word),+];
+        }
+
         impl FromStr for $name {
             type Err = String;
 
             fn from_str(word: &str) -> Result<Self, String> {
                 match word {
                     $($word => Ok(Self::$item),)+
-                    _ => Err(format!("expected one of: {}", [$($word),+].join(", "))),
+                    _ => Err(format!("expected one of: {}", Self::WORDS.join(", "))),
                 }
             }
         }

@@ -1,6 +1,6 @@
 //! `perdure ctx`
 
-use crate::{failure::Outcome, location::Location, output::Output};
+use crate::{choice::among, failure::Outcome, location::Location, output::Output};
 use perdure::security::{Grant, Rights};
 use perdure::{Error, ErrorKind, Store, kv::Kv};
 use serde_json::json;
@@ -27,8 +27,8 @@ enum Action {
         context: Named,
         #[command(flatten)]
         subject: Subject,
-        /// Read, or read and write
-        #[arg(value_name = "r|rw", value_parser = granted)]
+        /// Read, or read and write; `ctx revoke` takes rights away
+        #[arg(value_parser = among::<Rights>(&["r", "rw"]))]
         rights: Rights,
     },
     /// Leave a context with no right on an object, also for clients that have it mapped
@@ -45,7 +45,7 @@ enum Action {
         #[command(flatten)]
         subject: Subject,
         /// The most that the context has there
-        #[arg(value_name = "none|r|rw")]
+        #[arg(value_parser = among::<Rights>(&["none", "r", "rw"]))]
         rights: Rights,
     },
     /// Set what every user who reaches the socket may do with an object
@@ -53,7 +53,7 @@ enum Action {
         #[command(flatten)]
         subject: Subject,
         /// What they may do
-        #[arg(value_name = "none|r|rw")]
+        #[arg(value_parser = among::<Rights>(&["none", "r", "rw"]))]
         rights: Rights,
     },
     /// Show a context's users, grants and masks, and the defaults that it has too
@@ -94,13 +94,6 @@ struct Subject {
     /// Mean this partition of the key-value store NAME
     #[arg(long)]
     partition: Option<String>,
-}
-
-fn granted(word: &str) -> Result<Rights, &'static str> {
-    word.parse()
-        .ok()
-        .filter(|rights| *rights != Rights::None)
-        .ok_or("expected `r` or `rw`; `ctx revoke` takes rights away")
 }
 
 impl Subject {

@@ -1,7 +1,7 @@
 //! `perdure import`
 
 use crate::failure::{Failure, Outcome};
-use crate::{location::Location, output};
+use crate::{choice::among, location::Location, output};
 use perdure_import::{
     Delimiter, Document, Encoding, Format, Options, Ragged, RepeatedColumns, RepeatedHeader,
     Spaces, explain, import,
@@ -23,7 +23,7 @@ pub struct Import {
     #[arg(long)]
     replace: bool,
     /// The syntax [default: by the file's name, else by its content]
-    #[arg(long, value_name = "json|jsonl|csv")]
+    #[arg(long, value_name = "SYNTAX", value_parser = among::<Format>(Format::WORDS))]
     format: Option<Format>,
     /// Make a map from this field to its record
     #[arg(long, value_name = "FIELD")]
@@ -60,16 +60,16 @@ struct Csv {
     #[arg(long)]
     keep_line_breaks: bool,
     /// What to do with spaces around cells and column names
-    #[arg(long, value_name = "trim|keep")]
+    #[arg(long, value_name = "HOW", value_parser = among::<Spaces>(Spaces::WORDS))]
     spaces: Option<Spaces>,
     /// What to do with rows that are not as wide as the header
-    #[arg(long, value_name = "pad|keep")]
+    #[arg(long, value_name = "HOW", value_parser = among::<Ragged>(Ragged::WORDS))]
     ragged: Option<Ragged>,
     /// What to do with columns that share a name
-    #[arg(long, value_name = "rename|first|last")]
+    #[arg(long, value_name = "HOW", value_parser = among::<RepeatedColumns>(RepeatedColumns::WORDS))]
     repeated_columns: Option<RepeatedColumns>,
     /// What to do with a row that equals the header
-    #[arg(long, value_name = "skip|keep")]
+    #[arg(long, value_name = "HOW", value_parser = among::<RepeatedHeader>(RepeatedHeader::WORDS))]
     repeated_header: Option<RepeatedHeader>,
 }
 
