@@ -9,6 +9,9 @@ use alloc::vec::Vec;
 use bytemuck::Zeroable;
 
 const ENTRIES_AT_ONCE: usize = 32;
+/// The last name's cookie. A program that has read to the end and then renames what it has read
+/// does not meet the new names, as on Linux's own file systems.
+const END: u64 = i64::MAX as u64;
 
 impl Name {
     pub fn lead_to(self, file: &File) -> Self {
@@ -86,6 +89,8 @@ impl Tx<'_> {
         }
         if directory.links == 0 {
             return Err(Errno::NOENT);
+        } else if cookie >= END {
+            return Ok(listed);
         }
         for (next, name, line) in [(1, &b"."[..], directory.line), (2, b"..", directory.blocks)] {
             if cookie < next {
@@ -96,13 +101,17 @@ impl Tx<'_> {
         }
         // A name's line is never among the first, so its key is past these two cookies.
         let mut from = cookie.max(2);
-        for slot in self.scan(directory.content, from.min(i64::MAX as u64), ENTRIES_AT_ONCE)? {
+        // One more than is wanted shows whether there are more.
+        let slots = self.scan(directory.content, from, ENTRIES_AT_ONCE + 1)?;
+        let is_last = (1..=ENTRIES_AT_ONCE).contains(&slots.len());
+        let count = if is_last { slots.len() } else { slots.len().saturating_sub(1) };
+        for (number, slot) in (1..=count).zip(slots) {
             if slot.key() < from {
                 return Err(Errno::IO);
             }
             let name: Name = self.get(slot.line)?;
             self.spell(&name, &mut listed.names)?;
-            from = slot.key() + 1;
+            from = if is_last && number == count { END } else { slot.key() + 1 };
             let (node, kind) = (node(name.target, name.detail), u32::from(name.kind & 15) << 12);
             listed.entries.push((listed.names.len(), node, kind, from));
         }

@@ -131,6 +131,23 @@ fn a_listing_has_each_lasting_name_once_while_the_directory_changes() {
 }
 
 #[test]
+fn a_listing_that_has_reached_its_end_stays_there() {
+    for count in 1..70 {
+        let rig = Rig::new(Medium::Memory);
+        (0..count).for_each(|number| rig.volume.write(format!("old{number}"), b"").unwrap());
+        let (mut seen, mut cookie) = (0, 0);
+        let take = |entry: perdure_fs::Entry<'_>| {
+            (seen, cookie) = (seen + 1, entry.cookie);
+            true
+        };
+        rig.calls.list(rig.calls.root(), 0, take).unwrap();
+        assert_eq!(seen, count + 2);
+        (0..20).for_each(|number| rig.volume.write(format!("new{number}"), b"").unwrap());
+        rig.calls.list(rig.calls.root(), cookie, |_| panic!("after {count} names")).unwrap();
+    }
+}
+
+#[test]
 fn an_open_file_outlives_its_name_and_then_frees_all_that_it_had() {
     for medium in MEDIA {
         let rig = Rig::new(medium);
