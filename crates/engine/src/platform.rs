@@ -165,7 +165,7 @@ pub trait File: Send + Any {
     /// Makes the file at least this long, with zeros, and gives all of it blocks. A failure leaves
     /// its length as it was.
     fn reserve(&self, length: u64) -> Result<()>;
-    /// [`reserve`](Self::reserve), for a file that is about to be filled through a mapping. Nobody
+    /// [`reserve`](Self::reserve), for a file that will be filled through a mapping. Nobody
     /// else may change its length meanwhile.
     fn reserve_to_fill(&self, length: u64) -> Result<()> {
         self.reserve(length)

@@ -110,7 +110,8 @@ impl File for LinuxFile {
         })
     }
 
-    /// In memory, a huge page costs a third of its 512 small ones and their faults.
+    /// In memory, a huge page costs a third of its 512 small ones and their faults, and spares
+    /// random reads most of their misses in the TLB.
     fn reserve_to_fill(&self, length: u64) -> Result<()> {
         let (old, huge) = (self.length()?, HUGE_PAGE_BYTES as u64);
         let (first, end) = (old / huge * huge, length / huge * huge);
@@ -122,7 +123,7 @@ impl File for LinuxFile {
         let has_room = rustix::fs::fstatvfs(&self.file).is_ok_and(|it| {
             it.f_blocks == 0 || it.f_bavail.saturating_mul(it.f_frsize) > length - first
         });
-        if let Some(Ok(map)) = has_room.then(|| Map::aligned(self, end as usize)) {
+        if let Some(Ok(map)) = has_room.then(|| Map::new(self, end as usize, Sharing::Shared)) {
             let collapse = |start: u64| {
                 self.file.write_all_at(&[0], start + huge - 1).is_ok()
                     && map.collapse(start as usize)

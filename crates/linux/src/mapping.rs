@@ -5,14 +5,13 @@ use perdure_engine::Result;
 use perdure_engine::platform::{Mapping, Sharing};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::mm::{
-    Advice, MapFlags, MremapFlags, ProtFlags, madvise, mmap, mmap_anonymous, mremap, munmap,
+    Advice, MapFlags, MremapFlags, ProtFlags, madvise, mmap, mmap_anonymous, mremap, mremap_fixed,
+    munmap,
 };
 use std::{ffi::c_void, ops::Range, path::Path, ptr::NonNull, sync::Arc};
 
 /// With 4 KiB pages. With larger ones, asking for this much to be collapsed does nothing.
 pub(crate) const HUGE_PAGE_BYTES: usize = 2 << 20;
-/// Aligning takes three more system calls, which only a very large mapping repays.
-const ALIGNED_FROM_BYTES: usize = 16 << 30;
 const MADV_COLLAPSE: libc::c_int = 25;
 
 /// How to map a file, which `is_dax` if it lies on persistent memory.
@@ -31,39 +30,53 @@ pub(crate) struct Map {
     base: *mut c_void,
     length: usize,
     path: Arc<Path>,
+    /// Whether it may show huge pages, which a mapping can use only if it starts on one.
+    prefers_alignment: bool,
 }
 
 // SAFETY: a mapping belongs to the process, not to a thread.
 unsafe impl Send for Map {}
 
+/// Takes unused addresses that start on a huge page, for the caller to map over.
+fn reserve_aligned(length: usize) -> Option<*mut c_void> {
+    let used = length.checked_next_multiple_of(rustix::param::page_size())?;
+    let (nowhere, none, spare) = (std::ptr::null_mut(), ProtFlags::empty(), HUGE_PAGE_BYTES);
+    // SAFETY: the kernel picks an unused range, and the rest acts within that alone.
+    unsafe {
+        let range =
+            mmap_anonymous(nowhere, used.checked_add(spare)?, none, MapFlags::PRIVATE).ok()?;
+        let before = range.addr().wrapping_neg() % spare;
+        let base = range.byte_add(before);
+        for (start, unused) in [(range, before), (base.byte_add(used), spare - before)] {
+            let _ = munmap(start, unused);
+        }
+        Some(base)
+    }
+}
+
 impl Map {
     pub fn new(file: &LinuxFile, length: usize, sharing: Sharing) -> Result<Self> {
-        if file.is_in_memory && sharing == Sharing::Shared && length >= ALIGNED_FROM_BYTES {
-            return Self::aligned(file, length);
-        }
         let (protection, flags) = map_flags(sharing, file.is_dax);
-        Self::with(file, length, protection, flags)
+        let mut map = Self::with(file, length, protection, flags)?;
+        map.prefers_alignment = file.is_in_memory && sharing != Sharing::Private;
+        map.align();
+        Ok(map)
     }
 
-    /// A shared mapping that starts on a huge page, as it must to use them.
-    pub fn aligned(file: &LinuxFile, length: usize) -> Result<Self> {
-        let (protection, flags) = map_flags(Sharing::Shared, false);
-        let used = length.next_multiple_of(rustix::param::page_size());
-        let fail = |error| failed(&format!("map {length} bytes of"), &file.path, error);
-        // SAFETY: the kernel picks an unused range, and the rest acts within that alone.
-        unsafe {
-            let (nowhere, none, spare) =
-                (std::ptr::null_mut(), ProtFlags::empty(), HUGE_PAGE_BYTES);
-            let range =
-                mmap_anonymous(nowhere, used + spare, none, MapFlags::PRIVATE).map_err(fail)?;
-            let before = range.addr().wrapping_neg() % spare;
-            let base = range.byte_add(before);
-            for (start, unused) in [(range, before), (base.byte_add(used), spare - before)] {
-                let _ = munmap(start, unused);
-            }
-            let map = Self { base, length, path: file.path.clone() };
-            mmap(base, length, protection, flags | MapFlags::FIXED, &file.file, 0).map_err(fail)?;
-            Ok(map)
+    /// Moves it to the start of a huge page, if that may pay and addresses can be had.
+    fn align(&mut self) {
+        if !self.prefers_alignment
+            || self.length < HUGE_PAGE_BYTES
+            || self.base.addr().is_multiple_of(HUGE_PAGE_BYTES)
+        {
+            return;
+        }
+        let Some(place) = reserve_aligned(self.length) else { return };
+        let (length, flags) = (self.length, MremapFlags::MAYMOVE);
+        // SAFETY: both ranges are our own, and callers hold no address within the first. After a
+        // failure the second may have been unmapped and be another's, so it is left alone.
+        if let Ok(base) = unsafe { mremap_fixed(self.base, length, length, flags, place) } {
+            self.base = base;
         }
     }
 
@@ -80,7 +93,7 @@ impl Map {
         // SAFETY: the kernel picks an unused address, so no existing memory is affected.
         let base = unsafe { mmap_anonymous(std::ptr::null_mut(), length, protection, flags) };
         let base = base.map_err(|error| failed(&format!("map {length} bytes for"), path, error))?;
-        Ok(Self { base, length, path: path.into() })
+        Ok(Self { base, length, path: path.into(), prefers_alignment: false })
     }
 
     /// Whether stores through a mapping of `file` are durable once flushed from the CPU's caches.
@@ -110,7 +123,7 @@ impl Map {
         let base = unsafe { mmap(std::ptr::null_mut(), length, protection, flags, &file.file, 0) };
         let base =
             base.map_err(|error| failed(&format!("map {length} bytes of"), &file.path, error))?;
-        Ok(Self { base, length, path: file.path.clone() })
+        Ok(Self { base, length, path: file.path.clone(), prefers_alignment: false })
     }
 }
 
@@ -130,6 +143,7 @@ unsafe impl Mapping for Map {
         self.base =
             base.map_err(|error| failed(&format!("map {length} bytes of"), &self.path, error))?;
         self.length = length;
+        self.align();
         Ok(())
     }
 

@@ -37,7 +37,7 @@ impl Editor<'_> {
         let size = self.session.with_file(id, |file| {
             // A refusal can cost as much as filling all that is free, so there must be few.
             let mut size = roomy;
-            while let Err(error) = file.reserve(size) {
+            while let Err(error) = file.reserve_to_fill(size) {
                 if error.kind() != ErrorKind::NoSpace || size == least {
                     return Err(error);
                 }

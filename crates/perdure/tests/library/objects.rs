@@ -99,3 +99,24 @@ fn places_that_are_no_store_are_refused() {
     let on_disk = Scratch::new(Medium::Disk);
     fails(ErrorKind::InvalidInput, Options::new().medium(Medium::Pmem).open(on_disk.path()));
 }
+
+/// Whether it gets them is up to the kernel.
+#[test]
+fn a_large_object_in_memory_is_mapped_so_that_it_can_use_huge_pages() {
+    let scratch = Scratch::new(Medium::Memory);
+    let place_in_huge_page = |tx: &perdure::ReadTx| {
+        let bytes = tx.open::<perdure::PVec<u8>>("/bytes")?;
+        Ok(std::ptr::from_ref(bytes.into_ref()).addr() % (2 << 20))
+    };
+    let store = scratch.open();
+    let bytes = store.write(|tx| tx.create("/bytes", perdure::PVec::<u8>::new())).unwrap();
+    for _ in 0..4 {
+        let grown = store.write(|tx| {
+            bytes.extend_from_slice(tx, &vec![7; 3 << 20]).and_then(|()| place_in_huge_page(tx))
+        });
+        // The root is among an object's first bytes.
+        assert!(grown.unwrap() < 16 << 10);
+        assert!(scratch.open().read(|tx| place_in_huge_page(tx)).unwrap() < 16 << 10);
+    }
+    assert!(store.check().unwrap().problems.is_empty());
+}
