@@ -9,7 +9,7 @@ use std::{path::PathBuf, time::Duration};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Store")]
 pub struct Location {
-    /// The store's directory, or its daemon's socket [default: $PERDURE_STORE, else $XDG_DATA_HOME/perdure]
+    /// The store's directory, or its daemon's socket [default: $PERDURE_STORE, else perdure in $XDG_DATA_HOME or ~/.local/share]
     #[arg(long, global = true, value_name = "PATH")]
     store: Option<PathBuf>,
     /// The security context that a daemon holds this command to

@@ -28,7 +28,7 @@ impl Address {
     pub fn parse(text: &str) -> Result<Self> {
         let url = Url::parse(text).map_err(|error| match error {
             ParseError::RelativeUrlWithoutBase => {
-                invalid("put file:// before a directory's full path")
+                invalid("this is a path; put file:// before a directory's full one")
             }
             _ if text.contains('@') => invalid(NO_PASSWORD),
             _ => invalid(&format!("this is no URL ({error})")),

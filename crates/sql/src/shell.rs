@@ -53,11 +53,20 @@ impl Shell {
             match missing.map(|name| self.offer(name)).transpose()? {
                 Some(true) => {}
                 _ if is_fresh || failure.code() != libsqlite3_sys::SQLITE_ERROR => {
-                    return Err(failure);
+                    return Err(match missing.and_then(|name| self.near_table(name)) {
+                        Some(meant) => Failure::new(format!("{failure}: did you mean {meant}")),
+                        None => failure,
+                    });
                 }
                 _ => catalog::withdraw_all(&self.link).map(|()| is_fresh = true)?,
             }
         }
+    }
+
+    /// The end of the library's suggestion, with its question mark.
+    fn near_table(&self, name: &str) -> Option<String> {
+        let refusal = self.link.read(|tx| Ok(tx.lookup_or_suggest(name).err())).ok()??;
+        Some(refusal.to_string().rsplit_once(": did you mean /")?.1.into())
     }
 
     fn offer(&self, name: &str) -> Outcome<bool> {

@@ -51,7 +51,7 @@ pub struct Boot {
     #[arg(long, value_name = "NAME", default_value = "tcg", value_parser = ["tcg", "kvm"])]
     accel: String,
     /// What to run in place of a shell
-    #[arg(last = true)]
+    #[arg(trailing_var_arg = true)]
     command: Vec<String>,
 }
 

@@ -50,7 +50,9 @@ fn print(report: &CheckReport, out: &mut Output) -> Outcome {
     }
     if report.without_checksum != 0 {
         let objects = counted(report.without_checksum, "object");
-        out.line(format_args!("{objects} changed in place, with no checksum: structure only"))?;
+        out.line(format_args!(
+            "{objects} written in place, and so with no checksum: structure checked"
+        ))?;
     }
     Ok(())
 }

@@ -39,20 +39,29 @@ fn write_pages(command: &clap::Command, directory: &Path) -> io::Result<()> {
     let bare = command.clone().after_help(clap::builder::Resettable::Reset);
     let page = clap_mangen::Man::new(bare).source(concat!("Perdure ", env!("CARGO_PKG_VERSION")));
     let mut roff = Vec::new();
-    page.render(&mut roff)?;
-    if let Some(ending) = command.get_after_help() {
-        roff.extend(verbatim(&ending.to_string()).bytes());
+    page.render_title(&mut roff)?;
+    page.render_name_section(&mut roff)?;
+    // The library's own synopsis leaves out the values of options.
+    let usage = command.clone().render_usage().to_string();
+    roff.extend(verbatim("SYNOPSIS", usage.trim_start_matches("Usage: ")).bytes());
+    page.render_options_section(&mut roff)?;
+    if command.has_subcommands() {
+        page.render_subcommands_section(&mut roff)?;
     }
+    if let Some(ending) = command.get_after_help().map(ToString::to_string) {
+        let section = match ending.strip_prefix("Examples:\n") {
+            Some(examples) => verbatim("EXAMPLES", examples),
+            None => verbatim("CONVENTIONS", &ending),
+        };
+        roff.extend(section.bytes());
+    }
+    roff.extend(verbatim("SEE ALSO", "perdure(1), and docs/commands.md in the source").bytes());
     fs::write(directory.join(page.get_filename()), roff)?;
     command.get_subcommands().try_for_each(|command| write_pages(command, directory))
 }
 
-/// The end of a command's help as a section. Filled like prose, its lines would run together.
-fn verbatim(ending: &str) -> String {
-    let (heading, body) = match ending.strip_prefix("Examples:\n") {
-        Some(examples) => ("EXAMPLES", examples),
-        None => ("CONVENTIONS", ending),
-    };
+/// A section whose lines would run together if they were filled like prose.
+fn verbatim(heading: &str, body: &str) -> String {
     let body = body.replace('\\', r"\e").replace('-', r"\-").replace('\'', r"\(aq");
     format!(".SH {heading}\n.nf\n{}\n.fi\n", body.replace('`', r"\(ga"))
 }

@@ -60,6 +60,7 @@ fn shells_complete_commands_options_and_values() {
     assert_eq!(in_bash("insp", "insp", "perdure"), "inspect\n");
     assert_eq!(in_bash("kv scan --rev", "--rev", "scan"), "--reverse\n");
     assert_eq!(in_bash("ls --medium pm", "pm", "--medium"), "pmem\n");
+    assert_eq!(in_bash("import --ragged p", "p", "--ragged"), "pad\n");
     assert!(place.ok(&["completions", "zsh"]).starts_with("#compdef perdure\n"));
     assert!(place.ok(&["completions", "fish"]).contains("-l max-expansion"));
 }

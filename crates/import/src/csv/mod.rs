@@ -157,8 +157,8 @@ impl<'a> Table<'a> {
             self.inference.as_ref().map(|inference| inference.kept_decimal_count)
         {
             notes.push(format!(
-                "cells such as 1.50 kept as strings to preserve their spelling: {count}; \
-                 --infer-decimals makes them numbers"
+                "{count} of the cells stayed strings, since as numbers they would be spelt otherwise \
+                 (1.50 as 1.5): --infer-decimals makes them numbers"
             ));
         }
         notes

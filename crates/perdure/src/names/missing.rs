@@ -21,7 +21,29 @@ impl ReadTx {
     }
 
     pub(super) fn existing(&self, path: Path<'_>) -> Result<DirectoryEntry> {
-        self.entry(path)?.ok_or_else(|| missing(path, self.near_name(path)))
+        self.entry(path)?.ok_or_else(|| match self.object_on_the_way(path) {
+            Some((name, rest)) => {
+                let advice = format!("give the name {name}, and then the pointer {rest}");
+                let message =
+                    format!("nothing is named {path}: for a value in a document, {advice}");
+                Error::new(ErrorKind::NotFound, message)
+            }
+            None => missing(path, self.near_name(path)),
+        })
+    }
+
+    /// The path in two parts, if the first names an object that is no directory.
+    #[cold]
+    fn object_on_the_way(&self, path: Path<'_>) -> Option<(String, String)> {
+        let (steps, mut directory) = (Vec::from_iter(path.steps()), self.top().id());
+        for (found, step) in (1..steps.len()).zip(&steps) {
+            let child = self.child(directory, step).ok()??;
+            if !child.is_directory {
+                return Some((joined(&steps[..found]), joined(&steps[found..])));
+            }
+            directory = child.id();
+        }
+        None
     }
 
     /// The path with its first missing step mended. This touches only what the lookup did, so it
@@ -41,6 +63,10 @@ impl ReadTx {
             |entry: DirectoryEntry| !entry.id().is_mortal() && (is_last || entry.is_directory);
         let candidates = entries.iter().map_while(Result::ok).filter(|(_, entry)| fits(**entry));
         steps[found] = nearest(steps[found], candidates.map(|(step, _)| step))?;
-        Some(steps.into_iter().flat_map(|step| ["/", step]).collect())
+        Some(joined(&steps))
     }
+}
+
+fn joined(steps: &[&str]) -> String {
+    steps.iter().flat_map(|step| ["/", step]).collect()
 }

@@ -27,6 +27,8 @@ fn whatever_opens_or_changes_a_name_suggests_the_near_one() {
     let checked = with_cities(&scratch).write(|tx| {
         let message = fails(ErrorKind::NotFound, tx.to_json("/citeis", ""));
         assert_eq!(message, "nothing is named /citeis: did you mean /cities?");
+        let message = fails(ErrorKind::NotFound, tx.to_json("/cities/Oslo/twins", ""));
+        assert!(message.ends_with("the name /cities, and then the pointer /Oslo/twins"));
         let suggestions = [
             suggestion(tx.put("/citeis", "/Bodø", &1)),
             suggestion(tx.unset("/citeis", "/Oslo")),

@@ -30,7 +30,7 @@ pub struct Run {
     /// An empty directory, where the command sees the volume
     dir: PathBuf,
     /// The program and its arguments
-    #[arg(last = true, required = true)]
+    #[arg(trailing_var_arg = true, required = true)]
     command: Vec<OsString>,
 }
 
@@ -110,8 +110,9 @@ fn preload() -> Outcome<OsString> {
     let mut found = places.filter_map(|place| fs::canonicalize(place.join(LIBRARY)).ok());
     let library = found.next().ok_or_else(|| {
         Failure::new(format!(
-            "{LIBRARY} is not in LD_LIBRARY_PATH, beside {} or in ../lib: `cargo xtask install` \
-             puts it there, and `perdure fs mount` needs no library",
+            "{LIBRARY} is not in LD_LIBRARY_PATH, beside {} or in ../lib. Neither pip nor Cargo \
+             installs it: use the command of a release's archive or of `cargo xtask install`, or \
+             `perdure fs mount`, which needs no library",
             program.display()
         ))
     })?;

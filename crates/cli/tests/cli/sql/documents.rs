@@ -65,6 +65,7 @@ fn records_are_changed_in_place_and_keep_their_types() {
     refused(&shell, "DROP TABLE csv", "perdure rm");
     refused(&shell, "SELECT * FROM \"/csv/0/name\"", "is no list or map");
     refused(&shell, "SELECT * FROM \"/csv/9\"", "no such table");
+    refused(&shell, "SELECT * FROM cvs", "no such table: cvs: did you mean csv?");
     assert_eq!(ask(&shell, "SELECT count(*) FROM people"), "3");
     let odd = r#"INSERT INTO people ("key:1") VALUES ('07'); SELECT count(*) FROM people WHERE "key:1" = CAST(7 AS INT)"#;
     assert_eq!(ask(&shell, odd), "2");
