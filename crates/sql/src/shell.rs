@@ -54,7 +54,7 @@ impl Shell {
                 Some(true) => {}
                 _ if is_fresh || failure.code() != libsqlite3_sys::SQLITE_ERROR => {
                     return Err(match missing.and_then(|name| self.near_table(name)) {
-                        Some(meant) => Failure::new(format!("{failure}: did you mean {meant}")),
+                        Some(meant) => Failure::new(format!("{failure}: did you mean {meant}?")),
                         None => failure,
                     });
                 }
@@ -63,10 +63,9 @@ impl Shell {
         }
     }
 
-    /// The end of the library's suggestion, with its question mark.
     fn near_table(&self, name: &str) -> Option<String> {
-        let refusal = self.link.read(|tx| Ok(tx.lookup_or_suggest(name).err())).ok()??;
-        Some(refusal.to_string().rsplit_once(": did you mean /")?.1.into())
+        let meant = self.link.read(|tx| Ok(tx.near_name(name))).ok()??;
+        meant.strip_prefix('/').map(String::from)
     }
 
     fn offer(&self, name: &str) -> Outcome<bool> {

@@ -5,6 +5,13 @@ use crate::spelling::{MOST_CANDIDATES, nearest, suggesting};
 use crate::{Error, ErrorKind, ObjectId, ReadTx, Result};
 use alloc::{format, string::String, vec::Vec};
 
+enum Hint {
+    /// The path goes on past an object that is no directory.
+    Within { name: String, pointer: String },
+    /// The path with its first missing step mended.
+    Near(String),
+}
+
 #[cold]
 pub(super) fn missing(path: Path<'_>, suggestion: Option<String>) -> Error {
     Error::new(ErrorKind::NotFound, suggesting(format!("nothing is named {path}"), suggestion))
@@ -20,40 +27,38 @@ impl ReadTx {
         }
     }
 
+    /// The name that may have been meant by one that nothing bears.
+    #[doc(hidden)]
+    pub fn near_name(&self, name: &str) -> Option<String> {
+        let Hint::Near(name) = self.hint(Path::parse(name).ok()?)? else { return None };
+        Some(name)
+    }
+
     pub(super) fn existing(&self, path: Path<'_>) -> Result<DirectoryEntry> {
-        self.entry(path)?.ok_or_else(|| match self.object_on_the_way(path) {
-            Some((name, rest)) => {
-                let advice = format!("give the name {name}, and then the pointer {rest}");
+        self.entry(path)?.ok_or_else(|| match self.hint(path) {
+            Some(Hint::Within { name, pointer }) => {
+                let advice = format!("give the name {name}, and then the pointer {pointer}");
                 let message =
                     format!("nothing is named {path}: for a value in a document, {advice}");
                 Error::new(ErrorKind::NotFound, message)
             }
-            None => missing(path, self.near_name(path)),
+            Some(Hint::Near(name)) => missing(path, Some(name)),
+            None => missing(path, None),
         })
     }
 
-    /// The path in two parts, if the first names an object that is no directory.
+    /// This touches only what the lookup did, so it waits for no lock, and shows no name that the
+    /// caller could not list.
     #[cold]
-    fn object_on_the_way(&self, path: Path<'_>) -> Option<(String, String)> {
-        let (steps, mut directory) = (Vec::from_iter(path.steps()), self.top().id());
-        for (found, step) in (1..steps.len()).zip(&steps) {
-            let child = self.child(directory, step).ok()??;
-            if !child.is_directory {
-                return Some((joined(&steps[..found]), joined(&steps[found..])));
-            }
-            directory = child.id();
-        }
-        None
-    }
-
-    /// The path with its first missing step mended. This touches only what the lookup did, so it
-    /// waits for no lock, and shows no name that the caller could not list.
-    #[cold]
-    fn near_name(&self, path: Path<'_>) -> Option<String> {
+    fn hint(&self, path: Path<'_>) -> Option<Hint> {
         let mut steps = Vec::from_iter(path.steps());
         let (mut directory, mut found) = (self.top().id(), 0);
         while let Some(child) = self.child(directory, steps.get(found)?).ok()? {
-            (directory, found) = (child.is_directory.then(|| child.id())?, found + 1);
+            (directory, found) = (child.id(), found + 1);
+            if !child.is_directory && found < steps.len() {
+                let (name, pointer) = (joined(&steps[..found]), joined(&steps[found..]));
+                return Some(Hint::Within { name, pointer });
+            }
         }
         let entries =
             self.directory(directory).ok()?.filter(|it| it.len() as u64 <= MOST_CANDIDATES)?;
@@ -63,7 +68,7 @@ impl ReadTx {
             |entry: DirectoryEntry| !entry.id().is_mortal() && (is_last || entry.is_directory);
         let candidates = entries.iter().map_while(Result::ok).filter(|(_, entry)| fits(**entry));
         steps[found] = nearest(steps[found], candidates.map(|(step, _)| step))?;
-        Some(joined(&steps))
+        Some(Hint::Near(joined(&steps)))
     }
 }
 
