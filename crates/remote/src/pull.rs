@@ -144,7 +144,8 @@ impl Pull<'_> {
             let now = size.map(|_| manifest::digest(hashes.into_values()));
             let url = &self.bucket.url;
             if now != target && now.is_some_and(|it| !history.is_replaceable(url, id, it)) {
-                refuse(format!("object {:?} has changes that were not pushed to {url}", id.get()))?;
+                let place = format!("{name}, in object {:?},", id.get());
+                refuse(format!("{place} has changes that were not pushed to {url}"))?;
             }
             let is_needed = |it: &&Object| now.is_some() || it.is_directory || !self.options.lazy;
             due.extend(object.filter(|it| now != target && is_needed(it)));
