@@ -1,28 +1,9 @@
 //! The commands through a daemon's socket.
 
-use crate::support::{Place, wait_until};
+use crate::support::{Daemon, Place};
 use std::fs;
-use std::process::{Child, Stdio};
 
-const SOCKET: &str = "d.sock";
 const SECRET: &str = "the-launch-code";
-
-struct Daemon(Child);
-
-impl Daemon {
-    fn start(place: &Place) -> Self {
-        let mut command = place.command(&["serve", "--socket", SOCKET]);
-        let daemon = Self(command.stderr(Stdio::null()).spawn().unwrap());
-        wait_until(|| place.path().join(SOCKET).exists());
-        daemon
-    }
-}
-
-impl Drop for Daemon {
-    fn drop(&mut self) {
-        self.0.kill().and_then(|()| self.0.wait()).unwrap();
-    }
-}
 
 fn words<'a>(options: &'a str, command: &'a str) -> Vec<&'a str> {
     options.split_whitespace().chain(command.split(' ')).collect()
@@ -69,7 +50,7 @@ fn each_gives_what_it_gives_with_no_daemon() {
         assert!(expected[0].contains("717710"), "{expected:?}");
         for options in ["--store d.sock", "--store d.sock --context team"] {
             let place = new();
-            let _daemon = Daemon::start(&place);
+            let _daemon = Daemon::start(&place, "store");
             let owner = |command| place.ok(&words("--store d.sock", command));
             owner("ctx create team");
             owner("ctx grant team / rw");
@@ -96,7 +77,7 @@ fn none_gives_a_byte_of_what_is_not_granted() {
             place.change(&words("", command));
         }
         let id = format!("id:{}", place.id("/secret"));
-        let _daemon = Daemon::start(&place);
+        let _daemon = Daemon::start(&place, "store");
         let spy = "--store d.sock --context spies";
         place.ok(&words(spy, "pack /open/plain plain.pack"));
         for name in ["/secret", &id, "/open/linked", "/open", "/"] {
@@ -122,7 +103,7 @@ fn only_the_owner_pushes() {
         for command in ["set /note  1", "ctx create team", "ctx grant team / rw"] {
             place.change(&words("", command));
         }
-        let _daemon = Daemon::start(&place);
+        let _daemon = Daemon::start(&place, "store");
         let url = format!("file://{}/remote", place.path().display());
         let push = format!("push /note {url}");
         place.fails(&words("--store d.sock --context team", &push), "owner");

@@ -3,7 +3,7 @@
 use perdure::{ObjectId, Store};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 use tempfile::TempDir;
@@ -108,6 +108,26 @@ impl Place {
         let ran = self.run(arguments);
         assert_eq!((ran.code, &*ran.out), (Some(1), ""), "{arguments:?}: {}", ran.err);
         assert!(ran.err.contains(cause), "{arguments:?}: {}", ran.err);
+    }
+}
+
+pub const SOCKET: &str = "d.sock";
+
+/// Serves one of a place's stores at [`SOCKET`], until it is dropped.
+pub struct Daemon(Child);
+
+impl Daemon {
+    pub fn start(place: &Place, store: &str) -> Self {
+        let mut command = place.command(&["--store", store, "serve", "--socket", SOCKET]);
+        let daemon = Self(command.stderr(Stdio::null()).spawn().unwrap());
+        wait_until(|| place.path().join(SOCKET).exists());
+        daemon
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        self.0.kill().and_then(|()| self.0.wait()).unwrap();
     }
 }
 

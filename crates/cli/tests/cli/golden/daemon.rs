@@ -2,33 +2,14 @@
 //! the middle of a transaction. In `redo` the power failed, and a commit is only in the log.
 
 use super::{At, archive, extracted, here};
-use crate::support::{Place, run, wait_until};
+use crate::support::{Daemon, Place, SOCKET, run};
 use perdure::{Error, Options};
 use perdure_format::files;
 use perdure_format::ledger::{Fact, RECORD_BYTES};
 use serde_json::json;
-use std::process::{Child, Stdio};
 use std::{fs, path::PathBuf};
 
 const ARCHIVE: &str = "daemon.tar.gz";
-const SOCKET: &str = "d.sock";
-
-struct Daemon(Child);
-
-impl Daemon {
-    fn start(store: At<'_>) -> Self {
-        let mut command = store.0.command(&store.words(&format!("serve --socket {SOCKET}")));
-        let daemon = Self(command.stderr(Stdio::null()).spawn().unwrap());
-        wait_until(|| store.0.path().join(SOCKET).exists());
-        daemon
-    }
-}
-
-impl Drop for Daemon {
-    fn drop(&mut self) {
-        self.0.kill().and_then(|()| self.0.wait()).unwrap();
-    }
-}
 
 fn client_files(place: &Place, ending: &str) -> Vec<PathBuf> {
     let all = fs::read_dir(place.path().join("undo/clients")).unwrap().map(|it| it.unwrap().path());
@@ -47,7 +28,7 @@ fn they_are_recovered_with_a_daemon_or_without_and_rights_hold() {
             if is_opened_first {
                 assert_eq!(store.ok("get /team/note"), "[2]", "{name}");
             }
-            let daemon = Daemon::start(store);
+            let daemon = Daemon::start(&place, name);
             assert_eq!(served.ok("--context team get /team/note"), "[2]", "{name}");
             assert_eq!(served.ok("--context team get /team/made"), "[\"by a client\"]");
             served.fails("--context team get /secret", "permission denied");
@@ -97,7 +78,7 @@ fn make(place: &Place, to: PathBuf, is_on_disk: bool) {
     store.ok("ctx grant team /team rw");
     let note = files::object(place.id("/team/note"));
     let first_note = fs::read(place.store().join(&note)).unwrap();
-    let _daemon = Daemon::start(store);
+    let _daemon = Daemon::start(place, "store");
     let client = Options::new().context("team").open(place.path().join(SOCKET)).unwrap();
     client.write(|tx| tx.put("/team/made", "", &json!(["by a client"]))).unwrap();
     client.write(|tx| tx.put("/team/note", "/0", &2)).unwrap();
