@@ -36,8 +36,8 @@ impl Manual {
 }
 
 fn write_pages(command: &clap::Command, directory: &Path) -> io::Result<()> {
-    let bare = command.clone().after_help(clap::builder::Resettable::Reset);
-    let page = clap_mangen::Man::new(bare).source(concat!("Perdure ", env!("CARGO_PKG_VERSION")));
+    let source = concat!("Perdure ", env!("CARGO_PKG_VERSION"));
+    let page = clap_mangen::Man::new(command.clone()).source(source);
     let mut roff = Vec::new();
     page.render_title(&mut roff)?;
     page.render_name_section(&mut roff)?;

@@ -93,9 +93,8 @@ impl Tx<'_> {
                 }
                 _ if !file.has(TRIM) => true,
                 Some((line, mut users)) if users.mappings != 0 => {
-                    if let [first, end] = users.uncleared
-                        && first < end
-                    {
+                    let [first, end] = users.uncleared;
+                    if first < end {
                         users.uncleared[0] = self.zero(file, first.max(file.size)..end)?;
                         self.put(line, users)?;
                     }
