@@ -50,6 +50,19 @@ impl LinuxFile {
             other => Ok(other?),
         }
     }
+
+    /// Leaves the length alone, since the caller may lack the lock that guards it.
+    fn fill_holes(&self, most: u64) -> Result<()> {
+        let status = self.status()?;
+        let end = status.len().min(most);
+        if end == 0 || !has_holes(&status) {
+            return Ok(());
+        }
+        match retry_on_intr(|| fallocate(&self.file, FallocateFlags::KEEP_SIZE, 0, end)) {
+            Ok(()) | Err(Errno::OPNOTSUPP) => Ok(()),
+            Err(error) => Err(failed("fill the holes in", &self.path, error)),
+        }
+    }
 }
 
 /// The descriptor of a file that this platform opened, and whether it maps persistent memory.
@@ -92,21 +105,15 @@ impl File for LinuxFile {
 
     fn reserve(&self, length: u64) -> Result<()> {
         let status = self.status()?;
+        if length <= status.len() {
+            return if has_holes(&status) { self.fill_holes(length) } else { Ok(()) };
+        }
+        self.check_size_limit("grow", length)?;
         let from = if has_holes(&status) { 0 } else { status.len() };
-        if from >= length {
-            return Ok(());
-        }
-        let grows = length > status.len();
-        if grows {
-            self.check_size_limit("grow", length)?;
-        }
         self.allocate(from, length, status.len()).map_err(|error| {
-            // Give back what was taken on the way, which may be the last of the disk. One who only
-            // fills holes may lack the lock that guards the length.
-            if grows {
-                let _ = self.file.set_len(status.len());
-            }
-            failed(if grows { "grow" } else { "fill the holes in" }, &self.path, error)
+            // Give back what was taken on the way, which may be the last of the disk.
+            let _ = self.file.set_len(status.len());
+            failed("grow", &self.path, error)
         })
     }
 
@@ -203,7 +210,7 @@ impl File for LinuxFile {
             if sharing == Sharing::Private {
                 self.check_size_limit("change", length as u64)?;
             }
-            self.reserve(self.length()?.min(length as u64))?;
+            self.fill_holes(length as u64)?;
             return Ok(Box::new(Map::new(self, length, sharing)?));
         }
         let map = Map::new(self, length, sharing)?;
