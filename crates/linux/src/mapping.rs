@@ -75,8 +75,10 @@ impl Map {
         let (length, flags) = (self.length, MremapFlags::MAYMOVE);
         // SAFETY: both ranges are our own, and callers hold no address within the first. After a
         // failure the second may have been unmapped and be another's, so it is left alone.
-        if let Ok(base) = unsafe { mremap_fixed(self.base, length, length, flags, place) } {
-            self.base = base;
+        match unsafe { mremap_fixed(self.base, length, length, flags, place) } {
+            Ok(base) => self.base = base,
+            // That may have lost the addresses, and would each time.
+            Err(_) => self.prefers_alignment = false,
         }
     }
 
