@@ -143,10 +143,11 @@ pub fn soak(workspace: &Workspace, chosen: &[&str]) -> Result<()> {
     Ok(())
 }
 
-/// The tests of the library, on a processor that QEMU emulates.
+/// The tests of the library, on a processor that QEMU emulates. It leaves out `processes` and
+/// `migration_memory`, which would count QEMU's own system calls and memory.
 pub fn aarch64(workspace: &Workspace, chosen: &[&str]) -> Result<()> {
     setup::aarch64(workspace)?;
-    let usual = "-p perdure-store -p perdure-trials --test format --test library --test processes --test gates";
+    let usual = "-p perdure-store -p perdure-trials --test format --test library --test gates";
     let usual = Vec::from_iter(usual.split(' '));
     let options = ["--no-fail-fast", "--target", setup::AARCH64_TARGET];
     let setting = |name| format!("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_{name}");
