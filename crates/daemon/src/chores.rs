@@ -5,15 +5,16 @@ use crate::state::State;
 use crate::{Daemon, lock};
 use perdure::Result;
 use perdure_engine::served::takeover::Takeover;
-use std::{sync::PoisonError, thread, time::Duration};
+use std::time::{Duration, Instant};
+use std::{sync::PoisonError, thread};
 
 /// A process closes its sockets and its tokens in no set order.
 const SWEEP_DELAY: Duration = Duration::from_millis(200);
+const GLANCE_NS: u64 = 20_000_000;
 
 impl Daemon {
     pub(crate) fn do_chores(&self) {
         if let Some(takeover) = self.engine.takeover() {
-            let _running = self.running.read();
             self.outwait_readers(takeover).unwrap_or_else(|error| die(error));
         }
         self.state().is_taking_over = false;
@@ -32,10 +33,17 @@ impl Daemon {
         }
     }
 
+    /// It waits a little at a time, since a stop must not wait for readers that need a daemon.
     fn outwait_readers(&self, mut takeover: Takeover) -> Result<()> {
-        let overdue = takeover.end_readers(self.platform(), self.engine.settings().patience_ns)?;
-        self.replace(&lock(&self.surgery), overdue, None, &[], |_, _| {})?;
-        takeover.finish(self.platform())
+        let (start, patience) = (Instant::now(), self.config.patience);
+        loop {
+            let _running = self.running.read();
+            let overdue = takeover.end_readers(self.platform(), GLANCE_NS)?;
+            if overdue.is_empty() || start.elapsed() > patience {
+                self.replace(&lock(&self.surgery), overdue, None, &[], |_, _| {})?;
+                return takeover.finish(self.platform());
+            }
+        }
     }
 
     /// Removes what dead clients left.

@@ -101,6 +101,23 @@ fn a_read_goes_on_across_a_restart_with_its_locks() {
 }
 
 #[test]
+fn a_daemon_that_waits_for_an_old_reader_stops_and_leaves_it_its_locks() {
+    for medium in PROTOCOLS {
+        let served = Served::new(medium, COUNTERS);
+        let mut reader = served.client("readers");
+        reader.ask("hold-reading-then /d/n /d/m");
+        served.kill_daemon();
+        served.start_daemon();
+        assert_eq!(served.client("readers").ask("get /d/m"), "1");
+        served.stop_daemon();
+        served.start_daemon();
+        assert_eq!(reader.ask("end"), "1 1");
+        served.client("writers").ask("set /d/n 2");
+        assert_eq!(reader.ask("get /d/n"), "2");
+    }
+}
+
+#[test]
 fn whoever_takes_over_does_not_wait_for_ever_for_the_old_clients() {
     for medium in MEDIA {
         let served = Served::impatient(medium, COUNTERS);
