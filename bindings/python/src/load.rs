@@ -44,7 +44,8 @@ fn rare_scalar<'py>(py: Python<'py>, slot: Slot<'_>) -> Outcome<Object<'py>> {
         Meaning::BoxedFloat(offset) => {
             f64::from_bits(slot.scope.word(offset)?).into_bound_py_any(py)?
         }
-        Meaning::BigInt(_) => match slot.text()?.parse::<i128>() {
+        // Reading it as a value refuses damaged digits.
+        Meaning::BigInt(_) => match slot.value().and(slot.text())?.parse::<i128>() {
             Ok(number) => number.into_bound_py_any(py)?,
             Err(_) => hooks::int_from_digits(py)?.call1((slot.text()?,))?,
         },
