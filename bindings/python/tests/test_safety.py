@@ -121,7 +121,8 @@ def test_damaged_bytes_raise_and_never_crash(memory_path):
         with perdure.open(memory_path) as store:
             try:
                 view = store["/it"]
-                repr(view), perdure.to_python(view), [view[key] for key in view]
+                # Damage may have made it a sound value of another type, which has no `items`.
+                repr(view), perdure.to_python(view), [view[key] for key, _ in view.items()]
                 view[3].reverse(), view.popitem(), view.clear()
             except (perdure.Error, KeyError, AttributeError):
                 refused += 1
