@@ -86,9 +86,7 @@ fn compare(tx: &ReadTx, kv: Kv, twin: &Twin, random: &mut Rng) -> Result<()> {
 /// Verifies the store, and counts the values in each partition's object.
 fn small_values(store: &Store, kv: Kv) -> Result<BTreeMap<String, usize>> {
     assert_eq!(store.check()?.problems.first().map(|it| &it.message), None);
-    let (partitions, indexes) = store.read(|tx| Ok((kv.partitions(tx)?, kv.indexes(tx)?)))?;
-    let others = partitions.iter().map(|it| it.1).chain(indexes.iter().map(|it| it.1.object()));
-    for id in others.chain([kv.object()]) {
+    for id in parts(store, kv)? {
         assert_eq!(store.leaks(id)?, []);
     }
     store.read(|tx| {
@@ -96,8 +94,14 @@ fn small_values(store: &Store, kv: Kv) -> Result<BTreeMap<String, usize>> {
             let survey = perdure::dynamic::session(tx).scope(id)?.survey()?;
             Ok((name, survey.allocations().filter(|it| it.of.0 != 0).count() - 1))
         };
-        partitions.into_iter().map(count).collect()
+        kv.partitions(tx)?.into_iter().map(count).collect()
     })
+}
+
+fn parts(store: &Store, kv: Kv) -> Result<Vec<perdure::ObjectId>> {
+    let (partitions, indexes) = store.read(|tx| Ok((kv.partitions(tx)?, kv.indexes(tx)?)))?;
+    let others = partitions.iter().map(|it| it.1).chain(indexes.iter().map(|it| it.1.object()));
+    Ok(others.chain([kv.object()]).collect())
 }
 
 fn object_bytes(scratch: &Scratch) -> Vec<u64> {
@@ -114,6 +118,7 @@ fn filled(store: &Store, twin: &mut Twin, random: &mut Rng) -> Result<Kv> {
 
 #[test]
 fn it_agrees_with_std_and_gives_its_space_back() -> Result<()> {
+    let mut given_back = 0;
     for (seed, medium) in (0..scaled(2) as u64).zip([Medium::Memory, Medium::Disk].iter().cycle()) {
         let (scratch, random, mut twin) =
             (Scratch::new(*medium), &mut Rng::with_seed(seed), Twin::new());
@@ -145,13 +150,20 @@ fn it_agrees_with_std_and_gives_its_space_back() -> Result<()> {
         store.write(|tx| twin.keys().try_for_each(|key| kv.delete(tx, key).map(drop)))?;
         store.read(|tx| compare(tx, kv, &Twin::new(), random))?;
         assert_eq!(small_values(&store, kv)?.values().sum::<usize>(), 0);
+        let before: u64 = object_bytes(&scratch).iter().sum();
         store.gc()?;
         let left = object_bytes(&scratch);
-        assert!(left.len() == 7 && left.iter().sum::<u64>() < 400 << 10, "{left:?}");
+        assert_eq!(left.len(), 7);
+        given_back += before - left.iter().sum::<u64>();
+        // A table that was made after a long value keeps its file long, but free.
+        let reports = parts(&store, kv)?.into_iter().map(|id| store.read(|tx| tx.inspect(id, 0)));
+        let used = reports.map(|it| it.map(|it| it.size_bytes - it.free_bytes));
+        assert!(used.sum::<Result<u64>>()? < 32 << 10);
         store.write(|tx| kv.remove_index(tx, "a").map(|was_there| assert!(was_there)))?;
         fails(ErrorKind::NotFound, store.read(|tx| kv.index(tx, "a")));
         assert_eq!(object_bytes(&scratch).len(), 6);
     }
+    assert!(given_back > 256 << 10, "{given_back}");
     Ok(())
 }
 
