@@ -8,6 +8,7 @@ use crate::waiting::SIGNAL_INTERVAL;
 use crate::{hooks, view};
 use hashbrown::HashMap;
 use perdure::ObjectId;
+use perdure::doc::Value;
 use perdure::doc::raw::{Anchor, Body, Container, Slot};
 use perdure_engine::Scope;
 use perdure_format::atom::{Atom, Tag};
@@ -44,10 +45,13 @@ fn rare_scalar<'py>(py: Python<'py>, slot: Slot<'_>) -> Outcome<Object<'py>> {
         Meaning::BoxedFloat(offset) => {
             f64::from_bits(slot.scope.word(offset)?).into_bound_py_any(py)?
         }
-        // Reading it as a value refuses damaged digits.
-        Meaning::BigInt(_) => match slot.value().and(slot.text())?.parse::<i128>() {
-            Ok(number) => number.into_bound_py_any(py)?,
-            Err(_) => hooks::int_from_digits(py)?.call1((slot.text()?,))?,
+        Meaning::BigInt(_) => match slot.value()? {
+            Value::Int(number) => number.into_bound_py_any(py)?,
+            Value::BigInt(digits) => match digits.parse::<i128>() {
+                Ok(number) => number.into_bound_py_any(py)?,
+                Err(_) => hooks::int_from_digits(py)?.call1((digits,))?,
+            },
+            _ => return Err(slot.damaged().into()),
         },
         Meaning::Buffer(_) => {
             let data = slot.buffer()?;

@@ -3,6 +3,7 @@
 import copy
 import pickle
 import random
+from collections.abc import Mapping
 from datetime import date
 from decimal import Decimal
 
@@ -121,9 +122,11 @@ def test_damaged_bytes_raise_and_never_crash(memory_path):
         with perdure.open(memory_path) as store:
             try:
                 view = store["/it"]
-                # Damage may have made it a sound value of another type, which has no `items`.
-                repr(view), perdure.to_python(view), [view[key] for key, _ in view.items()]
-                view[3].reverse(), view.popitem(), view.clear()
+                repr(view), perdure.to_python(view)
+                # Damage may have made it a sound value of another type.
+                if isinstance(view, Mapping):
+                    [view[key] for key in view], list(view.items())
+                    view[3].reverse(), view.popitem(), view.clear()
             except (perdure.Error, KeyError, AttributeError):
                 refused += 1
     assert refused > 50
