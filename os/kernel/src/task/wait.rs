@@ -20,6 +20,8 @@ const TIMED_OUT: u64 = 1;
 const ROUSED: u64 = 2;
 const FIRST_TICKET: u64 = 3;
 const WATCH_BYTES: u64 = 80;
+/// A thread has paid for a wait on so many words, so that it can sleep while it is refused memory.
+pub(super) const PREPAID_BYTES: u64 = 8 * WATCH_BYTES;
 const SHARDS: usize = 64;
 
 #[repr(align(128))]
@@ -40,7 +42,7 @@ pub struct Waiting {
     ticket: u64,
     words: Vec<(u64, u64)>,
     timer: Option<(usize, u64)>,
-    _charge: Charge,
+    _charge: Option<Charge>,
 }
 
 fn shard(object: u64) -> &'static Lock<BTreeMap<WordKey, Arc<Thread>>> {
@@ -95,7 +97,9 @@ pub fn expire() -> u64 {
 
 impl Running<'_> {
     pub fn wait(&mut self, watches: &[Watch], deadline_ns: u64) -> Result<Next> {
-        let _charge = self.account().charge_heap(WATCH_BYTES * watches.len() as u64)?;
+        let bytes = WATCH_BYTES * watches.len() as u64;
+        let _charge =
+            (bytes > PREPAID_BYTES).then(|| self.account().charge_heap(bytes)).transpose()?;
         let locate = |it: &Watch| self.space().word(it.address, self.account());
         let words = watches.iter().map(|it| Ok(locate(it)?.0)).collect::<Result<Vec<_>>>()?;
         let ticket = NEXT_TICKET.fetch_add(1, Relaxed);

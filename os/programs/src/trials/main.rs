@@ -8,6 +8,7 @@ extern crate alloc;
 
 mod bank;
 mod counts;
+mod exhaustion;
 #[allow(unsafe_code)]
 mod fuzz;
 mod memory;
@@ -37,7 +38,7 @@ fn run(arguments: &[&str]) -> Result<()> {
         ["stress", rounds] => replicas::stress(number(rounds)),
         ["counts"] => counts::report()?,
         ["spawns", count] => memory::spawns(number(count)),
-        ["exhaustion"] => memory::exhaustion(),
+        ["exhaustion", turnovers] => exhaustion::try_all(number(turnovers)),
         ["delete", name] => perdure_runtime::store()?.write(|tx| {
             let object = tx.lookup(name)?;
             tx.remove(name).and_then(|()| tx.delete_object(object))
@@ -51,7 +52,8 @@ fn run(arguments: &[&str]) -> Result<()> {
         ["misbehave", how, object, at] => protection::misbehave(how, id(object), number(at)),
         ["snoop", object, board] => protection::snoop(id(object), id(board)),
         ["serve", board] => protection::serve(id(board)),
-        ["hog", what] => memory::hog(what),
+        ["hog", what] => exhaustion::hog(what),
+        ["hog-in-rounds", board] => exhaustion::hog_in_rounds(id(board)),
         ["call-at-random", seed, board] => fuzz::call_at_random(number(seed), id(board)),
         _ => return Err(Error::other("no such trial")),
     }

@@ -97,8 +97,6 @@ fn a_hundred_thousand_random_calls_cause_no_panic() {
 
 #[test]
 fn whoever_exhausts_memory_ends_alone() {
-    succeeded(run(
-        &mut Place::in_memory().launcher(&["--memory", "64"], &["trials", "exhaustion"]),
-        b"",
-    ));
+    let command = ["trials", "exhaustion", &scaled(10).to_string()];
+    succeeded(run(&mut Place::in_memory().launcher(&["--memory", "64"], &command), b""));
 }
