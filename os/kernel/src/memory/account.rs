@@ -54,9 +54,12 @@ impl Account {
 
     /// Whether it may hold `held_bytes` more, of which `taken_bytes` are not in use yet.
     fn judge(&self, held_bytes: u64, taken_bytes: u64) -> Result<()> {
-        let left_bytes = (spare_pages() * PAGE_BYTES).saturating_sub(taken_bytes);
-        let is_fair = |it: &Self| it.bytes.load(Relaxed) + held_bytes < it.greed * left_bytes;
-        if self.lineage().all(is_fair) { Ok(()) } else { Err(Refusal::NoMemory) }
+        let is_fair = || {
+            let left_bytes = (spare_pages() * PAGE_BYTES).saturating_sub(taken_bytes);
+            self.lineage().all(|it| it.bytes.load(Relaxed) + held_bytes < it.greed * left_bytes)
+        };
+        // The counts are read node by node while memory moves, so a refusal gets a second look.
+        if is_fair() || is_fair() { Ok(()) } else { Err(Refusal::NoMemory) }
     }
 
     fn charge(self: &Arc<Self>, held_bytes: u64, taken_bytes: u64) -> Result<Charge> {

@@ -1,5 +1,6 @@
 //! Frames: pages of physical memory, and each node's allocator of them.
 
+use super::nearest::take_nearest;
 use super::{Account, Charge, nvdimm};
 use crate::Result;
 use crate::arch::{self, DIRECT_MAP, MAX_NODES};
@@ -53,8 +54,7 @@ pub fn node_of(address: u64) -> Option<usize> {
     RANGES.lock().iter().find(|(range, _)| range.contains(&address)).map(|(_, node)| *node)
 }
 
-fn take(node: usize) -> Option<u64> {
-    let mut free = NODES[node].free.lock();
+fn take(node: usize, free: &mut Free) -> Option<(u64, usize)> {
     let address = match free.returned {
         0 => {
             let range = free.untouched.iter_mut().find(|range| !range.is_empty())?;
@@ -68,7 +68,7 @@ fn take(node: usize) -> Option<u64> {
         }
     };
     NODES[node].free_pages.fetch_sub(1, Relaxed);
-    Some(address)
+    Some((address, node))
 }
 
 /// Programs may be changing its bytes, so it gives out no plain reference to them.
@@ -82,9 +82,8 @@ impl Frame {
     /// Zeros, from that node if it has room.
     pub fn new(node: usize, account: &Arc<Account>) -> Result<Self> {
         let charge = account.charge_page()?;
-        let mut nodes = (0..MAX_NODES).map(|step| (node + step) % MAX_NODES);
         let (address, node) =
-            nodes.find_map(|it| Some((take(it)?, it))).ok_or(Refusal::NoMemory)?;
+            take_nearest(node, |it| &NODES[it].free, take).ok_or(Refusal::NoMemory)?;
         Ok(Self { address, source: Some((node as u8, charge)) }.zeroed())
     }
 

@@ -1,5 +1,6 @@
 //! The kernel's heap. A processor allocates from its own node's part, while that has room.
 
+use super::nearest::take_nearest;
 use crate::arch::{self, DIRECT_MAP, MAX_NODES};
 use crate::sync::Lock;
 use core::alloc::{GlobalAlloc, Layout};
@@ -82,14 +83,13 @@ fn cost(layout: Layout) -> u64 {
 // SAFETY: each part is an allocator under a lock, and a block goes back to the one that it is from.
 unsafe impl GlobalAlloc for Heap {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        for part in self.0.iter().cycle().skip(arch::node()).take(MAX_NODES) {
+        let take = |node: usize, talc: &mut Talc<_>| {
             // SAFETY: the size is not zero, by the caller's promise.
-            if let Ok(block) = unsafe { part.talc.lock().malloc(layout) } {
-                part.used_bytes.fetch_add(cost(layout), Relaxed);
-                return block.as_ptr();
-            }
-        }
-        core::ptr::null_mut()
+            let block = unsafe { talc.malloc(layout) }.ok()?;
+            self.0[node].used_bytes.fetch_add(cost(layout), Relaxed);
+            Some(block.as_ptr())
+        };
+        take_nearest(arch::node(), |node| &self.0[node].talc, take).unwrap_or_default()
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {

@@ -8,6 +8,8 @@ mod boot;
 mod frame;
 #[allow(unsafe_code)]
 mod heap;
+#[forbid(unsafe_code)]
+mod nearest;
 #[allow(unsafe_code)]
 mod nvdimm;
 
