@@ -3,7 +3,7 @@
 import copy
 import pickle
 import random
-from collections.abc import Mapping
+from collections.abc import Mapping, MutableSequence
 from datetime import date
 from decimal import Decimal
 
@@ -126,8 +126,10 @@ def test_damaged_bytes_raise_and_never_crash(memory_path):
                 # Damage may have made it a sound value of another type.
                 if isinstance(view, Mapping):
                     [view[key] for key in view], list(view.items())
-                    view[3].reverse(), view.popitem(), view.clear()
-            except (perdure.Error, KeyError, AttributeError):
+                    if isinstance(view[3], MutableSequence):
+                        view[3].reverse()
+                    view.popitem(), view.clear()
+            except (perdure.Error, KeyError):
                 refused += 1
     assert refused > 50
 

@@ -2,7 +2,7 @@
 
 use crate::btrees::{assert_same, bound};
 use crate::common::{Scratch, scaled};
-use crate::fails;
+use crate::{fails, used_bytes};
 use fastrand::Rng;
 use perdure::kv::{Kv, PutOptions};
 use perdure::{
@@ -156,9 +156,8 @@ fn it_agrees_with_std_and_gives_its_space_back() -> Result<()> {
         assert_eq!(left.len(), 7);
         given_back += before - left.iter().sum::<u64>();
         // A table that was made after a long value keeps its file long, but free.
-        let reports = parts(&store, kv)?.into_iter().map(|id| store.read(|tx| tx.inspect(id, 0)));
-        let used = reports.map(|it| it.map(|it| it.size_bytes - it.free_bytes));
-        assert!(used.sum::<Result<u64>>()? < 32 << 10);
+        let used: u64 = parts(&store, kv)?.into_iter().map(|id| used_bytes(&store, id)).sum();
+        assert!(used < 32 << 10, "{used}");
         store.write(|tx| kv.remove_index(tx, "a").map(|was_there| assert!(was_there)))?;
         fails(ErrorKind::NotFound, store.read(|tx| kv.index(tx, "a")));
         assert_eq!(object_bytes(&scratch).len(), 6);

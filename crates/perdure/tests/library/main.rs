@@ -34,3 +34,8 @@ fn fails<T>(kind: ErrorKind, result: Result<T>) -> String {
     assert_eq!(error.kind(), kind, "{error}");
     error.to_string()
 }
+
+fn used_bytes(store: &perdure::Store, id: perdure::ObjectId) -> u64 {
+    let report = store.read(|tx| tx.inspect(id, 0)).unwrap();
+    report.size_bytes - report.free_bytes
+}

@@ -2,14 +2,10 @@
 
 use super::{assert_sound, collect, disk_bytes, get, id};
 use crate::common::{MEDIA, Scratch, scaled};
-use perdure::{Medium, Store};
+use crate::used_bytes;
+use perdure::Medium;
 use serde_json::{Map, json};
 use std::fs;
-
-fn used_bytes(store: &Store, name: &str) -> u64 {
-    let report = store.read(|tx| tx.inspect(tx.lookup(name)?, 0)).unwrap();
-    report.size_bytes - report.free_bytes
-}
 
 #[test]
 fn cycles_go_within_and_across_documents_but_a_link_keeps_its_target() {
@@ -50,9 +46,9 @@ fn a_pin_that_no_link_needs_becomes_a_count_again() {
     store.write(|tx| tx.remove("/holder")).unwrap();
     assert_eq!(collect(&store).values_unpinned, 1);
     store.write(|tx| tx.unset("/a", "/one")).unwrap();
-    assert!(used_bytes(&store, "/a") > 9000);
+    assert!(used_bytes(&store, id(&store, "/a")) > 9000);
     store.write(|tx| tx.unset("/a", "/two")).unwrap();
-    assert!(used_bytes(&store, "/a") < 9000);
+    assert!(used_bytes(&store, id(&store, "/a")) < 9000);
 }
 
 #[test]
@@ -68,9 +64,9 @@ fn a_huge_value_is_freed_in_transactions_under_the_limit() {
     });
     made.unwrap();
     let store = scratch.options().transaction_bytes(1 << 20).open(scratch.path()).unwrap();
-    assert!(used_bytes(&store, "/a") > 2 << 20);
+    assert!(used_bytes(&store, id(&store, "/a")) > 2 << 20);
     assert_eq!(collect(&store).values_freed, 6003);
-    assert!(used_bytes(&store, "/a") < 50_000);
+    assert!(used_bytes(&store, id(&store, "/a")) < 50_000);
 }
 
 #[test]
