@@ -135,7 +135,7 @@ impl Running<'_> {
         {
             return Err(Refusal::Invalid);
         }
-        // Taking a right away must not fail for want of memory.
+        // Narrowing or withdrawing a grant must not fail for want of memory.
         let is_new = rights != Rights::UNSAID && object.granted_to(&context).is_none();
         let charge = is_new.then(|| self.account().charge_heap(GRANT_BYTES)).transpose()?;
         object.grant(&context, rights, charge)

@@ -14,6 +14,8 @@ use alloc::{sync::Arc, vec::Vec};
 use perdure_abi::{Entrance, Kind, MAX_TRANSFER_BYTES, Refusal, Registers, Rights, view};
 
 const MAX_DEPTH: usize = 8;
+/// A thread has paid for its outermost gate, so that at its limit it can ask a service to free memory.
+pub(super) const ENTRY_BYTES: u64 = 2 * size_of::<Caller>() as u64;
 
 pub struct Gate {
     process: Arc<Process>,
@@ -29,7 +31,7 @@ pub struct Caller {
     /// Where the reply goes, and how long it may be.
     reply: (u64, u64),
     _lane: Lane,
-    _charge: Charge,
+    _charge: Option<Charge>,
 }
 
 impl Drop for Lane {
@@ -71,8 +73,8 @@ impl Running<'_> {
         } else if self.activity.callers.len() == MAX_DEPTH {
             return Err(Refusal::TooLarge);
         }
-        let (_charge, payer) =
-            (self.account().charge_heap(2 * size_of::<Caller>() as u64)?, self.account().clone());
+        let (payer, is_nested) = (self.account().clone(), !self.activity.callers.is_empty());
+        let _charge = is_nested.then(|| payer.charge_heap(ENTRY_BYTES)).transpose()?;
         let gate = object.gate.lock().clone().ok_or(Refusal::NotFound)?;
         let number = gate.free_lanes.lock().pop().ok_or(Refusal::Busy)?;
         let lane = Lane(gate.clone(), number);

@@ -1,9 +1,9 @@
 //! A thread, and starting one.
 
-use super::gate::Caller;
+use super::gate::{self, Caller};
 use super::process::{self, Process};
 use super::scheduler;
-use super::wait::{AWAKE, PREPAID_BYTES, Waiting};
+use super::wait::{self, AWAKE, Waiting};
 use crate::Result;
 use crate::arch::{self, Fpu};
 use crate::memory::Charge;
@@ -77,7 +77,8 @@ pub fn start(object: &Arc<Object>, start: &Start, by: &Object, is_resumed: bool)
         return Err(Refusal::Denied);
     }
     let process = process::find(&home)?;
-    let _charge = process.account.charge_heap(2 * size_of::<Activity>() as u64 + PREPAID_BYTES)?;
+    let bytes = 2 * size_of::<Activity>() as u64 + wait::PREPAID_BYTES + gate::ENTRY_BYTES;
+    let _charge = process.account.charge_heap(bytes)?;
     let space = Space::of(&view, &context, &process.account)?;
     let (rip, rsp, rdi, rdx) = (start.entry, start.stack, start.argument, is_resumed.into());
     let domain = Domain::new(

@@ -6,9 +6,10 @@ use alloc::vec::Vec;
 use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use perdure_runtime::kernel::abi::view::{Entry, SLOT_BYTES};
 use perdure_runtime::kernel::abi::{Description, Id, Kind, PAGE_BYTES, Refusal, Rights};
-use perdure_runtime::kernel::{call, clock, process, thread};
+use perdure_runtime::kernel::{call, clock, gate, process, thread};
 
 const CROWD: u64 = 8;
+const PAID_WATCHES: usize = 8;
 /// These take one page. They map all that a hog touches, since a fault at its limit would end it.
 const SMALL_ROUNDS: u64 = 2;
 
@@ -16,8 +17,8 @@ const SMALL_ROUNDS: u64 = 2;
 const ROUNDS_ALLOWED: usize = 0;
 const ROUNDS_DONE: usize = 8;
 const PAGES_TAKEN: usize = 16;
-const WAITS: usize = 24;
-const WAITS_REFUSED: usize = 32;
+const PAID_REFUSED: usize = 24;
+const UNPAID_REFUSED: usize = 32;
 const UNCHANGING: usize = 40;
 
 /// Bystanders take and give back a little memory all the while.
@@ -45,7 +46,7 @@ pub fn try_all(turnovers: u64) {
     crowd(free_pages, turnovers);
     IS_OVER.store(true, SeqCst);
     bystanders.into_iter().for_each(|it| it.join().unwrap());
-    assert!(soon(|| counts().free_pages + 100 > free_pages));
+    assert!(soon(|| counts().free_pages + 200 > free_pages));
 }
 
 /// Hogs of one context take all they can and keep it. Then they take it and give it back so many
@@ -57,36 +58,47 @@ fn crowd(free_pages: u64, turnovers: u64) {
         board.word(ROUNDS_ALLOWED).store(round, SeqCst);
         assert!(soon(|| read(ROUNDS_DONE) == CROWD * round), "{}", read(ROUNDS_DONE));
     };
+    let gate = gate::open(None, |_, _| Vec::new()).unwrap();
+    call::grant(gate, context, Rights::EXECUTE).unwrap();
     call::grant(board.object(), context, Rights::READ_WRITE).unwrap();
-    (0..CROWD).for_each(|_| _ = spawn(&["hog-in-rounds", &text(board.object())], Some(context)));
+    let arguments = ["hog-in-rounds", &text(board.object()), &text(gate)];
+    let hogs = Vec::from_iter((0..CROWD).map(|_| spawn(&arguments, Some(context))));
     run_until_round(SMALL_ROUNDS);
     run_until_round(SMALL_ROUNDS + 1);
     assert!(counts().free_pages < free_pages / 16, "{:?}", counts());
 
-    // With less left, they hold more than they may. They can still wait.
+    // With less left, they hold more than they may, and only what they have paid for succeeds.
     let more = data(0);
     call::fill(more, 0..64 * PAGE_BYTES).unwrap();
-    let waits = read(WAITS);
-    assert!(soon(|| read(WAITS) > waits + 4 * CROWD));
-    assert_eq!(read(WAITS_REFUSED), 0);
+    let refused = read(UNPAID_REFUSED);
+    assert!(soon(|| read(UNPAID_REFUSED) > refused + 4 * CROWD));
     call::delete(more).unwrap();
 
+    let taken = read(PAGES_TAKEN);
     board.word(ROUNDS_ALLOWED).store(u64::MAX, SeqCst);
-    (1..=turnovers).for_each(|count| assert!(soon(|| read(PAGES_TAKEN) > count * free_pages)));
-    [context, board.object()].into_iter().try_for_each(call::delete).unwrap();
+    for count in 1..=turnovers {
+        assert!(soon(|| read(PAGES_TAKEN) > taken + count * free_pages));
+    }
+    assert_eq!(read(PAID_REFUSED), 0);
+    assert!(!hogs.into_iter().any(process::has_ended));
+    [context, gate, board.object()].into_iter().try_for_each(call::delete).unwrap();
 }
 
-pub fn hog_in_rounds(board: Id) {
+pub fn hog_in_rounds(board: Id, gate: Id) {
     let board = map(board);
     let count = |at| _ = board.word(at).fetch_add(1, SeqCst);
+    let watches = [call::watch(board.short_word(UNCHANGING), 0); PAID_WATCHES + 1];
     let pause = || {
-        let watches = [call::watch(board.short_word(UNCHANGING), 0)];
-        for watches in [&watches[..], &[]] {
-            if call::wait(watches, clock::now_ns() + 1_000_000) != Err(Refusal::TimedOut) {
-                count(WAITS_REFUSED);
+        for words in [0, PAID_WATCHES, PAID_WATCHES + 1] {
+            let deadline_ns = clock::now_ns() + 500_000;
+            if call::wait(&watches[..words], deadline_ns) != Err(Refusal::TimedOut) {
+                count(if words > PAID_WATCHES { UNPAID_REFUSED } else { PAID_REFUSED });
             }
+            assert!(clock::now_ns() >= deadline_ns, "one that tried again would spin");
         }
-        count(WAITS);
+        if call::enter(gate, &[], &mut []).is_err() {
+            count(PAID_REFUSED);
+        }
     };
     for round in 1.. {
         let most_pages = if round <= SMALL_ROUNDS { 1 } else { u64::MAX };

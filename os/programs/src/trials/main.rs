@@ -53,7 +53,7 @@ fn run(arguments: &[&str]) -> Result<()> {
         ["snoop", object, board] => protection::snoop(id(object), id(board)),
         ["serve", board] => protection::serve(id(board)),
         ["hog", what] => exhaustion::hog(what),
-        ["hog-in-rounds", board] => exhaustion::hog_in_rounds(id(board)),
+        ["hog-in-rounds", board, gate] => exhaustion::hog_in_rounds(id(board), id(gate)),
         ["call-at-random", seed, board] => fuzz::call_at_random(number(seed), id(board)),
         _ => return Err(Error::other("no such trial")),
     }

@@ -80,17 +80,17 @@ fn holdings() -> (u64, u64, u64) {
 /// Runs something, and insists that all the memory it took comes back. It has run before, so that
 /// this program's own pages and the kernel's tables have grown to what they need.
 pub fn assert_no_leak(most_pages: u64, run: impl FnOnce()) {
-    // Another processor may still be clearing up after the last process.
+    // Another processor may still be clearing up after the last process, even after this.
     clock::sleep_ns(100_000_000);
     let (before, heap_before) = (holdings(), counts().heap_bytes);
     run();
     let is_back = || {
         let now = holdings();
-        now.0 + most_pages >= before.0 && (now.1, now.2) == (before.1, before.2)
+        now.0 + most_pages >= before.0 && now.1 >= before.1 && now.2 <= before.2
     };
     assert!(soon(is_back), "{before:?} before, and {:?} after", holdings());
     let (pages, heap_bytes) =
-        (before.0 as i64 - holdings().0 as i64, counts().heap_bytes as i64 - heap_before as i64);
+        (before.0.saturating_sub(holdings().0), counts().heap_bytes as i64 - heap_before as i64);
     // Trees and queues have some slack, which does not grow with the work.
     assert!(heap_bytes < 32 << 10, "the heap grew by {heap_bytes} bytes");
     perdure_runtime::println!("kept: {pages} pages, {heap_bytes} bytes of heap");

@@ -175,9 +175,17 @@ pub fn watch(word: &AtomicU32, seen: u32) -> Watch {
     Watch { address: at(word), seen: seen.into() }
 }
 
-/// Sleeps until one of the words is woken, unless one has changed already.
+/// Sleeps until one of the words is woken, unless one has changed already. If that is refused for
+/// want of memory, it sleeps a moment, so that a caller who tries again does not spin.
 pub fn wait(watches: &[Watch], deadline_ns: u64) -> Result<()> {
-    call(Call::Wait, [at(watches), watches.len() as u64, deadline_ns]).map(drop)
+    let waited = call(Call::Wait, [at(watches), watches.len() as u64, deadline_ns]).map(drop);
+    if waited != Err(Refusal::NoMemory) {
+        return waited;
+    }
+    match call(Call::Wait, [0, 0, deadline_ns.min(super::clock::now_ns() + 1_000_000)]) {
+        Err(Refusal::Interrupted) => Err(Refusal::Interrupted),
+        _ => waited,
+    }
 }
 
 /// Wakes up to `most` of those who wait on a word, and says how many there were.
