@@ -11,6 +11,15 @@ struct Work {
     page_faults: u64,
 }
 
+/// A mapping is moved to the start of a huge page, unless it lies there by chance.
+fn without_aligning(mut calls: Vec<Call>) -> Vec<Call> {
+    while let Some(at) = calls.iter().position(|call| call.line.contains("MREMAP_FIXED")) {
+        let names = Vec::from_iter(calls.drain(at - 3..=at).map(|call| call.name));
+        assert_eq!(names, ["mmap", "munmap", "munmap", "mremap"]);
+    }
+    calls
+}
+
 /// The work of opening a crashed store and reading the object that was being changed.
 fn work_after_a_crash(medium: Medium, large_bytes: u64, objects: u64) -> Work {
     let site = Site::roomy(medium);
@@ -26,7 +35,7 @@ fn work_after_a_crash(medium: Medium, large_bytes: u64, objects: u64) -> Work {
     assert_eq!(worker.ask("get /large"), "101");
     let page_faults = worker.number::<u64>("page-faults") - faults_before;
     worker.finish();
-    let calls = trace.calls_by_command()[1..3].concat();
+    let calls = without_aligning(trace.calls_by_command()[1..3].concat());
     let moves_bytes =
         |call: &&Call| ["read", "write", "dents"].iter().any(|it| call.name.contains(it));
     let bytes_moved = calls.iter().filter(moves_bytes).filter_map(Call::result).sum();
